@@ -1,0 +1,94 @@
+//! The options that choose the codestream and the device, shared by several subcommands.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use mj2enc::{Backend, DeviceOptions, Rate, Settings, Size};
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Quality (choose one)")]
+#[group(multiple = false)]
+pub struct RateArgs {
+    /// Keep every sample exactly (the default)
+    #[arg(long)]
+    lossless: bool,
+    /// Cap each frame at its share of this many bits a second, such as 250M
+    #[arg(long, value_name = "RATE", value_parser = parse_amount)]
+    bitrate: Option<u64>,
+    /// Cap each frame's codestream at this many bytes, headers included, such as 500k
+    #[arg(long, value_name = "N", value_parser = parse_amount)]
+    bytes: Option<u64>,
+    /// Give each frame this PSNR in dB, over all samples
+    #[arg(long, value_name = "DB")]
+    psnr: Option<f64>,
+    /// Constant quality, from 1 (least) to 100
+    #[arg(long, value_name = "1-100")]
+    quality: Option<u8>,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct CodingArgs {
+    #[command(flatten)]
+    rate: RateArgs,
+    /// Code-block size, such as 32 or 128x32 [default: 64]
+    #[arg(long, value_name = "SIZE", help_heading = "Codestream")]
+    block: Option<Size>,
+    /// Wavelet decomposition levels, 0 to 10 [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Codestream")]
+    levels: Option<u32>,
+}
+
+impl CodingArgs {
+    pub fn settings(&self) -> Settings {
+        let RateArgs { bitrate, bytes, psnr, quality, .. } = self.rate;
+        let rates = [
+            bitrate.map(Rate::Bitrate),
+            bytes.map(Rate::Bytes),
+            psnr.map(Rate::Psnr),
+            quality.map(Rate::Quality),
+        ];
+        Settings {
+            rate: rates.into_iter().flatten().next().unwrap_or_default(),
+            block: self.block,
+            levels: self.levels,
+        }
+    }
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Hardware")]
+pub struct DeviceArgs {
+    /// Where to encode; both write the same bytes
+    #[arg(long, default_value = "auto", value_parser = backend_parser())]
+    backend: Backend,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// The CUDA devices to use, such as 0,1 [default: 0]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    gpu: Vec<usize>,
+    /// The most frames in one launch on the GPU [default: from its free memory]
+    #[arg(long, value_name = "N")]
+    pub batch: Option<usize>,
+}
+
+impl DeviceArgs {
+    pub fn options(&self) -> DeviceOptions {
+        DeviceOptions { backend: self.backend, threads: self.threads, gpus: self.gpu.clone() }
+    }
+}
+
+fn backend_parser() -> impl TypedValueParser<Value = Backend> {
+    let names = ["auto", "gpu", "cpu"].into_iter().chain(cfg!(feature = "emulator").then_some("emulator"));
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
+
+/// Reads a number with an optional decimal prefix: k, M or G.
+fn parse_amount(text: &str) -> Result<u64, String> {
+    let prefixes = [(['k', 'K'], 1e3), (['m', 'M'], 1e6), (['g', 'G'], 1e9)];
+    let prefixed =
+        prefixes.into_iter().find_map(|(letters, scale)| Some((text.strip_suffix(letters)?, scale)));
+    let (digits, scale) = prefixed.unwrap_or((text, 1.0));
+    match digits.parse::<f64>().map(|number| (number * scale).round()) {
+        Ok(amount) if (1.0..1e18).contains(&amount) => Ok(amount as u64),
+        _ => Err("expected a positive number such as 1302083, 500k or 250M".into()),
+    }
+}

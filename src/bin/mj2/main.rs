@@ -1,0 +1,25 @@
+//! The program `mj2`.
+
+mod bench;
+mod coding;
+mod conformance;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Command {
+    Verify(verify::Args),
+    Conformance(conformance::Args),
+    Bench(bench::Args),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match Command::parse() {
+        Command::Verify(args) => verify::run(args),
+        Command::Conformance(args) => conformance::run(args),
+        Command::Bench(args) => bench::run(args),
+    }
+}

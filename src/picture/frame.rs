@@ -1,0 +1,177 @@
+//! One picture's samples.
+
+use std::{any::Any, fmt, sync::Arc};
+
+use bytes::Bytes;
+
+use super::{Format, Layout, Packing, PlaneSize, Word};
+use crate::error::{Error, Result, ensure};
+
+/// The memory behind a [`Plane`].
+#[derive(Clone)]
+pub enum PlaneData {
+    /// Host memory. [`Bytes::from_owner`] wraps any buffer without a copy, and one from
+    /// [`Device::allocate`](crate::Device::allocate) goes to a GPU at the full speed of the bus.
+    Host(Bytes),
+    /// Memory of the encoder's GPU, from [`Plane::on_gpu`] or [`Device::upload`](crate::Device::upload).
+    #[non_exhaustive]
+    Gpu {
+        /// The CUDA device pointer.
+        address: u64,
+        /// The number of bytes at `address`.
+        len: usize,
+        /// Keeps the memory alive.
+        owner: Arc<dyn Any + Send + Sync>,
+    },
+}
+
+/// Rows of bytes, top to bottom.
+#[derive(Clone)]
+pub struct Plane {
+    /// The bytes, from the start of the top row.
+    pub data: PlaneData,
+    /// Bytes from the start of one row to the start of the next.
+    pub stride: usize,
+}
+
+impl Plane {
+    /// A plane in host memory.
+    pub fn new(data: impl Into<Bytes>, stride: usize) -> Self {
+        Self { data: PlaneData::Host(data.into()), stride }
+    }
+
+    /// A plane that is already in GPU memory. The encoder drops `owner` when it has read the plane.
+    ///
+    /// # Safety
+    ///
+    /// `address` must point to `len` bytes in the primary CUDA context of the encoder's GPU. All
+    /// writes to them must have finished, and they must stay unchanged until `owner` is dropped.
+    #[allow(unsafe_code)]
+    pub unsafe fn on_gpu(address: u64, len: usize, stride: usize, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { data: PlaneData::Gpu { address, len, owner }, stride }
+    }
+
+    /// The plane's bytes, if they are in host memory.
+    pub fn host_bytes(&self) -> Result<&[u8]> {
+        match &self.data {
+            PlaneData::Host(bytes) => Ok(bytes),
+            PlaneData::Gpu { .. } => {
+                Err(Error::Invalid("the frame is in GPU memory, which only the GPU back end reads".into()))
+            }
+        }
+    }
+
+    fn len(&self) -> usize {
+        match &self.data {
+            PlaneData::Host(bytes) => bytes.len(),
+            PlaneData::Gpu { len, .. } => *len,
+        }
+    }
+}
+
+impl fmt::Debug for Plane {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Plane").field("len", &self.len()).field("stride", &self.stride).finish()
+    }
+}
+
+/// One picture, as the planes that a [`Layout`] describes. Cloning it copies no samples.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// The planes, in the order of [`Packing::plane`].
+    pub planes: Vec<Plane>,
+}
+
+impl Frame {
+    /// A frame whose planes follow each other in `data`, with no padding after any row.
+    pub fn from_bytes(data: impl Into<Bytes>, format: &Format, layout: &Layout) -> Result<Self> {
+        let mut data = data.into();
+        let sizes = layout.plane_sizes(format)?;
+        let stride = |plane: usize| {
+            let steps = layout.components.iter().filter(|packing| packing.plane == plane);
+            sizes[plane].row_bytes.next_multiple_of(steps.map(|packing| packing.step).max().unwrap_or(1))
+        };
+        let need: usize = (0..sizes.len()).map(|plane| stride(plane) * sizes[plane].rows).sum();
+        ensure!(data.len() == need, "the frame has {} bytes; {format} takes {need}", data.len());
+        let plane = |plane| Plane::new(data.split_to(stride(plane) * sizes[plane].rows), stride(plane));
+        Ok(Self { planes: (0..sizes.len()).map(plane).collect() })
+    }
+
+    /// A frame in [`Layout::planar`], from each component's samples in raster order.
+    pub fn from_samples(components: &[impl AsRef<[u16]>], format: &Format) -> Result<Self> {
+        let samples = components.iter().flat_map(|component| component.as_ref());
+        let bytes: Vec<u8> = match format.depth {
+            ..=8 => samples.map(|&sample| sample as u8).collect(),
+            _ => samples.flat_map(|sample| sample.to_le_bytes()).collect(),
+        };
+        Self::from_bytes(bytes, format, &Layout::planar(format))
+    }
+
+    /// Each component's samples in raster order.
+    pub fn to_samples(&self, format: &Format, layout: &Layout) -> Result<Vec<Vec<u16>>> {
+        self.check(&layout.plane_sizes(format)?)?;
+        let component = |(index, packing): (usize, &Packing)| {
+            let (width, height) = format.component_size(index);
+            let plane = &self.planes[packing.plane];
+            let bytes = plane.host_bytes()?;
+            let mut samples = vec![0; width * height];
+            for (y, row) in samples.chunks_exact_mut(width).enumerate() {
+                packing.read_row(&bytes[y * plane.stride..], format.depth, row);
+            }
+            Ok(samples)
+        };
+        layout.components.iter().enumerate().map(component).collect()
+    }
+
+    /// Refuses a frame with fewer bytes than the encoder would read.
+    pub(crate) fn check(&self, sizes: &[PlaneSize]) -> Result<()> {
+        let (have, need) = (self.planes.len(), sizes.len());
+        ensure!(have == need, "the frame has {have} planes; its layout has {need}");
+        for (index, (plane, &PlaneSize { row_bytes, rows })) in self.planes.iter().zip(sizes).enumerate() {
+            let (stride, len) = (plane.stride, plane.len());
+            ensure!(
+                (row_bytes..=i32::MAX as usize).contains(&stride),
+                "plane {index} has a stride of {stride} bytes; a row takes {row_bytes}"
+            );
+            let need = stride * (rows - 1) + row_bytes;
+            ensure!(len >= need, "plane {index} has {len} bytes; {rows} rows take {need}");
+        }
+        Ok(())
+    }
+}
+
+impl Packing {
+    /// Fills `samples` from the row that starts at `row[0]`.
+    #[inline(always)]
+    pub(crate) fn read_row(&self, row: &[u8], depth: u32, samples: &mut [u16]) {
+        match self.word {
+            Word::U8 => self.read_words(row, depth, samples, |[byte]| byte.into()),
+            Word::U16Le => self.read_words(row, depth, samples, |word| u16::from_le_bytes(word).into()),
+            Word::U16Be => self.read_words(row, depth, samples, |word| u16::from_be_bytes(word).into()),
+            Word::U32Le => self.read_words(row, depth, samples, u32::from_le_bytes),
+            Word::U32Be => self.read_words(row, depth, samples, u32::from_be_bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn read_words<const N: usize>(
+        &self,
+        row: &[u8],
+        depth: u32,
+        samples: &mut [u16],
+        value: impl Fn([u8; N]) -> u32,
+    ) {
+        let row = &row[self.offset..];
+        let sample = |word: [u8; N]| ((value(word) >> self.shift) & ((1 << depth) - 1)) as u16;
+        if self.step == N {
+            // A loop of its own, because this one vectorises.
+            for (to, &word) in samples.iter_mut().zip(row.as_chunks().0) {
+                *to = sample(word);
+            }
+        } else {
+            for (to, word) in samples.iter_mut().zip(row.windows(N).step_by(self.step)) {
+                *to = sample(std::array::from_fn(|byte| word[byte]));
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Where each component's samples lie in a frame's planes.
+
+use super::Format;
+use crate::error::{Result, ensure};
+
+/// The unsigned integer that holds a sample, perhaps among others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Word {
+    /// One byte.
+    U8,
+    /// Two bytes, the low one first.
+    U16Le,
+    /// Two bytes, the high one first.
+    U16Be,
+    /// Four bytes, the lowest first.
+    U32Le,
+    /// Four bytes, the highest first.
+    U32Be,
+}
+
+impl Word {
+    /// The word's size in bytes.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16Le | Self::U16Be => 2,
+            Self::U32Le | Self::U32Be => 4,
+        }
+    }
+
+    /// Whether the highest byte comes first.
+    pub fn is_big_endian(self) -> bool {
+        matches!(self, Self::U16Be | Self::U32Be)
+    }
+}
+
+/// The place of one component.
+///
+/// Sample `x` of a row is the format's `depth` bits, from bit `shift` up, of the word that starts
+/// `offset + x * step` bytes into that row of the plane. Other bits of the word are ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packing {
+    /// The index of the plane, 0 to 3.
+    pub plane: usize,
+    /// Bytes before the row's first word.
+    pub offset: usize,
+    /// Bytes from one sample's word to the next.
+    pub step: usize,
+    /// The word that holds the sample.
+    pub word: Word,
+    /// Bits below the sample in its word.
+    pub shift: u32,
+}
+
+/// The bytes that a plane must hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PlaneSize {
+    /// Bytes from the start of a row to the end of its last sample.
+    pub row_bytes: usize,
+    /// The number of rows.
+    pub rows: usize,
+}
+
+/// The place of every component: planar, packed or semi-planar.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// One entry for each component, in the order of the colour model, then alpha.
+    pub components: Vec<Packing>,
+}
+
+impl Layout {
+    /// A plane for each component: bytes at 8 bits, and little-endian 16-bit words above.
+    pub fn planar(format: &Format) -> Self {
+        let word = Self::plain_word(format);
+        let packing = |plane| Packing { plane, offset: 0, step: word.bytes(), word, shift: 0 };
+        Self { components: (0..format.components()).map(packing).collect() }
+    }
+
+    /// One plane with the components of each pixel side by side, such as RGBRGB.
+    pub fn interleaved(format: &Format) -> Self {
+        let word = Self::plain_word(format);
+        let step = word.bytes() * format.components();
+        let packing = |index| Packing { plane: 0, offset: index * word.bytes(), step, word, shift: 0 };
+        Self { components: (0..format.components()).map(packing).collect() }
+    }
+
+    fn plain_word(format: &Format) -> Word {
+        if format.depth > 8 { Word::U16Le } else { Word::U8 }
+    }
+
+    /// Whether this is [`Layout::planar`] but for the order of the planes.
+    pub(crate) fn is_planar(&self, format: &Format) -> bool {
+        let plain = Self::planar(format).components[0];
+        self.components.iter().all(|packing| Packing { plane: 0, ..*packing } == plain)
+    }
+
+    /// The size of each plane, or an error if the layout cannot hold `format`.
+    pub fn plane_sizes(&self, format: &Format) -> Result<Vec<PlaneSize>> {
+        const MAX_STEP: usize = 64;
+        format.check()?;
+        let (have, need) = (self.components.len(), format.components());
+        ensure!(have == need, "the layout has {have} components; {format} has {need}");
+        let mut sizes = Vec::new();
+        for (component, &Packing { plane, offset, step, word, shift }) in self.components.iter().enumerate() {
+            ensure!(plane < 4, "component {component} is in plane {plane}; the range is 0 to 3");
+            ensure!(
+                offset <= MAX_STEP && (word.bytes()..=MAX_STEP).contains(&step),
+                "component {component} has offset {offset} and step {step}; the limit is {MAX_STEP} bytes, \
+                 and a step must hold a word"
+            );
+            ensure!(
+                shift.saturating_add(format.depth) as usize <= 8 * word.bytes(),
+                "component {component} has {} bits from bit {shift}, which do not fit {word:?}",
+                format.depth
+            );
+            let (width, height) = format.component_size(component);
+            sizes.resize(sizes.len().max(plane + 1), PlaneSize::default());
+            let size = &mut sizes[plane];
+            size.row_bytes = size.row_bytes.max(offset + (width - 1) * step + word.bytes());
+            size.rows = size.rows.max(height);
+        }
+        let unused = sizes.iter().position(|size| size.rows == 0);
+        ensure!(unused.is_none(), "the layout skips plane {}", unused.unwrap_or_default());
+        Ok(sizes)
+    }
+}

@@ -1,0 +1,11 @@
+//! Frames and their description: size, depth, subsampling, colour and place in memory.
+
+mod colour;
+mod format;
+mod frame;
+mod layout;
+
+pub use colour::Colour;
+pub use format::{ColourModel, Format, MAX_SIDE, Rational, Subsampling};
+pub use frame::{Frame, Plane, PlaneData};
+pub use layout::{Layout, Packing, PlaneSize, Word};

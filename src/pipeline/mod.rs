@@ -1,0 +1,1 @@
+//! From an input to an output file: threads, bounded queues and order.

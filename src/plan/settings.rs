@@ -1,0 +1,126 @@
+//! What the user chooses about the codestream.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Error, Result},
+    picture::{Colour, Format, Layout, Rational},
+};
+
+/// How much of each frame to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rate {
+    /// Every sample, exactly.
+    #[default]
+    Lossless,
+    /// The best picture within this many bytes for each codestream, headers included.
+    Bytes(u64),
+    /// The same cap in bits per second, at [`Config::frame_rate`].
+    Bitrate(u64),
+    /// The fewest bytes that give each frame this PSNR in dB, over all samples.
+    Psnr(f64),
+    /// Constant quality, from 1 (least) to 100.
+    Quality(u8),
+}
+
+/// A width and a height, written `64` or `128x32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Size {
+    /// In samples.
+    pub width: u32,
+    /// In samples.
+    pub height: u32,
+}
+
+impl Size {
+    /// A square.
+    pub const fn square(side: u32) -> Self {
+        Self { width: side, height: side }
+    }
+}
+
+impl FromStr for Size {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (width, height) = text.split_once('x').unwrap_or((text, text));
+        match (width.parse(), height.parse()) {
+            (Ok(width), Ok(height)) => Ok(Self { width, height }),
+            _ => Err(Error::Invalid(format!("`{text}` is not a size such as 64 or 128x32"))),
+        }
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Size> for String {
+    fn from(size: Size) -> Self {
+        size.to_string()
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
+    }
+}
+
+/// The choices that shape a codestream. Build one with `..Settings::default()`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// How much of each frame to keep.
+    pub rate: Rate,
+    /// The code-block size, 64x64 unless set: powers of two from 4, with at most 4096 samples and
+    /// at most 128 rows.
+    pub block: Option<Size>,
+    /// Wavelet decomposition levels, 0 to 10. Unless set, 5, or fewer for a tiny picture.
+    pub levels: Option<u32>,
+}
+
+/// Everything that an encoder needs to know. Build one with [`Config::new`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The size and kind of the frames that will be sent.
+    pub format: Format,
+    /// Where the samples lie in those frames.
+    pub layout: Layout,
+    /// Their colour tags, which matter only to a conversion.
+    pub colour: Colour,
+    /// Frames per second, which turns a bit rate into a cap for each frame.
+    pub frame_rate: Rational,
+    /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a lossy rate and a
+    /// matrix that [`Colour::luma_weights`] knows.
+    pub convert_to_rgb: bool,
+    /// The choices that shape the codestream.
+    pub settings: Settings,
+    /// The most frames in one launch on a GPU. Unless set, it follows from the card's free memory.
+    /// It never changes the output.
+    pub batch: Option<usize>,
+}
+
+impl Config {
+    /// Lossless coding of planar frames at 24 a second.
+    pub fn new(format: Format) -> Self {
+        Self {
+            format,
+            layout: Layout::planar(&format),
+            colour: Colour::default(),
+            frame_rate: Rational::new(24, 1),
+            convert_to_rgb: false,
+            settings: Settings::default(),
+            batch: None,
+        }
+    }
+}

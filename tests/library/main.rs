@@ -1,0 +1,1 @@
+//! The library: round trips, rate control and the agreement of the back ends.
