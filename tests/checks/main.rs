@@ -1,1 +1,9 @@
 //! Verification, conformance runs and benchmarks.
+
+#[macro_use]
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() {
+    support::run([]);
+}
