@@ -1,1 +1,3 @@
 //! Boxes and files.
+
+pub mod read;

@@ -3,6 +3,7 @@
 mod bench;
 mod coding;
 mod conformance;
+mod info;
 mod verify;
 
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use clap::Parser;
 #[derive(Parser)]
 enum Command {
     Verify(verify::Args),
+    Info(info::Args),
     Conformance(conformance::Args),
     Bench(bench::Args),
 }
@@ -19,6 +21,7 @@ enum Command {
 fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Verify(args) => verify::run(args),
+        Command::Info(args) => info::run(args),
         Command::Conformance(args) => conformance::run(args),
         Command::Bench(args) => bench::run(args),
     }

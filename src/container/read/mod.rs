@@ -1,0 +1,1 @@
+//! Reading Motion JPEG 2000 files.
