@@ -1,1 +1,11 @@
-//! Verification and conformance runs.
+//! Proof that streams are right, from decoders that share no code with the encoder.
+
+mod compare;
+mod error;
+pub mod openjpeg;
+pub mod page;
+mod pattern;
+
+pub use compare::{Comparison, ComponentError, Mismatch, compare};
+pub use error::{Error, Result};
+pub use pattern::{Band, Filter, Pattern};

@@ -4,6 +4,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod pictures;
+
 fn main() {
-    support::run([]);
+    support::run([pictures::trials()]);
 }

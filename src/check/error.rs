@@ -1,0 +1,19 @@
+//! Why a check could not be made.
+
+/// Why a check could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A decoder refused a codestream.
+    #[error("{0}")]
+    Decode(String),
+    /// Two things that should be alike cannot even be compared.
+    #[error("{0}")]
+    Unlike(String),
+    /// The encoder refused a setting or a frame.
+    #[error(transparent)]
+    Encoder(#[from] crate::Error),
+}
+
+/// The result of a check.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
