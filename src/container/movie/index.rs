@@ -1,0 +1,173 @@
+//! The `moov` box. Its dates are zero, so that the same job always gives the same file.
+
+use super::{Dialect, Movie, entries, samples::Samples};
+use crate::container::{VideoTrack, boxes::Boxes, gcd};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Media {
+    Video,
+    Sound,
+    Timecode,
+}
+
+struct Track<'a> {
+    media: Media,
+    entry: Vec<u8>,
+    samples: Samples,
+    timescale: u32,
+    /// Seconds from the start of the movie to the first sample.
+    delay: f64,
+    language: Option<&'a str>,
+}
+
+impl Track<'_> {
+    /// The delay and the duration, in ticks of the movie.
+    fn span(&self, movie_timescale: u32) -> (u64, u64) {
+        let scaled = u128::from(self.samples.duration()) * u128::from(movie_timescale);
+        let delay = (self.delay * f64::from(movie_timescale)).round() as u64;
+        (delay, scaled.div_ceil(self.timescale.into()) as u64)
+    }
+}
+
+pub(super) fn moov(movie: &Movie) -> Vec<u8> {
+    let tracks = tracks(movie);
+    // A multiple of the picture's timescale, fine enough to place sound to the sample if need be.
+    let least: u32 = if tracks.iter().any(|track| track.delay > 0.0) { 96_000 } else { 1000 };
+    let timescale = least.next_multiple_of(tracks[0].timescale);
+    let ends =
+        tracks.iter().map(|track| track.span(timescale)).map(|(delay, length)| delay.saturating_add(length));
+    let duration = ends.max().unwrap_or(0);
+    Boxes::build(|b| {
+        b.add(b"moov", |b| {
+            let v = version(duration);
+            b.full(b"mvhd", v, 0, |b| {
+                b.time(v, 0).time(v, 0).u32(timescale).time(v, duration).u32(1 << 16).u16(1 << 8).zeros(10);
+                matrix(b, VideoTrack::UPRIGHT).zeros(24).u32(tracks.len() as u32 + 1);
+            });
+            for (track, id) in tracks.iter().zip(1..) {
+                b.add(b"trak", |b| {
+                    track_header(b, track, id, timescale, &movie.description.video);
+                    if track.media == Media::Video && movie.timecode.count > 0 {
+                        b.add(b"tref", |b| _ = b.leaf(b"tmcd", &(tracks.len() as u32).to_be_bytes()));
+                    }
+                    b.add(b"mdia", |b| media(b, track, movie.dialect));
+                });
+            }
+        });
+    })
+}
+
+/// The picture, then the sound tracks that have samples, then the timecode.
+fn tracks(movie: &Movie) -> Vec<Track<'_>> {
+    let video = &movie.description.video;
+    let sound = movie.description.audio.iter().zip(&movie.sound);
+    let sound = sound.filter(|(_, sound)| sound.samples.count > 0);
+    let sound =
+        sound.map(|(track, sound)| (track, sound, sound.start.unwrap_or(0) as f64 / f64::from(track.rate)));
+    let lead = sound.clone().fold(0.0, |lead: f64, (.., start)| lead.max(-start));
+    // Readers round a delay to the track's ticks, so those must be fine enough to hold it.
+    let lead_ticks = (lead * f64::from(video.timescale)).round();
+    let unit = gcd(gcd(movie.video.common_duration(), video.timescale.into()), lead_ticks as u64) as u32;
+    let delay = lead_ticks / f64::from(video.timescale);
+    let mut tracks = vec![Track {
+        media: Media::Video,
+        entry: entries::video(video, movie.dialect),
+        samples: movie.video.retimed(|duration| duration / unit),
+        timescale: video.timescale / unit,
+        delay,
+        language: None,
+    }];
+    tracks.extend(sound.map(|(track, sound, start)| Track {
+        media: Media::Sound,
+        entry: entries::audio(track, movie.dialect),
+        samples: sound.samples.clone(),
+        timescale: track.rate,
+        delay: lead + start,
+        language: track.language.as_deref(),
+    }));
+    if let Some(timecode) = video.timecode.filter(|_| movie.timecode.count > 0) {
+        let seconds = movie.video.duration() as f64 / f64::from(video.timescale);
+        let ticks = (seconds * f64::from(video.frame_rate.num) + 1e-6).clamp(1.0, i32::MAX.into()) as u32;
+        tracks.push(Track {
+            media: Media::Timecode,
+            entry: entries::timecode(timecode, video),
+            samples: movie.timecode.retimed(|_| ticks),
+            timescale: video.frame_rate.num,
+            delay,
+            language: None,
+        });
+    }
+    tracks
+}
+
+/// The version of a box that holds `duration`. Some readers take the 32-bit field as signed.
+fn version(duration: u64) -> u8 {
+    (duration > i32::MAX as u64).into()
+}
+
+fn matrix(b: &mut Boxes, matrix: [i32; 9]) -> &mut Boxes {
+    matrix.into_iter().fold(b, |b, value| b.u32(value as u32))
+}
+
+/// `tkhd`, and the edit list of a track that begins late.
+fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, video: &VideoTrack) {
+    const ENABLED_IN_MOVIE: u32 = 3;
+    let (delay, length) = track.span(movie_timescale);
+    let duration = delay.saturating_add(length);
+    let v = version(duration);
+    b.full(b"tkhd", v, ENABLED_IN_MOVIE, |b| {
+        b.time(v, 0).time(v, 0).u32(id).u32(0).time(v, duration).zeros(12);
+        b.u16(if track.media == Media::Sound { 1 << 8 } else { 0 }).u16(0);
+        if track.media == Media::Video {
+            let width = f64::from(video.format.width) * video.pixel_aspect.as_f64();
+            matrix(b, video.matrix).u32((width * 65536.0).round() as u32).u32(video.format.height << 16);
+        } else {
+            matrix(b, VideoTrack::UPRIGHT).zeros(8);
+        }
+    });
+    if delay > 0 {
+        const EMPTY: u64 = u64::MAX;
+        b.add(b"edts", |b| {
+            b.full(b"elst", v, 0, |b| {
+                b.u32(2).time(v, delay).time(v, EMPTY).u32(1 << 16).time(v, length).time(v, 0).u32(1 << 16);
+            });
+        });
+    }
+}
+
+fn media(b: &mut Boxes, track: &Track, dialect: Dialect) {
+    let duration = track.samples.duration();
+    let v = version(duration);
+    b.full(b"mdhd", v, 0, |b| {
+        b.time(v, 0).time(v, 0).u32(track.timescale).time(v, duration).u16(language(track.language)).u16(0);
+    });
+    let handler = match track.media {
+        Media::Video => b"vide",
+        Media::Sound => b"soun",
+        Media::Timecode => b"tmcd",
+    };
+    let component = if dialect == Dialect::QuickTime { b"mhlr" } else { &[0; 4] };
+    b.full(b"hdlr", 0, 0, |b| _ = b.bytes(component).bytes(handler).zeros(13));
+    b.add(b"minf", |b| {
+        match track.media {
+            Media::Video => b.full(b"vmhd", 0, 1, |b| _ = b.zeros(8)),
+            Media::Sound => b.full(b"smhd", 0, 0, |b| _ = b.zeros(4)),
+            Media::Timecode if dialect == Dialect::QuickTime => b.add(b"gmhd", |b| {
+                b.full(b"gmin", 0, 0, |b| _ = b.u16(0x40).u16(0x8000).u16(0x8000).u16(0x8000).zeros(4));
+                b.add(b"tmcd", |b| _ = b.full(b"tcmi", 0, 0, |b| _ = b.zeros(4).u16(12).zeros(15)));
+            }),
+            Media::Timecode => b.full(b"nmhd", 0, 0, |_| ()),
+        };
+        b.add(b"dinf", |b| _ = b.table(b"dref", &[()], |b, ()| _ = b.full(b"url ", 0, 1, |_| ())));
+        b.add(b"stbl", |b| {
+            b.table(b"stsd", &[&track.entry], |b, entry| _ = b.bytes(entry));
+            track.samples.write_tables(b);
+        });
+    });
+}
+
+/// Three letters of five bits each.
+fn language(code: Option<&str>) -> u16 {
+    let code = code.filter(|code| code.len() == 3 && code.bytes().all(|letter| letter.is_ascii_lowercase()));
+    code.unwrap_or("und").bytes().fold(0, |packed, letter| packed << 5 | u16::from(letter - 0x60))
+}

@@ -1,0 +1,196 @@
+//! Motion JPEG 2000 and QuickTime files: samples first, as they come, then the index.
+
+mod entries;
+mod index;
+mod samples;
+
+use std::{fs::File, iter, os::unix::fs::FileExt, path::Path, sync::Arc};
+
+use bytes::Bytes;
+
+use self::samples::Samples;
+use super::{
+    AudioBlock, Description, Pcm,
+    boxes::Boxes,
+    error::{Error, Result, require},
+    jp2,
+    staging::Staging,
+    write_queue::WriteQueue,
+};
+use crate::picture::{ColourModel, Subsampling};
+
+/// Which boxes a file may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// ISO/IEC 15444-3, and the boxes that players need to show the picture rightly.
+    Mj2,
+    /// ISO/IEC 15444-3 alone.
+    Strict,
+    QuickTime,
+}
+
+/// The disk is asked to catch up after this many bytes, so that the last sync is short.
+const SYNC_INTERVAL: u64 = 256 << 20;
+
+pub(super) struct Movie {
+    queue: WriteQueue,
+    staging: Staging,
+    file: Arc<File>,
+    target: Arc<Path>,
+    description: Description,
+    dialect: Dialect,
+    /// What precedes the `jp2c` box in each sample.
+    preamble: Vec<u8>,
+    /// Where the 16 bytes of the `mdat` header go.
+    mdat: u64,
+    end: u64,
+    video: Samples,
+    sound: Vec<Sound>,
+    timecode: Samples,
+}
+
+#[derive(Default)]
+struct Sound {
+    samples: Samples,
+    /// The time of the first sample, in samples after the first frame.
+    start: Option<i64>,
+    /// Little-endian samples that do not fill a chunk yet.
+    waiting: Vec<u8>,
+}
+
+impl Movie {
+    pub fn create(
+        target: &Path,
+        description: &Description,
+        dialect: Dialect,
+        overwrite: bool,
+    ) -> Result<Self> {
+        let strict = dialect == Dialect::Strict;
+        for track in description.audio.iter().filter(|_| strict) {
+            require!(
+                matches!(track.pcm, Pcm::U8 | Pcm::S16) && track.rate <= 0xFFFF,
+                "--strict allows sound of 8 or 16 bits up to 65535 Hz, and a track has {} bits at {} Hz; \
+                 use --audio-bits 16 or --no-audio, or leave out --strict",
+                8 * track.pcm.bytes(),
+                track.rate
+            );
+        }
+        let video = &description.video;
+        // FFmpeg takes three full-size components for RGB unless the sample itself says otherwise.
+        let ambiguous =
+            video.format.model == ColourModel::YCbCr && video.format.subsampling == Subsampling::NONE;
+        let (staging, file) = Staging::file(target, overwrite)?;
+        let mut movie = Self {
+            queue: WriteQueue::new(4),
+            staging,
+            file: Arc::new(file),
+            target: target.into(),
+            description: description.clone(),
+            dialect,
+            preamble: if ambiguous && !strict { jp2::preamble(b"jp2 ", video, false) } else { Vec::new() },
+            mdat: 0,
+            end: 0,
+            video: Samples::default(),
+            sound: description.audio.iter().map(|_| Sound::default()).collect(),
+            timecode: Samples::default(),
+        };
+        let head = Boxes::build(|b| match dialect {
+            Dialect::QuickTime => jp2::file_type(b, b"qt  "),
+            Dialect::Mj2 | Dialect::Strict => {
+                jp2::signature(b);
+                jp2::file_type(b, b"mjp2");
+            }
+        });
+        movie.append(head, Bytes::new())?;
+        movie.mdat = movie.end;
+        movie.end += 16;
+        if let Some(timecode) = video.timecode.filter(|_| !strict) {
+            let offset = movie.append(timecode.frame.to_be_bytes().into(), Bytes::new())?;
+            movie.timecode.push_chunk(offset, 1, 4, 0)?;
+        }
+        Ok(movie)
+    }
+
+    pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32) -> Result<()> {
+        require!(duration > 0, "frame {} has no duration", self.video.count);
+        let mut head = jp2::codestream_head(&self.preamble, &codestream)?;
+        let size = (head.len() + codestream.len()) as u32;
+        let format = self.description.video.format;
+        // FFmpeg knows X'Y'Z' by nothing but a cinema profile in Rsiz, which follows SOC, SIZ and Lsiz.
+        if format.model == ColourModel::Xyz
+            && self.dialect != Dialect::Strict
+            && codestream.get(6..8) == Some(&[0, 0])
+        {
+            head.extend_from_slice(&codestream.split_to(8)[..7]);
+            head.push(if format.width <= 2048 && format.height <= 1080 { 3 } else { 4 });
+        }
+        let offset = self.append(head, codestream)?;
+        self.video.push_chunk(offset, 1, size, duration)
+    }
+
+    pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
+        require!(
+            self.dialect != Dialect::Strict || *self.sound[block.track].start.get_or_insert(block.start) == 0,
+            "with --strict, sound must begin with the first frame"
+        );
+        let track = &self.description.audio[block.track];
+        let half_second = track.rate.div_ceil(2) as usize * track.block_align();
+        let sound = &mut self.sound[block.track];
+        sound.start.get_or_insert(block.start);
+        sound.waiting.extend_from_slice(&block.data);
+        if sound.waiting.len() >= half_second { self.flush_sound(block.track) } else { Ok(()) }
+    }
+
+    fn flush_sound(&mut self, index: usize) -> Result<()> {
+        let track = &self.description.audio[index];
+        let mut chunk = std::mem::take(&mut self.sound[index].waiting);
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        chunk.chunks_exact_mut(track.pcm.bytes()).for_each(<[u8]>::reverse);
+        let (count, size) = (chunk.len() / track.block_align(), track.block_align());
+        let offset = self.append(chunk, Bytes::new())?;
+        self.sound[index].samples.push_chunk(offset, count as u64, size as u32, 1)
+    }
+
+    /// Queues two pieces for the end of the file, and returns where they begin.
+    fn append(&mut self, head: Vec<u8>, body: Bytes) -> Result<u64> {
+        let offset = self.end;
+        self.end += (head.len() + body.len()) as u64;
+        let sync = offset / SYNC_INTERVAL != self.end / SYNC_INTERVAL;
+        let (file, target) = (self.file.clone(), self.target.clone());
+        let frame = (!body.is_empty()).then_some(self.video.count.into());
+        self.queue.push(move || {
+            let write = || {
+                file.write_all_at(&head, offset)?;
+                file.write_all_at(&body, offset + head.len() as u64)?;
+                drop(body);
+                if sync { file.sync_data() } else { Ok(()) }
+            };
+            write().map_err(Error::io(&target, frame))
+        })?;
+        Ok(offset)
+    }
+
+    pub fn finish(mut self) -> Result<u64> {
+        (0..self.sound.len()).try_for_each(|index| self.flush_sound(index))?;
+        self.queue.finish()?;
+        let size = self.end - self.mdat;
+        let mdat_header = Boxes::build(|b| match u32::try_from(size - 8) {
+            Ok(size) => _ = b.leaf(b"free", &[]).u32(size).bytes(b"mdat"),
+            Err(_) => _ = b.u32(1).bytes(b"mdat").u64(size),
+        });
+        let moov = index::moov(&self);
+        // The index goes last: until the samples are on the disk, no reader can open the file.
+        let complete = || {
+            self.file.write_all_at(&mdat_header, self.mdat)?;
+            self.file.sync_data()?;
+            self.file.write_all_at(&moov, self.end)?;
+            self.file.sync_all()
+        };
+        complete().map_err(Error::io(&self.target, None))?;
+        let rename = (self.staging.path().into(), self.target.to_path_buf());
+        self.staging.publish(iter::once(rename))?;
+        Ok(self.end + moov.len() as u64)
+    }
+}

@@ -1,0 +1,110 @@
+//! Temporary names for unfinished output, so that a failure leaves nothing that looks finished.
+
+use std::{
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+use tempfile::{Builder, TempPath};
+
+use super::{
+    error::{Error, Result},
+    pattern::folder_of,
+};
+
+/// Every temporary file and folder that exists now. The lock is held while one is made or published.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Removes this process's unfinished output, and stops any more from being begun or published.
+///
+/// It is for a program that is about to exit on a signal: other threads' writers wait for ever.
+pub fn abandon_unfinished_files() {
+    let unfinished = UNFINISHED.lock();
+    unfinished.iter().for_each(|path| remove(path));
+    std::mem::forget(unfinished);
+}
+
+fn remove(path: &Path) {
+    // Other threads may still be adding files to a folder, until it is gone.
+    while let Err(error) = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)) {
+        if error.kind() != io::ErrorKind::DirectoryNotEmpty {
+            break;
+        }
+    }
+}
+
+/// A temporary file or folder beside the output, removed when it is dropped.
+pub(super) struct Staging {
+    path: PathBuf,
+    overwrite: bool,
+}
+
+impl Staging {
+    /// A file that will become `target`.
+    pub fn file(target: &Path, overwrite: bool) -> Result<(Self, File)> {
+        let mut unfinished = UNFINISHED.lock();
+        // Leaves room in the 255 bytes of a name.
+        let name: String =
+            target.file_name().unwrap_or_default().to_string_lossy().chars().take(50).collect();
+        let made = Builder::new()
+            .prefix(&format!("{name}."))
+            .suffix(".partial")
+            .make_in(folder_of(target), |path| File::create_new(path));
+        let (file, path) = made.and_then(|file| Ok(file.keep()?)).map_err(|error| {
+            // The library's own message names the temporary file.
+            Error::io(target, None)(error.kind().into())
+        })?;
+        unfinished.push(path.clone());
+        Ok((Self { path, overwrite }, file))
+    }
+
+    /// A folder whose files will move up into `parent`.
+    pub fn folder(parent: &Path, overwrite: bool) -> Result<Self> {
+        let mut unfinished = UNFINISHED.lock();
+        let mut builder = Builder::new();
+        builder.prefix("mj2.").suffix(".partial").permissions(Permissions::from_mode(0o777));
+        let path = builder.tempdir_in(parent).map_err(Error::io(parent, None))?.keep();
+        unfinished.push(path.clone());
+        Ok(Self { path, overwrite })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Renames each finished and synced file to its target, and syncs the folder.
+    pub fn publish(self, moves: impl Iterator<Item = (PathBuf, PathBuf)> + Clone) -> Result<()> {
+        let _no_signal_meanwhile = UNFINISHED.lock();
+        moves.clone().try_for_each(|(_, target)| refuse_existing(&target, self.overwrite))?;
+        for (from, target) in moves {
+            let from = TempPath::try_from_path(from).map_err(Error::io(&target, None))?;
+            let moved = if self.overwrite { from.persist(&target) } else { from.persist_noclobber(&target) };
+            moved.map_err(|failure| Error::io(&target, None)(failure.error))?;
+        }
+        // Some network file systems cannot sync a folder; the files themselves are safe by now.
+        _ = File::open(folder_of(&self.path)).and_then(|folder| folder.sync_all());
+        Ok(())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let mut unfinished = UNFINISHED.lock();
+        remove(&self.path);
+        unfinished.retain(|path| *path != self.path);
+    }
+}
+
+/// Refuses a target that may not be replaced.
+pub(super) fn refuse_existing(target: &Path, overwrite: bool) -> Result<()> {
+    if target.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(Error::Unsupported(format!("{} is not a regular file", target.display())));
+    }
+    match target.symlink_metadata() {
+        Ok(_) if !overwrite => Err(Error::Exists(target.into())),
+        _ => Ok(()),
+    }
+}

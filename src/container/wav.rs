@@ -1,0 +1,90 @@
+//! WAV files, which become RF64 (EBU Tech 3306) past 4 GiB.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    os::unix::fs::FileExt,
+    path::Path,
+};
+
+use bytes::BufMut;
+
+use super::AudioTrack;
+
+pub(super) struct Wav {
+    file: BufWriter<File>,
+    track: AudioTrack,
+    data_bytes: u64,
+}
+
+impl Wav {
+    pub fn create(path: &Path, track: &AudioTrack) -> io::Result<Self> {
+        let mut file = BufWriter::with_capacity(1 << 18, File::create_new(path)?);
+        file.write_all(&header(track, 0))?;
+        Ok(Self { file, track: track.clone(), data_bytes: 0 })
+    }
+
+    pub fn has_samples(&self) -> bool {
+        self.data_bytes > 0
+    }
+
+    pub fn write(&mut self, samples: &[u8]) -> io::Result<()> {
+        self.data_bytes += samples.len() as u64;
+        self.file.write_all(samples)
+    }
+
+    /// Completes the header and syncs. Returns the size of the file.
+    pub fn finish(mut self) -> io::Result<u64> {
+        // Chunks have an even size.
+        self.file.write_all(&[0][..self.data_bytes as usize % 2])?;
+        let file = self.file.into_inner()?;
+        file.write_all_at(&header(&self.track, self.data_bytes), 0)?;
+        file.sync_all()?;
+        Ok(file.metadata()?.len())
+    }
+}
+
+fn header(track: &AudioTrack, data_bytes: u64) -> Vec<u8> {
+    let format = format_chunk(track);
+    let riff_bytes = 4 + 36 + 8 + format.len() as u64 + 8 + data_bytes.next_multiple_of(2);
+    let large = riff_bytes >= u32::MAX.into();
+    let small = |size: u64| if large { u32::MAX } else { size as u32 };
+    let mut header = Vec::new();
+    header.put_slice(if large { b"RF64" } else { b"RIFF" });
+    header.put_u32_le(small(riff_bytes));
+    header.put_slice(if large { b"WAVEds64" } else { b"WAVEJUNK" });
+    header.put_u32_le(28);
+    for size in [riff_bytes, data_bytes, data_bytes / track.block_align() as u64] {
+        header.put_u64_le(if large { size } else { 0 });
+    }
+    header.put_u32_le(0);
+    header.put_slice(b"fmt ");
+    header.put_u32_le(format.len() as u32);
+    header.put_slice(&format);
+    header.put_slice(b"data");
+    header.put_u32_le(small(data_bytes));
+    header
+}
+
+fn format_chunk(track: &AudioTrack) -> Vec<u8> {
+    const EXTENSIBLE: u16 = 0xFFFE;
+    const GUID_TAIL: &[u8] = b"\0\0\0\0\x10\0\x80\0\0\xAA\0\x38\x9B\x71";
+    let code = if track.pcm.is_float() { 3 } else { 1 };
+    let bits = 8 * track.pcm.bytes() as u16;
+    let extensible = track.channels > 2 || track.pcm.is_float();
+    let mut chunk = Vec::new();
+    chunk.put_u16_le(if extensible { EXTENSIBLE } else { code });
+    chunk.put_u16_le(track.channels);
+    chunk.put_u32_le(track.rate);
+    chunk.put_u32_le(track.rate.saturating_mul(track.block_align() as u32));
+    chunk.put_u16_le(track.block_align() as u16);
+    chunk.put_u16_le(bits);
+    if extensible {
+        chunk.put_u16_le(22);
+        chunk.put_u16_le(bits);
+        chunk.put_u32_le(track.channel_mask);
+        chunk.put_u16_le(code);
+        chunk.put_slice(GUID_TAIL);
+    }
+    chunk
+}

@@ -1,0 +1,197 @@
+//! One writer for every kind of output.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use bytes::Bytes;
+
+use super::{
+    AudioBlock, Description, Pattern,
+    error::{Error, Result, require},
+    movie::{Dialect, Movie},
+    numbered::NumberedFiles,
+    staging::refuse_existing,
+};
+
+/// The kinds of output. The name picks one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutputKind {
+    /// `.mj2` or `.mjp2`.
+    Mj2,
+    /// `.mov`.
+    QuickTime,
+    /// A pattern that ends in `.j2c`, `.j2k` or `.jhc`: bare codestreams.
+    Codestreams(Pattern),
+    /// A pattern that ends in `.jp2`.
+    Jp2(Pattern),
+    /// A pattern that ends in `.jph`.
+    Jph(Pattern),
+    /// `-`: codestreams, one after another, on standard output.
+    Stdout,
+}
+
+impl OutputKind {
+    /// The kind that `path` names.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let pattern = || {
+            Pattern::parse(path).ok_or_else(|| {
+                Error::Unsupported(format!(
+                    "a .{extension} file holds one frame; give a numbered name such as frames/%06d.{extension}"
+                ))
+            })
+        };
+        match extension.as_str() {
+            "mj2" | "mjp2" => Ok(Self::Mj2),
+            "mov" => Ok(Self::QuickTime),
+            "j2c" | "j2k" | "jhc" => pattern().map(Self::Codestreams),
+            "jp2" => pattern().map(Self::Jp2),
+            "jph" => pattern().map(Self::Jph),
+            _ if path == Path::new("-") => Ok(Self::Stdout),
+            _ => Err(Error::Unsupported(format!(
+                "the name {} picks no kind of output; end it in .mj2 or .mov, or give a pattern such as \
+                 frames/%06d.j2c (or .jp2, .jph), or - for standard output",
+                path.display()
+            ))),
+        }
+    }
+
+    /// The pattern of numbered files.
+    pub fn pattern(&self) -> Option<&Pattern> {
+        match self {
+            Self::Codestreams(pattern) | Self::Jp2(pattern) | Self::Jph(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
+    /// Whether this is one file that holds timing, colour tags and sound.
+    pub fn is_movie(&self) -> bool {
+        matches!(self, Self::Mj2 | Self::QuickTime)
+    }
+}
+
+/// How to write an output.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    /// Whether existing files may be replaced.
+    pub overwrite: bool,
+    /// Whether to write only what ISO/IEC 15444-3 defines.
+    pub strict: bool,
+    /// The number of the first numbered file.
+    pub first_number: u64,
+}
+
+/// Writes codestreams and sound as they come. Files get their names only in [`Writer::finish`];
+/// dropping the writer before that removes them.
+pub struct Writer {
+    sink: Sink,
+    /// Each sound track's block alignment.
+    sound: Vec<usize>,
+    frames: u64,
+}
+
+enum Sink {
+    Movie(Box<Movie>),
+    Numbered(Box<NumberedFiles>),
+    Stdout { bytes: u64 },
+}
+
+impl Writer {
+    /// Refuses at once what [`Writer::create`] would refuse for the name alone.
+    pub fn check_name(path: &Path, options: &WriteOptions) -> Result<OutputKind> {
+        let kind = OutputKind::of(path)?;
+        if kind.is_movie() {
+            refuse_existing(path, options.overwrite)?;
+        }
+        Ok(kind)
+    }
+
+    /// Begins the output that `path` names.
+    pub fn create(path: &Path, description: &Description, options: &WriteOptions) -> Result<Self> {
+        check(description)?;
+        let movie = |dialect| Movie::create(path, description, dialect, options.overwrite).map(Box::new);
+        let numbered =
+            |pattern, brand| NumberedFiles::create(pattern, brand, description, options).map(Box::new);
+        let sink = match Self::check_name(path, options)? {
+            OutputKind::Mj2 if options.strict => Sink::Movie(movie(Dialect::Strict)?),
+            OutputKind::Mj2 => Sink::Movie(movie(Dialect::Mj2)?),
+            OutputKind::QuickTime => {
+                require!(!options.strict, "--strict is for .mj2 files, and {} is QuickTime", path.display());
+                Sink::Movie(movie(Dialect::QuickTime)?)
+            }
+            OutputKind::Codestreams(pattern) => Sink::Numbered(numbered(pattern, None)?),
+            OutputKind::Jp2(pattern) => Sink::Numbered(numbered(pattern, Some(b"jp2 "))?),
+            OutputKind::Jph(pattern) => Sink::Numbered(numbered(pattern, Some(b"jph "))?),
+            OutputKind::Stdout => {
+                require!(
+                    description.audio.is_empty(),
+                    "standard output takes codestreams only, and no sound"
+                );
+                Sink::Stdout { bytes: 0 }
+            }
+        };
+        Ok(Self {
+            sink,
+            sound: description.audio.iter().map(|track| track.block_align()).collect(),
+            frames: 0,
+        })
+    }
+
+    /// Adds a frame that lasts `duration` ticks of the video's timescale.
+    pub fn write_frame(&mut self, codestream: Bytes, duration: u32) -> Result<()> {
+        let frame = self.frames;
+        self.frames += 1;
+        match &mut self.sink {
+            Sink::Movie(movie) => movie.write_frame(codestream, duration),
+            Sink::Numbered(files) => files.write_frame(codestream),
+            Sink::Stdout { bytes } => {
+                *bytes += codestream.len() as u64;
+                let mut out = io::stdout().lock();
+                let written = out.write_all(&codestream).and_then(|()| out.flush());
+                written.map_err(Error::io(Path::new("to standard output"), Some(frame)))
+            }
+        }
+    }
+
+    /// Adds sound. Tracks are interleaved in the order of the calls.
+    pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
+        require!(
+            self.sound.get(block.track).is_some_and(|&align| block.data.len().is_multiple_of(align)),
+            "{} bytes are not whole samples of a sound track {}",
+            block.data.len(),
+            block.track
+        );
+        match &mut self.sink {
+            Sink::Movie(movie) => movie.write_audio(block),
+            Sink::Numbered(files) => files.write_audio(block),
+            Sink::Stdout { .. } => Ok(()),
+        }
+    }
+
+    /// Completes, syncs and names the output. Returns its size in bytes.
+    pub fn finish(self) -> Result<u64> {
+        require!(self.frames > 0, "there are no frames to write");
+        match self.sink {
+            Sink::Movie(movie) => movie.finish(),
+            Sink::Numbered(files) => files.finish(),
+            Sink::Stdout { bytes } => Ok(bytes),
+        }
+    }
+}
+
+fn check(Description { video, audio }: &Description) -> Result<()> {
+    video.format.check().map_err(|error| Error::Unsupported(error.to_string()))?;
+    let terms = [video.frame_rate, video.pixel_aspect].map(|ratio| ratio.num.min(ratio.den));
+    require!(video.timescale > 0 && !terms.contains(&0), "the timescale, frame rate or pixel aspect is zero");
+    for track in audio {
+        require!(
+            track.rate > 0 && (1..=1024).contains(&track.channels),
+            "a sound track has {} channels at {} Hz; it needs a rate and 1 to 1024 channels",
+            track.channels,
+            track.rate
+        );
+    }
+    Ok(())
+}
