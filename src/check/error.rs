@@ -7,6 +7,15 @@ pub enum Error {
     /// A decoder refused a codestream.
     #[error("{0}")]
     Decode(String),
+    /// A codestream's headers break the standard.
+    #[error("the codestream is malformed: {0}")]
+    Syntax(String),
+    /// A file could not be read, or is not a whole movie.
+    #[error(transparent)]
+    Container(#[from] crate::container::read::Error),
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     /// Two things that should be alike cannot even be compared.
     #[error("{0}")]
     Unlike(String),

@@ -2,6 +2,8 @@
 
 mod compare;
 mod error;
+pub mod header;
+pub mod info;
 pub mod openjpeg;
 pub mod page;
 mod pattern;

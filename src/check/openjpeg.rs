@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::Cell,
     ffi::{CStr, c_char, c_void},
     mem, ptr, slice,
 };
 
 use openjpeg_sys as opj;
+use parking_lot::Mutex;
 
 use super::{Comparison, Error, Result, compare};
 use crate::{Format, Subsampling};
@@ -68,12 +69,21 @@ pub fn decode(codestream: &[u8]) -> Result<Decoded> {
 
 /// Like [`decode`], but from only so many of the first quality layers.
 pub fn decode_layers(codestream: &[u8], layers: Option<u16>) -> Result<Decoded> {
+    run(codestream, layers, 1)
+}
+
+/// Like [`decode`], but on so many threads.
+pub fn decode_parallel(codestream: &[u8], threads: usize) -> Result<Decoded> {
+    run(codestream, None, threads)
+}
+
+fn run(codestream: &[u8], layers: Option<u16>, threads: usize) -> Result<Decoded> {
     const BUFFER_BYTES: usize = 1 << 16;
     let input = Input { bytes: codestream, position: Cell::new(0) };
     let (errors, warnings) = (Log::default(), Log::default());
     // SAFETY: `input` and the logs outlive `handles`, and the callbacks take them back as the types
-    // given here, on this thread. OpenJPEG accepts null handles in the calls before the first
-    // check. The image is read only after every call has succeeded.
+    // given here; `input` only on this thread. OpenJPEG accepts null handles in the calls before the
+    // first check. The image is read only after every call has succeeded.
     let picture = unsafe {
         let mut handles = Handles {
             codec: opj::opj_create_decompress(opj::CODEC_FORMAT::OPJ_CODEC_J2K),
@@ -91,9 +101,11 @@ pub fn decode_layers(codestream: &[u8], layers: Option<u16>) -> Result<Decoded> 
         let mut parameters: opj::opj_dparameters_t = mem::zeroed();
         opj::opj_set_default_decoder_parameters(&mut parameters);
         parameters.cp_layer = layers.unwrap_or(0).into();
+        let workers = if threads > 1 { threads.min(256) as i32 } else { 0 };
         let decoded = !stream.is_null()
             && opj::opj_setup_decoder(codec, &mut parameters) != 0
             && opj::opj_decoder_set_strict_mode(codec, 1) != 0
+            && opj::opj_codec_set_threads(codec, workers) != 0
             && opj::opj_read_header(stream, codec, &mut handles.image) != 0
             && opj::opj_decode(codec, stream, handles.image) != 0
             && opj::opj_end_decompress(codec, stream) != 0;
@@ -134,10 +146,11 @@ unsafe fn copy_component(component: &opj::opj_image_comp_t) -> Result<(Component
     Ok((component, samples.iter().map(|sample| sample.wrapping_add(offset) as u16).collect()))
 }
 
-struct Handles {
-    codec: *mut opj::opj_codec_t,
-    stream: *mut opj::opj_stream_t,
-    image: *mut opj::opj_image_t,
+/// Owns OpenJPEG's objects. Each is null or live.
+pub(crate) struct Handles {
+    pub codec: *mut opj::opj_codec_t,
+    pub stream: *mut opj::opj_stream_t,
+    pub image: *mut opj::opj_image_t,
 }
 
 impl Drop for Handles {
@@ -151,21 +164,21 @@ impl Drop for Handles {
     }
 }
 
-type Log = RefCell<Vec<String>>;
+pub(crate) type Log = Mutex<Vec<String>>;
 
 struct Input<'a> {
     bytes: &'a [u8],
     position: Cell<usize>,
 }
 
-fn user_data<T>(value: &T) -> *mut c_void {
+pub(crate) fn user_data<T>(value: &T) -> *mut c_void {
     ptr::from_ref(value).cast_mut().cast()
 }
 
-unsafe extern "C" fn log(message: *const c_char, log: *mut c_void) {
+pub(crate) unsafe extern "C" fn log(message: *const c_char, log: *mut c_void) {
     // SAFETY: OpenJPEG passes a C string, and the `Log` that it was given.
     let (message, log) = unsafe { (CStr::from_ptr(message), &*log.cast::<Log>()) };
-    log.borrow_mut().push(message.to_string_lossy().trim().to_owned());
+    log.lock().push(message.to_string_lossy().trim().to_owned());
 }
 
 unsafe extern "C" fn read(buffer: *mut c_void, wanted: usize, input: *mut c_void) -> usize {

@@ -1,1 +1,203 @@
-//! Reading Motion JPEG 2000 files.
+//! Reading Motion JPEG 2000 and QuickTime files, whoever wrote them.
+//!
+//! No count or length in a file is trusted: time and memory are bounded by the file's size.
+
+mod boxes;
+mod entry;
+mod samples;
+mod sound;
+mod track;
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read, Seek, SeekFrom},
+    path::Path,
+};
+
+pub use boxes::FourCc;
+use boxes::{Boxes, Header};
+use bytes::Buf;
+pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
+pub use samples::{Run, Sample};
+pub use sound::{Pcm, SoundEntry};
+pub use track::{Edit, Track};
+
+/// Why a file could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The bytes are not a whole, well-formed file.
+    #[error("{0}")]
+    Damaged(String),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+impl From<bytes::TryGetError> for Error {
+    fn from(_: bytes::TryGetError) -> Self {
+        damaged("it ends in the middle of a field")
+    }
+}
+
+fn damaged(reason: impl Into<String>) -> Error {
+    Error::Damaged(reason.into())
+}
+
+/// All that a file says of itself, without its samples.
+#[derive(Clone, Debug)]
+pub struct Movie {
+    /// The file's length in bytes.
+    pub len: u64,
+    /// The major brand, then the compatible ones. Old QuickTime files have none.
+    pub brands: Vec<FourCc>,
+    /// The ticks in a second of [`Edit::duration`].
+    pub timescale: u32,
+    /// In the file's order.
+    pub tracks: Vec<Track>,
+}
+
+impl Movie {
+    /// Reads the index of the file at `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::read(&mut BufReader::new(File::open(path)?))
+    }
+
+    /// Reads a file's index, and checks that every sample lies within the file.
+    pub fn read(file: &mut (impl Read + Seek)) -> Result<Self> {
+        let len = file.seek(SeekFrom::End(0))?;
+        let mut movie = Self { len, brands: Vec::new(), timescale: 0, tracks: Vec::new() };
+        let (mut position, mut cut_short) = (0, None);
+        while len - position >= 8 {
+            let head = read_at(file, position, (len - position).min(16))?;
+            let header = Header::parse(&head, len - position);
+            let is_start = |kind: FourCc| FIRST_BOXES.contains(&&kind.0);
+            if position == 0 && !header.as_ref().is_ok_and(|header| is_start(header.kind)) {
+                break;
+            }
+            let Header { kind, header_len, len: box_len } = header?;
+            if box_len > len - position {
+                cut_short = Some(kind);
+                break;
+            }
+            let mut body = || read_at(file, position + header_len, box_len - header_len);
+            match &kind.0 {
+                b"ftyp" => movie.brands = brands(&body()?),
+                b"moov" if movie.timescale == 0 => kind.within(movie.read_moov(&body()?))?,
+                b"moof" => kind.within(samples::add_fragment(&mut movie.tracks, &body()?, position))?,
+                _ => {}
+            }
+            position += box_len;
+        }
+        match (movie.timescale, position, cut_short) {
+            (0, 0, None) => return Err(damaged("it is not a Motion JPEG 2000 or QuickTime file")),
+            (0, _, None) => {
+                return Err(damaged("it has no index (`moov` box): it is unfinished, or no movie"));
+            }
+            (0, _, Some(_)) => return Err(damaged("it is cut short, and its index (`moov` box) is lost")),
+            _ => movie.check_samples()?,
+        }
+        cut_short.map_or(Ok(movie), |kind| Err(damaged(format!("it is cut short within its `{kind}` box"))))
+    }
+
+    /// The first video track.
+    pub fn video(&self) -> Option<(&Track, &VideoEntry)> {
+        self.tracks.iter().find_map(|track| match &track.entry {
+            Entry::Video(entry) => Some((track, &**entry)),
+            _ => None,
+        })
+    }
+
+    fn read_moov(&mut self, body: &[u8]) -> Result<()> {
+        const MAX_TRACKS: usize = 1024;
+        let moov = Boxes::parse(body)?;
+        self.timescale = moov.read(b"mvhd", track::timescale)?;
+        for trak in moov.all(b"trak") {
+            if self.tracks.len() == MAX_TRACKS {
+                return Err(damaged(format!("it has more than {MAX_TRACKS} tracks")));
+            }
+            self.tracks.push(FourCc(*b"trak").within(Track::parse(trak))?);
+        }
+        for mut trex in moov.child(b"mvex")?.all(b"trex") {
+            let (_, id, _) = (trex.try_get_u32()?, trex.try_get_u32()?, trex.try_get_u32()?);
+            if let Some(track) = self.tracks.iter_mut().find(|track| track.id == id) {
+                track.fragment_defaults = (trex.try_get_u32()?, trex.try_get_u32()?);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_samples(&self) -> Result<()> {
+        for track in &self.tracks {
+            if let Some(index) = track.first_sample_past(self.len) {
+                let unit = if matches!(track.entry, Entry::Video(_)) { "frame" } else { "sample" };
+                let id = track.id;
+                return Err(damaged(format!(
+                    "it is cut short: {unit} {index} of track {id} is past its end"
+                )));
+            }
+        }
+        if self.tracks.iter().map(Track::sample_count).fold(0, u64::saturating_add) > self.len {
+            return Err(damaged("its index lists more samples than the file has bytes"));
+        }
+        Ok(())
+    }
+}
+
+const FIRST_BOXES: [&[u8; 4]; 8] = [b"jP  ", b"ftyp", b"moov", b"mdat", b"free", b"skip", b"wide", b"pnot"];
+
+fn brands(ftyp: &[u8]) -> Vec<FourCc> {
+    const MINOR_VERSION: usize = 1;
+    let words = ftyp.as_chunks().0.iter().enumerate();
+    words
+        .filter(|&(at, word)| at != MINOR_VERSION && *word != [0; 4])
+        .map(|(_, &word)| FourCc(word))
+        .collect()
+}
+
+/// Reads `len` bytes from `offset`, such as a [`Sample`].
+pub fn read_at(file: &mut (impl Read + Seek), offset: u64, len: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len as usize).map_err(io::Error::from)?;
+    file.seek(SeekFrom::Start(offset))?;
+    if file.take(len).read_to_end(&mut bytes)? as u64 != len {
+        return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+    }
+    Ok(bytes)
+}
+
+/// The codestreams in a video sample.
+#[derive(Clone, Debug, Default)]
+pub struct Codestreams<'a> {
+    /// One, or two for separate fields.
+    pub fields: Vec<&'a [u8]>,
+    /// Whether a `jp2c` box claims more bytes than the sample has, as those of Apple's encoder do.
+    pub overrun: bool,
+}
+
+impl<'a> Codestreams<'a> {
+    /// Takes any of the forms that writers store: `jp2c` boxes, a bare codestream or a JP2 file.
+    pub fn find(mut sample: &'a [u8]) -> Result<Self> {
+        if sample.starts_with(&[0xFF, 0x4F, 0xFF, 0x51]) {
+            return Ok(Self { fields: vec![sample], overrun: false });
+        }
+        let mut found = Self::default();
+        while let Ok(Header { kind, header_len, len }) = Header::parse(sample, sample.len() as u64) {
+            let (this, rest) = sample.split_at(len.min(sample.len() as u64) as usize);
+            if kind.0 == *b"jp2c" {
+                found.fields.push(&this[header_len as usize..]);
+                found.overrun = len > this.len() as u64;
+            }
+            sample = rest;
+        }
+        match found.fields.len() {
+            1 | 2 => Ok(found),
+            0 => Err(damaged("it holds no JPEG 2000 codestream")),
+            count => {
+                Err(damaged(format!("it holds {count} codestreams, and a frame has at most two fields")))
+            }
+        }
+    }
+}

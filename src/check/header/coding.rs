@@ -1,0 +1,177 @@
+//! CAP, COD, COC, QCD, QCC and POC: how the samples are coded.
+
+use bytes::Buf;
+use serde::Serialize;
+
+use super::{ImageSize, Result, malformed};
+use crate::Size;
+
+/// The order of packets, outermost loop first: layer, resolution, component, position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[allow(missing_docs, clippy::upper_case_acronyms)]
+pub enum Progression {
+    LRCP,
+    RLCP,
+    RPCL,
+    PCRL,
+    CPRL,
+}
+
+impl Progression {
+    fn parse(body: &mut &[u8]) -> Result<Self> {
+        let (orders, code) =
+            ([Self::LRCP, Self::RLCP, Self::RPCL, Self::PCRL, Self::CPRL], body.try_get_u8()?);
+        orders.get(usize::from(code)).copied().ok_or_else(|| malformed(format!("there is no order {code}")))
+    }
+}
+
+/// The COD segment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Coding {
+    /// Whether packets may start with SOP.
+    pub sop: bool,
+    /// Whether packet headers end with EPH.
+    pub eph: bool,
+    /// The order of packets.
+    pub progression: Progression,
+    /// The number of quality layers.
+    pub layers: u16,
+    /// Whether the first three components go through the RCT or the ICT.
+    pub colour_transform: bool,
+    /// What holds for each component that has no COC.
+    #[serde(flatten)]
+    pub components: ComponentCoding,
+}
+
+impl Coding {
+    pub(super) fn parse(body: &mut &[u8]) -> Result<Self> {
+        let style = body.try_get_u8()?;
+        Ok(Self {
+            sop: style & 2 != 0,
+            eph: style & 4 != 0,
+            progression: Progression::parse(body)?,
+            layers: body.try_get_u16()?,
+            colour_transform: body.try_get_u8()? != 0,
+            components: ComponentCoding::parse(body, style)?,
+        })
+    }
+}
+
+/// The part of COD that a COC can replace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ComponentCoding {
+    /// Wavelet decomposition levels.
+    pub levels: u8,
+    /// The code-block size.
+    pub block: Size,
+    /// The code-block style bits (table A.19).
+    pub block_style: u8,
+    /// Whether the wavelet is the 5/3, and not the 9/7.
+    pub reversible: bool,
+    /// From the lowest resolution up; empty where precincts are not used.
+    pub precincts: Vec<Size>,
+}
+
+impl ComponentCoding {
+    pub(super) fn parse(body: &mut &[u8], style: u8) -> Result<Self> {
+        let (levels, across, down) = (body.try_get_u8()?, body.try_get_u8()?, body.try_get_u8()?);
+        if levels > 32 || across.saturating_add(down) > 8 {
+            return Err(malformed("it has over 32 levels, or over 4096 samples in a code-block"));
+        }
+        let (block_style, reversible) = (body.try_get_u8()?, body.try_get_u8()? == 1);
+        let precincts = (0..if style & 1 == 0 { 0 } else { levels + 1 }).map(|_| {
+            let exponents = body.try_get_u8()?;
+            Ok(Size { width: 1 << (exponents & 0xF), height: 1 << (exponents >> 4) })
+        });
+        let block = Size { width: 4 << across, height: 4 << down };
+        Ok(Self { levels, block, block_style, reversible, precincts: precincts.collect::<Result<_>>()? })
+    }
+
+    /// Whether blocks may use the High-Throughput coder of Part 15.
+    pub fn is_ht(&self) -> bool {
+        self.block_style & 0x40 != 0
+    }
+}
+
+/// The QCD or QCC segment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Quantisation {
+    /// 0 for none, 1 for steps derived from the first, 2 for a step for each band.
+    pub style: u8,
+    /// The number of guard bits.
+    pub guard_bits: u8,
+    /// The exponent and the mantissa of each band, LL first.
+    pub steps: Vec<(u8, u16)>,
+}
+
+impl Quantisation {
+    pub(super) fn parse(body: &mut &[u8]) -> Result<Self> {
+        let first = body.try_get_u8()?;
+        let (style, mut steps) = (first & 0x1F, Vec::new());
+        if style > 2 {
+            return Err(malformed(format!("there is no quantisation style {style}")));
+        }
+        while steps.is_empty() || !body.is_empty() {
+            let word =
+                if style == 0 { u16::from(body.try_get_u8()? & 0xF8) << 8 } else { body.try_get_u16()? };
+            steps.push(((word >> 11) as u8, word & 0x7FF));
+        }
+        Ok(Self { style, guard_bits: first >> 5, steps })
+    }
+}
+
+/// One entry of POC.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ProgressionChange {
+    /// RSpoc to REpoc.
+    pub resolutions: std::ops::Range<u8>,
+    /// CSpoc to CEpoc.
+    pub components: std::ops::Range<u16>,
+    /// LYEpoc.
+    pub layer_end: u16,
+    /// Ppoc.
+    pub progression: Progression,
+}
+
+impl ProgressionChange {
+    pub(super) fn parse(body: &mut &[u8], size: &ImageSize) -> Result<Self> {
+        let (resolution, component) = (body.try_get_u8()?, size.read_component(body)?);
+        let (layer_end, resolution_end) = (body.try_get_u16()?, body.try_get_u8()?);
+        let component_end = Some(size.read_component(body)?).filter(|&end| end != 0).unwrap_or(256);
+        Ok(Self {
+            resolutions: resolution..resolution_end,
+            components: component..component_end,
+            layer_end,
+            progression: Progression::parse(body)?,
+        })
+    }
+}
+
+/// The CAP segment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Capabilities {
+    /// Each part of the standard that a decoder needs, with its Ccap field.
+    pub parts: Vec<(u8, u16)>,
+}
+
+impl Capabilities {
+    pub(super) fn parse(body: &mut &[u8]) -> Result<Self> {
+        let pcap = body.try_get_u32()?;
+        let parts = (1..=32).filter(|part| pcap >> (32 - part) & 1 != 0);
+        Ok(Self { parts: parts.map(|part| Ok((part, body.try_get_u16()?))).collect::<Result<_>>()? })
+    }
+
+    /// Ccap15, the field of HT.
+    pub fn ht(&self) -> Option<u16> {
+        self.parts.iter().find(|(part, _)| *part == 15).map(|&(_, field)| field)
+    }
+
+    /// B, the bound on the magnitude bit-planes of HT blocks (T.814, A.3).
+    pub fn ht_magnitude_bound(&self) -> Option<u16> {
+        Some(match self.ht()? & 0x1F {
+            code @ ..=19 => code + 8,
+            31 => 74,
+            code => 4 * (code - 19) + 27,
+        })
+    }
+}

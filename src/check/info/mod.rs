@@ -1,0 +1,212 @@
+//! A description of a file: its tracks, coding parameters, colour and bit rate.
+
+mod names;
+mod text;
+
+use std::io::{Read, Seek};
+
+use serde::Serialize;
+
+use super::{
+    Result,
+    header::{Codestream, Coding, ImageSize, ProgressionChange},
+};
+use crate::{
+    Colour, Rational,
+    container::{
+        gcd,
+        read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
+    },
+};
+
+/// What a file holds. `Display` gives it as text for people.
+#[derive(Clone, Debug, Serialize)]
+pub struct Info {
+    bytes: u64,
+    brands: Vec<String>,
+    tracks: Vec<TrackInfo>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct TrackInfo {
+    id: u32,
+    codec: String,
+    start: f64,
+    seconds: f64,
+    bytes: u64,
+    mean_bit_rate: f64,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Content {
+    Video(Box<Video>),
+    Sound { channels: u32, rate: f64, samples: u64, pcm: Option<Pcm> },
+    Timecode { timecode: Option<String> },
+    Other { handler: String },
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Video {
+    width: u16,
+    height: u16,
+    frames: u64,
+    /// `None` when it varies.
+    frame_rate: Option<Rational>,
+    /// The most bits for its duration that any one frame has.
+    peak_bit_rate: f64,
+    peak_frame: usize,
+    largest_frame_bytes: u32,
+    colour_space: Option<String>,
+    alpha: bool,
+    colour: Option<Colour>,
+    icc_bytes: Option<usize>,
+    chroma_siting: Option<&'static str>,
+    mastering: Option<Mastering>,
+    max_cll: Option<u16>,
+    max_fall: Option<u16>,
+    pixel_aspect: Option<Rational>,
+    /// Degrees clockwise.
+    rotation: f64,
+    mirrored: bool,
+    scan: &'static str,
+    /// Of the first frame.
+    codestream: Option<CodestreamInfo>,
+    /// Why there is no `codestream`.
+    codestream_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct CodestreamInfo {
+    profile: String,
+    coder: &'static str,
+    #[serde(flatten)]
+    size: ImageSize,
+    #[serde(flatten)]
+    coding: Coding,
+    guard_bits: u8,
+    tiles: u64,
+    tile_parts: usize,
+    progression_changes: Vec<ProgressionChange>,
+    markers: Vec<String>,
+    comments: Vec<String>,
+}
+
+impl Info {
+    /// Describes a file from its index and the first sample of each track.
+    pub fn read(file: &mut (impl Read + Seek)) -> Result<Self> {
+        let movie = Movie::read(file)?;
+        let mut describe = |track: &Track| {
+            let mut first_sample = || {
+                let sample = track.samples().next();
+                sample.map_or(Ok(Vec::new()), |sample| read::read_at(file, sample.offset, sample.size.into()))
+            };
+            let content = match &track.entry {
+                Entry::Video(entry) => Content::Video(Video::new(track, entry, &first_sample()?).into()),
+                Entry::Sound(sound) => Content::Sound {
+                    channels: sound.channels,
+                    rate: if sound.rate > 1.0 { sound.rate } else { track.timescale.into() },
+                    samples: track.sample_count(),
+                    pcm: sound.pcm,
+                },
+                Entry::Timecode(entry) => Content::Timecode {
+                    timecode: first_sample()?
+                        .first_chunk()
+                        .map(|&frame| entry.text(u32::from_be_bytes(frame))),
+                },
+                Entry::Other => Content::Other { handler: track.handler.to_string() },
+            };
+            Ok(TrackInfo {
+                id: track.id,
+                codec: track.codec.to_string(),
+                start: track.start(movie.timescale),
+                seconds: track.seconds(),
+                bytes: track.bytes(),
+                mean_bit_rate: bit_rate(track.bytes(), track.seconds()),
+                content,
+            })
+        };
+        let tracks = movie.tracks.iter().map(&mut describe).collect::<Result<_>>()?;
+        Ok(Self { bytes: movie.len, brands: movie.brands.iter().map(ToString::to_string).collect(), tracks })
+    }
+}
+
+impl Video {
+    fn new(track: &Track, entry: &VideoEntry, first_sample: &[u8]) -> Self {
+        let rates = track.samples().map(|sample| {
+            bit_rate(sample.size.into(), f64::from(sample.duration) / f64::from(track.timescale))
+        });
+        let peak = rates.enumerate().fold((0, 0.0), |peak, next| if next.1 > peak.1 { next } else { peak });
+        let mut durations = track.durations.iter().filter(|(count, _)| *count > 0).map(|&(_, ticks)| ticks);
+        let constant = durations.next().filter(|&first| first > 0 && durations.all(|ticks| ticks == first));
+        let [a, b, c, d] = track.matrix.map(f64::from);
+        let codestream = CodestreamInfo::new(first_sample);
+        Self {
+            width: entry.width,
+            height: entry.height,
+            frames: track.sample_count(),
+            frame_rate: constant.map(|ticks| lowest_terms(track.timescale, ticks)),
+            peak_bit_rate: peak.1,
+            peak_frame: peak.0,
+            largest_frame_bytes: track.runs.iter().map(|run| run.size).max().unwrap_or(0),
+            colour_space: entry.colour_space.map(names::colour_space),
+            alpha: entry.alpha,
+            colour: entry.colour,
+            icc_bytes: entry.icc.as_ref().map(Vec::len),
+            chroma_siting: entry.chroma_offset.map(names::chroma_siting),
+            mastering: entry.mastering,
+            max_cll: entry.light_levels.map(|levels| levels.0),
+            max_fall: entry.light_levels.map(|levels| levels.1),
+            pixel_aspect: entry.pixel_aspect.or_else(|| implied_aspect(track, entry)),
+            rotation: b.atan2(a).to_degrees().rem_euclid(360.0),
+            mirrored: a * d < b * c,
+            scan: names::scan(entry.fields, entry.original_fields),
+            codestream_error: codestream.as_ref().err().map(ToString::to_string),
+            codestream: codestream.ok(),
+        }
+    }
+}
+
+impl CodestreamInfo {
+    fn new(sample: &[u8]) -> Result<Self> {
+        let codestream = Codestream::parse(read::Codestreams::find(sample)?.fields[0])?;
+        let mut markers = Vec::new();
+        for (marker, _) in codestream.headers().flat_map(|header| &header.segments) {
+            if !markers.contains(marker) {
+                markers.push(*marker);
+            }
+        }
+        let Codestream { size, coding, quantisation, main, tile_parts, .. } = codestream;
+        Ok(Self {
+            profile: size.profile(),
+            coder: if coding.components.is_ht() { "ht" } else { "ebcot" },
+            tiles: size.tiles(),
+            size,
+            coding,
+            guard_bits: quantisation.guard_bits,
+            tile_parts: tile_parts.len(),
+            progression_changes: main.progression_changes,
+            markers: markers.iter().map(ToString::to_string).collect(),
+            comments: main.comments,
+        })
+    }
+}
+
+fn bit_rate(bytes: u64, seconds: f64) -> f64 {
+    if seconds > 0.0 { 8.0 * bytes as f64 / seconds } else { 0.0 }
+}
+
+/// The pixel aspect that a display size other than the picture's stands for.
+fn implied_aspect(track: &Track, entry: &VideoEntry) -> Option<Rational> {
+    let (width, height) = (track.display_size.0.round() as u32, track.display_size.1.round() as u32);
+    let (num, den) = (width.checked_mul(entry.height.into())?, height.checked_mul(entry.width.into())?);
+    (num != den && num > 0 && den > 0).then(|| lowest_terms(num, den))
+}
+
+/// `num` must not be 0.
+fn lowest_terms(num: u32, den: u32) -> Rational {
+    let divisor = gcd(num.into(), den.into()) as u32;
+    Rational::new(num / divisor, den / divisor)
+}

@@ -1,0 +1,180 @@
+//! Sample entries, which say what a track's samples are.
+
+use bytes::Buf;
+
+use super::{
+    FourCc, Result, SoundEntry,
+    boxes::{Boxes, take, version_and_flags},
+    damaged,
+};
+use crate::{Colour, Rational};
+
+/// What a track's samples are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    /// Pictures, in JPEG 2000 or not.
+    Video(Box<VideoEntry>),
+    /// Sound.
+    Sound(SoundEntry),
+    /// Frame counts that stand for timecodes.
+    Timecode(TimecodeEntry),
+    /// Subtitles, metadata and the like.
+    Other,
+}
+
+/// A video sample entry and the boxes in it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct VideoEntry {
+    /// In pixels.
+    pub width: u16,
+    /// In pixels.
+    pub height: u16,
+    /// Width, height, components and the depth byte, from `jp2h`'s `ihdr`.
+    pub image_header: Option<(u32, u32, u16, u8)>,
+    /// From `jp2h`: 16 is sRGB, 17 grey and 18 sYCC.
+    pub colour_space: Option<u32>,
+    /// Whether `jp2h` marks a channel as opacity.
+    pub alpha: bool,
+    /// From `colr`. QuickTime's `nclc` has no range, and counts as limited.
+    pub colour: Option<Colour>,
+    /// The ICC profile.
+    pub icc: Option<Vec<u8>>,
+    /// From `pasp`.
+    pub pixel_aspect: Option<Rational>,
+    /// From `fiel`: the number of fields and the code of their order.
+    pub fields: Option<(u8, u8)>,
+    /// From `orfo`: the same for the source.
+    pub original_fields: Option<(u8, u8)>,
+    /// From `jsub`: where chroma lies right of and below the first luma sample, in half pixels.
+    pub chroma_offset: Option<(u8, u8)>,
+    /// From `mdcv`.
+    pub mastering: Option<Mastering>,
+    /// From `clli`: MaxCLL and MaxFALL, in cd/m².
+    pub light_levels: Option<(u16, u16)>,
+}
+
+/// The display on which HDR video was graded (SMPTE ST 2086).
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Mastering {
+    /// The x and y of green, blue, red and white.
+    pub chromaticities: [(f64, f64); 4],
+    /// In cd/m².
+    pub max_luminance: f64,
+    /// In cd/m².
+    pub min_luminance: f64,
+}
+
+/// A `tmcd` sample entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimecodeEntry {
+    /// Whether frame numbers are dropped to follow a rate of 1000/1001.
+    pub drop_frame: bool,
+    /// The frames in a nominal second.
+    pub frames_per_second: u8,
+}
+
+impl Entry {
+    /// Reads the first entry of `stsd`.
+    pub(super) fn parse(handler: FourCc, mut stsd: &[u8]) -> Result<(FourCc, Self)> {
+        let (version, _) = version_and_flags(&mut stsd)?;
+        let _count = stsd.try_get_u32()?;
+        let (codec, mut body) = Boxes::parse(stsd)?.first().ok_or_else(|| damaged("there is no entry"))?;
+        let _data_reference = take(&mut body, 8)?;
+        let entry = match (&handler.0, &codec.0) {
+            (b"vide", _) => VideoEntry::parse(body).map(|entry| Self::Video(entry.into())),
+            (b"soun", _) => SoundEntry::parse(codec, version, body).map(Self::Sound),
+            (_, b"tmcd") => take(&mut body, 17).map(|fields| {
+                Self::Timecode(TimecodeEntry {
+                    drop_frame: fields[7] & 1 != 0,
+                    frames_per_second: fields[16],
+                })
+            }),
+            _ => Ok(Self::Other),
+        };
+        Ok((codec, codec.within(entry)?))
+    }
+}
+
+impl VideoEntry {
+    fn parse(mut body: &[u8]) -> Result<Self> {
+        take(&mut body, 16)?;
+        let (width, height) = (body.try_get_u16()?, body.try_get_u16()?);
+        take(&mut body, 50)?;
+        let boxes = Boxes::parse(body)?;
+        let jp2h = boxes.child(b"jp2h")?;
+        let byte_pair = |mut body: &[u8]| Ok((body.try_get_u8()?, body.try_get_u8()?));
+        let mut entry = Self {
+            width,
+            height,
+            image_header: jp2h.find(b"ihdr", |mut ihdr| {
+                let (height, width) = (ihdr.try_get_u32()?, ihdr.try_get_u32()?);
+                Ok((width, height, ihdr.try_get_u16()?, ihdr.try_get_u8()?))
+            })?,
+            alpha: jp2h.find(b"cdef", has_opacity)?.unwrap_or(false),
+            pixel_aspect: boxes
+                .find(b"pasp", |mut pasp| Ok(Rational::new(pasp.try_get_u32()?, pasp.try_get_u32()?)))?,
+            fields: boxes.find(b"fiel", byte_pair)?,
+            original_fields: boxes.find(b"orfo", byte_pair)?,
+            chroma_offset: boxes
+                .find(b"jsub", |mut jsub| take(&mut jsub, 2).and_then(|_| byte_pair(jsub)))?,
+            mastering: boxes.find(b"mdcv", mastering)?,
+            light_levels: boxes.find(b"clli", |mut clli| Ok((clli.try_get_u16()?, clli.try_get_u16()?)))?,
+            ..Self::default()
+        };
+        for mut colr in jp2h.all(b"colr") {
+            match take(&mut colr, 3)?[0] {
+                1 => entry.colour_space = entry.colour_space.or(Some(colr.try_get_u32()?)),
+                2 | 3 => entry.icc = Some(colr.to_vec()),
+                _ => {}
+            }
+        }
+        for mut colr in boxes.all(b"colr") {
+            match &FourCc::read(&mut colr)?.0 {
+                b"nclx" | b"nclc" => entry.colour = Some(colour(colr)?),
+                b"prof" | b"rICC" => entry.icc = Some(colr.to_vec()),
+                _ => {}
+            }
+        }
+        Ok(entry)
+    }
+}
+
+fn has_opacity(mut cdef: &[u8]) -> Result<bool> {
+    let _count = cdef.try_get_u16()?;
+    Ok(cdef.as_chunks().0.iter().any(|channel| matches!(channel, [_, _, 0, 1 | 2, _, _])))
+}
+
+fn colour(mut colr: &[u8]) -> Result<Colour> {
+    let mut code = || colr.try_get_u16().map(|code| code.try_into().unwrap_or(Colour::UNSPECIFIED));
+    let (primaries, transfer, matrix) = (code()?, code()?, code()?);
+    Ok(Colour {
+        primaries,
+        transfer,
+        matrix,
+        full_range: colr.first().is_some_and(|flags| flags & 0x80 != 0),
+    })
+}
+
+fn mastering(mut mdcv: &[u8]) -> Result<Mastering> {
+    let mut chromaticities = [(0.0, 0.0); 4];
+    for point in &mut chromaticities {
+        *point = (f64::from(mdcv.try_get_u16()?) / 50000.0, f64::from(mdcv.try_get_u16()?) / 50000.0);
+    }
+    let mut luminance = || mdcv.try_get_u32().map(|units| f64::from(units) / 10000.0);
+    Ok(Mastering { chromaticities, max_luminance: luminance()?, min_luminance: luminance()? })
+}
+
+impl TimecodeEntry {
+    /// The timecode of a frame count, such as `01:00:00;02`.
+    pub fn text(&self, frame: u32) -> String {
+        let (rate, mut frame) = (u64::from(self.frames_per_second.max(1)), u64::from(frame));
+        // Two numbers in 30 are skipped at the start of each minute but every tenth.
+        let skipped = if self.drop_frame { rate / 30 * 2 } else { 0 };
+        let (minute, ten_minutes) = (60 * rate - skipped, 600 * rate - 9 * skipped);
+        frame +=
+            skipped * (9 * (frame / ten_minutes) + (frame % ten_minutes).saturating_sub(skipped) / minute);
+        let (seconds, separator) = (frame / rate, if self.drop_frame { ';' } else { ':' });
+        let (hours, minutes) = (seconds / 3600 % 24, seconds / 60 % 60);
+        format!("{hours:02}:{minutes:02}:{:02}{separator}{:02}", seconds % 60, frame % rate)
+    }
+}

@@ -1,0 +1,153 @@
+//! One track's header, timing and samples.
+
+use bytes::Buf;
+
+use super::{
+    Entry, FourCc, Result, Run, Sample,
+    boxes::{Boxes, table, take, version_and_flags},
+    damaged, samples,
+};
+
+/// One stretch of an edit list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edit {
+    /// In ticks of the movie.
+    pub duration: u64,
+    /// Where it starts in the media, in ticks of the track; `None` for a pause.
+    pub media_time: Option<u64>,
+}
+
+/// One stream of a movie.
+#[derive(Clone, Debug)]
+pub struct Track {
+    /// The file's number for it.
+    pub id: u32,
+    /// `vide`, `soun`, `tmcd` or another kind.
+    pub handler: FourCc,
+    /// The code of the first sample entry, such as `mjp2` or `twos`.
+    pub codec: FourCc,
+    /// What the samples are.
+    pub entry: Entry,
+    /// The ticks in a second; never 0.
+    pub timescale: u32,
+    /// The display matrix's a, b, c and d, in 16.16 fixed point.
+    pub matrix: [i32; 4],
+    /// The display width and height, in pixels.
+    pub display_size: (f64, f64),
+    /// Empty when the media plays whole, from time 0.
+    pub edits: Vec<Edit>,
+    /// Where the samples lie, in order.
+    pub runs: Vec<Run>,
+    /// How many samples in a row last how many ticks each. The counts add up to those of `runs`.
+    pub durations: Vec<(u32, u32)>,
+    /// The duration and the size of a sample whose fragment does not say.
+    pub(super) fragment_defaults: (u32, u32),
+}
+
+impl Track {
+    pub(super) fn parse(trak: &[u8]) -> Result<Self> {
+        let trak = Boxes::parse(trak)?;
+        let mdia = trak.read(b"mdia", Boxes::parse)?;
+        let stbl = mdia.read(b"minf", Boxes::parse)?.read(b"stbl", Boxes::parse)?;
+        let handler =
+            mdia.read(b"hdlr", |mut hdlr| take(&mut hdlr, 8).and_then(|_| FourCc::read(&mut hdlr)))?;
+        let (codec, entry) = stbl.read(b"stsd", |stsd| Entry::parse(handler, stsd))?;
+        let (runs, durations) = samples::read_table(&stbl, &entry)?;
+        let (id, matrix, display_size) = trak.read(b"tkhd", |mut tkhd| {
+            let wide = skip_dates(&mut tkhd)?;
+            let id = tkhd.try_get_u32()?;
+            take(&mut tkhd, if wide { 28 } else { 24 })?;
+            let mut words = [0; 11];
+            for word in &mut words {
+                *word = tkhd.try_get_i32()?;
+            }
+            let [a, b, _, c, d, .., width, height] = words;
+            Ok((id, [a, b, c, d], (f64::from(width as u32) / 65536.0, f64::from(height as u32) / 65536.0)))
+        })?;
+        Ok(Self {
+            id,
+            handler,
+            codec,
+            entry,
+            timescale: mdia.read(b"mdhd", timescale)?,
+            matrix,
+            display_size,
+            edits: trak.child(b"edts")?.find(b"elst", edits)?.unwrap_or_default(),
+            runs,
+            durations,
+            fragment_defaults: (0, 0),
+        })
+    }
+
+    /// The number of frames, or of PCM samples in each channel.
+    pub fn sample_count(&self) -> u64 {
+        self.runs.iter().map(|run| u64::from(run.count)).sum()
+    }
+
+    /// The bytes of all samples.
+    pub fn bytes(&self) -> u64 {
+        self.runs.iter().map(Run::bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The length of the media in seconds, before any edit.
+    pub fn seconds(&self) -> f64 {
+        let ticks = self.durations.iter().map(|&(count, ticks)| f64::from(count) * f64::from(ticks));
+        ticks.sum::<f64>().abs() / f64::from(self.timescale)
+    }
+
+    /// When the media's time 0 plays, in seconds: later after a pause, negative if its start is cut.
+    pub fn start(&self, movie_timescale: u32) -> f64 {
+        let pauses = self.edits.iter().take_while(|edit| edit.media_time.is_none());
+        let pause = pauses.fold(0.0, |sum, edit| sum + edit.duration as f64) / f64::from(movie_timescale);
+        let cut = self.edits.iter().find_map(|edit| edit.media_time).unwrap_or(0);
+        pause - cut as f64 / f64::from(self.timescale)
+    }
+
+    /// Every sample, in order.
+    pub fn samples(&self) -> impl Iterator<Item = Sample> + Send {
+        let places = self.runs.iter().flat_map(|&Run { offset, size, count }| {
+            (0..u64::from(count)).map(move |index| (offset + index * u64::from(size), size))
+        });
+        let durations = self.durations.iter().flat_map(|&(count, ticks)| (0..count).map(move |_| ticks));
+        places.zip(durations).scan(0u64, |clock, ((offset, size), duration)| {
+            let time = std::mem::replace(clock, clock.saturating_add(duration.into()));
+            Some(Sample { offset, size, time, duration })
+        })
+    }
+
+    /// The index of the first sample that does not end within `len` bytes.
+    pub(super) fn first_sample_past(&self, len: u64) -> Option<u64> {
+        let mut index = 0;
+        for run in &self.runs {
+            if run.offset.saturating_add(run.bytes()) > len {
+                return Some(index + len.saturating_sub(run.offset) / u64::from(run.size.max(1)));
+            }
+            index += u64::from(run.count);
+        }
+        None
+    }
+}
+
+/// Skips the version, the flags and two dates, and says whether times have 64 bits.
+fn skip_dates(body: &mut &[u8]) -> Result<bool> {
+    let wide = version_and_flags(body)?.0 == 1;
+    take(body, if wide { 16 } else { 8 }).map(|_| wide)
+}
+
+/// Reads it from `mvhd` or `mdhd`.
+pub(super) fn timescale(mut body: &[u8]) -> Result<u32> {
+    skip_dates(&mut body)?;
+    Some(body.try_get_u32()?).filter(|&ticks| ticks > 0).ok_or_else(|| damaged("the timescale is 0"))
+}
+
+fn edits(mut elst: &[u8]) -> Result<Vec<Edit>> {
+    let wide = version_and_flags(&mut elst)?.0 == 1;
+    table(&mut elst, |row| {
+        let (duration, media_time) = match wide {
+            true => (row.try_get_u64()?, row.try_get_i64()?),
+            false => (row.try_get_u32()?.into(), row.try_get_i32()?.into()),
+        };
+        let _rate = row.try_get_u32()?;
+        Ok(Edit { duration, media_time: media_time.try_into().ok() })
+    })
+}
