@@ -4,6 +4,7 @@ mod compare;
 mod error;
 pub mod header;
 pub mod info;
+pub(crate) mod nvjpeg2000;
 pub mod openjpeg;
 pub mod page;
 mod pattern;
