@@ -4,6 +4,7 @@ mod bench;
 mod coding;
 mod conformance;
 mod info;
+mod input;
 mod verify;
 
 use std::process::ExitCode;

@@ -1,0 +1,164 @@
+//! Decoded pictures as frames: as they lie where the encoder can read them, otherwise copied without loss.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use ffmpeg_next::frame;
+use rayon::prelude::*;
+
+use super::{
+    error::{Result, refusal},
+    ffi::{Memory, PlaneRows, read_component_row},
+    pixels::{Pixels, Storage, palette, palette_has_alpha, plane_rows},
+};
+use crate::picture::{ColourModel, Format, Frame, Layout, Plane, PlaneSize};
+
+/// Fills a row of one component, given the component and the row's number.
+type RowReader<'a> = Box<dyn Fn(usize, usize, &mut [u16]) + Sync + 'a>;
+
+pub(super) struct Converter {
+    pub pixels: Pixels,
+    /// The format of the frames: that of the pixels, or one with more bits or more rows of chroma.
+    pub format: Format,
+    pub full_range: bool,
+    pub memory: Memory,
+}
+
+impl Converter {
+    fn direct(&self) -> Option<&Layout> {
+        match &self.pixels.storage {
+            Storage::Direct(layout) if self.format == self.pixels.format => Some(layout),
+            _ => None,
+        }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.direct().cloned().unwrap_or_else(|| Layout::planar(&self.format))
+    }
+
+    /// The picture must have the size and pixel format of `self.pixels`.
+    pub fn convert(&self, picture: &Arc<frame::Video>) -> Result<Frame> {
+        let sizes = self.layout().plane_sizes(&self.format)?.into_iter().enumerate();
+        let planes: Result<_> = if self.direct().is_some() {
+            sizes.map(|(plane, size)| self.borrow(plane_rows(picture, plane, size)?, size)).collect()
+        } else {
+            let read = self.row_reader(picture)?;
+            sizes.map(|(component, size)| self.rebuild(component, size, &read)).collect()
+        };
+        Ok(Frame { planes: planes? })
+    }
+
+    fn borrow(&self, rows: PlaneRows, size: PlaneSize) -> Result<Plane> {
+        match usize::try_from(rows.stride()) {
+            Ok(stride) if stride >= size.row_bytes => Ok(Plane::new(Bytes::from_owner(rows), stride)),
+            _ => self.new_plane(size, |y, row, _| row.copy_from_slice(rows.row(y))),
+        }
+    }
+
+    fn rebuild(&self, component: usize, size: PlaneSize, read: &RowReader) -> Result<Plane> {
+        let (from, to) = (self.pixels.format, self.format);
+        let repeat =
+            (from.component_subsampling(component).y / to.component_subsampling(component).y) as usize;
+        // Limited-range luma and all chroma scale by a power of two (ITU-T H.273); the rest reach full scale.
+        let shift_only = to.model == ColourModel::YCbCr
+            && (matches!(component, 1 | 2) || component == 0 && !self.full_range);
+        let (up, down) =
+            (to.depth - from.depth, if shift_only { from.depth } else { 2 * from.depth - to.depth });
+        self.new_plane(size, |y, row, samples| {
+            samples.resize(to.component_size(component).0, 0);
+            read(component, y / repeat, samples);
+            let widened = samples.iter().map(|&sample| sample << up | (u32::from(sample) >> down) as u16);
+            if to.depth > 8 {
+                row.as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(widened)
+                    .for_each(|(to, sample)| *to = sample.to_le_bytes());
+            } else {
+                row.iter_mut().zip(widened).for_each(|(to, sample)| *to = sample as u8);
+            }
+        })
+    }
+
+    /// A plane whose rows are filled in parallel. `fill` also gets space to work in.
+    fn new_plane(
+        &self,
+        size: PlaneSize,
+        fill: impl Fn(usize, &mut [u8], &mut Vec<u16>) + Sync,
+    ) -> Result<Plane> {
+        let fill_all = |data: &mut [u8]| {
+            let rows = data.par_chunks_mut(size.row_bytes).enumerate().with_min_len(64);
+            rows.for_each_init(Vec::new, |samples, (y, row)| fill(y, row, samples));
+        };
+        let len = size.row_bytes * size.rows;
+        let data = if let Some(device) = self.memory.get() {
+            let mut buffer = device.allocate(len)?;
+            fill_all(&mut buffer[..len]);
+            Bytes::from_owner(buffer)
+        } else {
+            let mut buffer = vec![0; len];
+            fill_all(&mut buffer);
+            buffer.into()
+        };
+        Ok(Plane::new(data, size.row_bytes))
+    }
+
+    fn row_reader<'a>(&'a self, picture: &'a Arc<frame::Video>) -> Result<RowReader<'a>> {
+        let Pixels { descriptor, format, storage } = &self.pixels;
+        let packed =
+            |row_bytes| plane_rows(picture, 0, PlaneSize { row_bytes, rows: format.height as usize });
+        Ok(match storage {
+            Storage::Direct(layout) => {
+                let sizes = layout.plane_sizes(format)?.into_iter().enumerate();
+                let planes = sizes
+                    .map(|(plane, size)| plane_rows(picture, plane, size))
+                    .collect::<Result<Vec<_>>>()?;
+                Box::new(move |component, y, to| {
+                    let packing = layout.components[component];
+                    packing.read_row(planes[packing.plane].row(y), format.depth, to);
+                })
+            }
+            Storage::Palette => {
+                if !format.alpha && palette_has_alpha(picture)? {
+                    return Err(refusal!("the palette gains transparency; add --pix-fmt rgba"));
+                }
+                let (indices, colours) = palette(picture)?;
+                Box::new(move |component, y, to| {
+                    let row = indices.row(y).iter().map(|&index| colours[usize::from(index)][component]);
+                    to.iter_mut().zip(row).for_each(|(to, sample)| *to = sample.into());
+                })
+            }
+            Storage::Uyyvyy => {
+                let rows = packed((format.width as usize).div_ceil(4) * 6)?;
+                Box::new(move |component, y, to| {
+                    let places: &[usize] = [&[1, 2, 4, 5][..], &[0], &[3]][component];
+                    let row =
+                        rows.row(y).chunks(6).flat_map(|group| places.iter().map(|&place| group[place]));
+                    to.iter_mut().zip(row).for_each(|(to, sample)| *to = sample.into());
+                })
+            }
+            // FFmpeg 5 describes this one as 2:3:3, and decodes and converts it as 3:3:2.
+            Storage::Bits if descriptor.name() == "rgb8" => {
+                let rows = packed(format.width as usize)?;
+                Box::new(move |component, y, to| {
+                    let (shift, depth) = [(5, 3), (2, 3), (0, 2)][component];
+                    let row = rows.row(y).iter().map(|&byte| u16::from(byte) >> shift & ((1 << depth) - 1));
+                    to.iter_mut().zip(row).for_each(|(to, sample)| *to = stretch(sample, depth, 8));
+                })
+            }
+            Storage::Bits => Box::new(move |component, y, to| {
+                read_component_row(picture, *descriptor, component, y, to);
+                let depth = descriptor.components()[component].depth as u32;
+                let white_is_zero = u16::from(descriptor.name() == "monow");
+                to.iter_mut()
+                    .for_each(|sample| *sample = stretch(*sample ^ white_is_zero, depth, format.depth));
+            }),
+        })
+    }
+}
+
+/// Repeats a sample's `from` bits to fill `to`, which keeps them on top and takes white to white.
+fn stretch(sample: u16, from: u32, to: u32) -> u16 {
+    let top = sample << (to - from);
+    (0..to).step_by(from as usize).fold(0, |filled, shift| filled | top >> shift)
+}

@@ -1,0 +1,128 @@
+//! Decoding and reading straight into the device's pooled memory.
+
+use std::{
+    ffi::{c_int, c_void},
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    sync::{Arc, OnceLock},
+};
+
+use ffmpeg_next::{Codec, Packet, codec, decoder, ffi::*, packet::Mut, threading};
+use rayon::prelude::*;
+
+use super::Watch;
+use crate::{Device, HostBuffer};
+
+/// Where frames are put: FFmpeg's own memory until a device is set.
+pub type Memory = Arc<OnceLock<Device>>;
+
+/// A reference to `len` bytes from the device, if there is one and it has the memory.
+fn device_buffer(memory: &Memory, len: usize) -> Option<*mut AVBufferRef> {
+    unsafe extern "C" fn release(owner: *mut c_void, _: *mut u8) {
+        // SAFETY: this is the box given to `av_buffer_create`, which calls back once.
+        drop(unsafe { Box::from_raw(owner.cast::<HostBuffer>()) });
+    }
+    let owner = Box::into_raw(Box::new(memory.get()?.allocate(len).ok()?));
+    // SAFETY: the box keeps the `len` bytes alive until `release`.
+    unsafe {
+        let buffer = av_buffer_create((*owner).as_mut_ptr(), len, Some(release), owner.cast(), 0);
+        if buffer.is_null() {
+            release(owner.cast(), std::ptr::null_mut());
+        }
+        (!buffer.is_null()).then_some(buffer)
+    }
+}
+
+/// Lets FFmpeg lay out the frame, with the strides and padding that its decoder needs, then moves the
+/// still empty planes into one buffer from the device.
+unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFrame, flags: c_int) -> c_int {
+    // SAFETY: FFmpeg passes a live context and a frame that only this thread has. The new buffer has
+    // room for each old one at a 64-byte boundary, and the frame's references are swapped one for one.
+    unsafe {
+        let status = avcodec_default_get_buffer2(context, frame, flags);
+        let Some(watch) = Watch::of((*context).opaque).filter(|_| status >= 0) else { return status };
+        let frame = &mut *frame;
+        watch.begin_frame(context as usize, frame.pts);
+        let planes = frame.buf.iter().take_while(|buffer| !buffer.is_null()).count();
+        let is_plain = frame.width > 0
+            && frame.format != AVPixelFormat::AV_PIX_FMT_PAL8 as c_int
+            && (0..4).all(|plane| {
+                frame.data[plane] == frame.buf[plane].as_ref().map_or(std::ptr::null_mut(), |b| b.data)
+            });
+        let room = |buffer: *mut AVBufferRef| (*buffer).size.next_multiple_of(64);
+        let len = frame.buf[..planes].iter().map(|&buffer| room(buffer)).sum();
+        if let Some(buffer) = is_plain.then(|| device_buffer(&watch.memory, len)).flatten() {
+            let mut next = (*buffer).data;
+            for plane in 0..planes {
+                frame.data[plane] = next;
+                next = next.add(room(frame.buf[plane]));
+                av_buffer_unref(&mut frame.buf[plane]);
+            }
+            frame.buf[0] = buffer;
+        }
+        status
+    }
+}
+
+/// FFmpeg 5 runs `get_buffer` on the calling thread alone unless told that it is safe, through a
+/// constructor that later versions lack. Where the inherent one exists, it hides this one.
+#[allow(dead_code)]
+trait AlwaysSafe: Default {
+    fn safe(_: bool) -> Self {
+        Self::default()
+    }
+}
+impl AlwaysSafe for threading::Config {}
+
+/// Opens a decoder that reports to `watch`.
+pub fn open_decoder(
+    codec: Codec,
+    parameters: codec::Parameters,
+    time_base: ffmpeg_next::Rational,
+    threads: usize,
+    watch: &Watch,
+) -> Result<decoder::Opened, ffmpeg_next::Error> {
+    let mut context = codec::Context::new_with_codec(codec);
+    context.set_parameters(parameters)?;
+    context.set_threading(threading::Config::safe(true));
+    // SAFETY: the context is not open yet, and these fields are the caller's to set.
+    unsafe {
+        let context = &mut *context.as_mut_ptr();
+        context.opaque = watch.opaque();
+        context.get_buffer2 = Some(get_buffer);
+        context.thread_count = threads as c_int;
+        context.thread_type = FF_THREAD_FRAME | FF_THREAD_SLICE;
+        context.err_recognition = AV_EF_CRCCHECK;
+        // Otherwise FFmpeg leaves a crop on the left undone, to keep the rows aligned.
+        context.flags |= AV_CODEC_FLAG_UNALIGNED as c_int;
+        context.pkt_timebase = time_base.into();
+    }
+    context.decoder().open_as(codec)
+}
+
+/// Replaces the packet's data with `len` bytes of the file from `offset`, read on several threads.
+pub fn read_packet(
+    packet: &mut Packet,
+    file: &File,
+    offset: u64,
+    len: usize,
+    memory: &Memory,
+) -> io::Result<()> {
+    const PIECE: usize = 1 << 20;
+    let size = c_int::try_from(len).map_err(|_| io::Error::other("it is over 2 GiB"))?;
+    let padded = len + AV_INPUT_BUFFER_PADDING_SIZE as usize;
+    // SAFETY: the packet takes over a new buffer of `padded` initialised bytes that nothing else refers to.
+    let data = unsafe {
+        let buffer = device_buffer(memory, padded).unwrap_or_else(|| av_buffer_allocz(padded));
+        let data = buffer.as_ref().ok_or(io::ErrorKind::OutOfMemory)?.data;
+        let packet = &mut *packet.as_mut_ptr();
+        av_buffer_unref(&mut packet.buf);
+        (packet.buf, packet.data, packet.size) = (buffer, data, size);
+        std::slice::from_raw_parts_mut(data, padded)
+    };
+    let (data, padding) = data.split_at_mut(len);
+    padding.fill(0);
+    let pieces = data.par_chunks_mut(PIECE).enumerate();
+    pieces.try_for_each(|(index, piece)| file.read_exact_at(piece, offset + (index * PIECE) as u64))
+}

@@ -1,0 +1,166 @@
+//! Fields of FFmpeg's structures. Codes from a file are read as integers, since the bindings' enums
+//! may lack them.
+
+use std::{
+    ffi::{CString, c_int},
+    ptr,
+};
+
+use ffmpeg_next::{
+    Packet, Rational, Stream, codec, ffi::*, filter, format::context::Input, frame, packet::Ref,
+};
+
+use crate::container::{FieldOrder, Timecode};
+
+/// A picture's tags, as FFmpeg's codes.
+#[derive(Clone, Copy)]
+pub struct Tags {
+    pub primaries: c_int,
+    pub transfer: c_int,
+    pub matrix: c_int,
+    pub range: c_int,
+    pub chroma_location: c_int,
+}
+
+/// Reads the tags from a frame or from codec parameters, which name the matrix differently.
+macro_rules! tags {
+    ($from:expr, $matrix:ident) => {
+        Tags {
+            primaries: *(&raw const (*$from).color_primaries).cast(),
+            transfer: *(&raw const (*$from).color_trc).cast(),
+            matrix: *(&raw const (*$from).$matrix).cast(),
+            range: *(&raw const (*$from).color_range).cast(),
+            chroma_location: *(&raw const (*$from).chroma_location).cast(),
+        }
+    };
+}
+
+impl Tags {
+    pub fn of(picture: &frame::Video) -> Self {
+        // SAFETY: the frame is live, and each field is a C enum.
+        unsafe { tags!(picture.as_ptr(), colorspace) }
+    }
+}
+
+pub fn set_picture_tags(picture: &mut frame::Video, tags: Tags, pixel_aspect: Rational) {
+    // SAFETY: the frame is live, and each field is a C enum that is never read as a Rust one.
+    unsafe {
+        let to = picture.as_mut_ptr();
+        *(&raw mut (*to).color_primaries).cast() = tags.primaries;
+        *(&raw mut (*to).color_trc).cast() = tags.transfer;
+        *(&raw mut (*to).colorspace).cast() = tags.matrix;
+        *(&raw mut (*to).color_range).cast() = tags.range;
+        *(&raw mut (*to).chroma_location).cast() = tags.chroma_location;
+        (*to).sample_aspect_ratio = pixel_aspect.into();
+    }
+}
+
+/// What the container says about a stream.
+#[derive(Clone, Copy)]
+pub struct StreamFacts {
+    pub size: (u32, u32),
+    pub tags: Tags,
+    pub pixel_aspect: Rational,
+    pub field_order: FieldOrder,
+    pub frame_rate: Rational,
+    /// An `AVPixelFormat` or `AVSampleFormat`.
+    pub format: c_int,
+    pub sample_bits: c_int,
+    pub sample_rate: c_int,
+    pub channels: c_int,
+    pub channel_mask: u64,
+}
+
+impl StreamFacts {
+    pub fn of(input: &Input, stream: &Stream) -> Self {
+        use AVFieldOrder::*;
+        // SAFETY: the stream belongs to the open input, and FFmpeg only reads through these pointers.
+        unsafe {
+            let raw = stream.as_ptr().cast_mut();
+            let parameters = (*raw).codecpar;
+            let layout = &(*parameters).ch_layout;
+            Self {
+                size: ((*parameters).width as u32, (*parameters).height as u32),
+                tags: tags!(parameters, color_space),
+                pixel_aspect: (*raw).sample_aspect_ratio.into(),
+                field_order: match (*parameters).field_order {
+                    AV_FIELD_TT | AV_FIELD_TB => FieldOrder::TopFirst,
+                    AV_FIELD_BB | AV_FIELD_BT => FieldOrder::BottomFirst,
+                    _ => FieldOrder::Progressive,
+                },
+                frame_rate: av_guess_frame_rate(input.as_ptr().cast_mut(), raw, ptr::null_mut()).into(),
+                format: (*parameters).format,
+                sample_bits: (*parameters).bits_per_raw_sample,
+                sample_rate: (*parameters).sample_rate,
+                channels: layout.nb_channels,
+                channel_mask: if layout.order == AVChannelOrder::AV_CHANNEL_ORDER_NATIVE {
+                    layout.u.mask
+                } else {
+                    0
+                },
+            }
+        }
+    }
+}
+
+/// The codec's `AV_CODEC_PROP_*` flags.
+pub fn codec_properties(id: codec::Id) -> c_int {
+    // SAFETY: descriptors are static.
+    unsafe { avcodec_descriptor_get(id.into()).as_ref().map_or(0, |descriptor| descriptor.props) }
+}
+
+/// Lets the demuxer pass over a stream's packets.
+pub fn ignore_stream(input: &mut Input, index: usize) {
+    if let Some(mut stream) = input.stream_mut(index) {
+        // SAFETY: the field is the caller's to set.
+        unsafe { (*stream.as_mut_ptr()).discard = AVDiscard::AVDISCARD_ALL }
+    }
+}
+
+/// Where the stream's last packet ends in the file, by the container's index.
+pub fn indexed_end(stream: &Stream) -> Option<u64> {
+    // SAFETY: the entry is null or valid until the demuxer next runs.
+    unsafe {
+        let raw = stream.as_ptr().cast_mut();
+        let last = avformat_index_get_entry(raw, avformat_index_get_entries_count(raw) - 1).as_ref()?;
+        u64::try_from(last.pos.checked_add(last.size().into())?).ok()
+    }
+}
+
+pub fn sink_frame_rate(sink: &filter::Context) -> Rational {
+    // SAFETY: the sink belongs to a configured graph.
+    unsafe { av_buffersink_get_frame_rate(sink.as_ptr()).into() }
+}
+
+/// Reads `01:00:00:00`, or `01:00:00;00` for drop-frame.
+pub fn parse_timecode(text: &str, rate: Rational) -> Option<Timecode> {
+    let text = CString::new(text).ok()?;
+    // SAFETY: the structure is plain integers, and the text is terminated.
+    let (status, timecode) = unsafe {
+        let mut timecode = std::mem::zeroed();
+        (av_timecode_init_from_string(&mut timecode, rate.into(), text.as_ptr(), ptr::null_mut()), timecode)
+    };
+    let drop_frame = timecode.flags & AVTimecodeFlag::AV_TIMECODE_FLAG_DROPFRAME as u32 != 0;
+    Some(Timecode { frame: timecode.start.try_into().ok()?, drop_frame }).filter(|_| status == 0)
+}
+
+/// The number of channels, and the samples: a slice for each channel, or one for all if interleaved.
+pub fn audio_planes(sound: &frame::Audio) -> (usize, Vec<&[u8]>) {
+    // SAFETY: a decoded frame has this many planes of this many bytes in `extended_data`.
+    unsafe {
+        let raw = &*sound.as_ptr();
+        let channels = raw.ch_layout.nb_channels as usize;
+        let (planes, per_plane) = if sound.is_planar() { (channels, 1) } else { (1, channels) };
+        let len = sound.samples() * per_plane * sound.format().bytes();
+        (
+            channels,
+            (0..planes).map(|plane| std::slice::from_raw_parts(*raw.extended_data.add(plane), len)).collect(),
+        )
+    }
+}
+
+/// Whether an edit list leaves out the packet's frame.
+pub fn is_hidden(packet: &Packet) -> bool {
+    // SAFETY: the packet is live.
+    unsafe { (*packet.as_ptr()).flags & AV_PKT_FLAG_DISCARD != 0 }
+}

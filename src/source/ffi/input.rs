@@ -1,0 +1,204 @@
+//! A demuxer over a file that is already open, so that its name is never taken for an address.
+
+use std::{
+    ffi::{CStr, CString, c_int, c_void},
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
+    ptr,
+    sync::Arc,
+};
+
+use ffmpeg_next::{Dictionary, Error, Packet, ffi::*, format::context::Input};
+
+use super::{Watch, read_packet};
+
+/// Reads of this size and more can be put off; see [`InputFile::defer_large_reads`].
+const LARGE_READ: usize = 1 << 18;
+
+pub struct InputFile {
+    // Closed before the reader and the watch, which it points to.
+    pub context: Input,
+    reader: ReaderBox,
+    pub watch: Arc<Watch>,
+}
+
+struct Reader {
+    file: File,
+    /// The length of a file that can seek.
+    len: Option<u64>,
+    avio: *mut AVIOContext,
+    defer: bool,
+    /// The bytes that FFmpeg believes it has read since the last packet.
+    deferred: Option<Range<u64>>,
+}
+
+/// Owns a [`Reader`] and its `AVIOContext`, which point to each other.
+struct ReaderBox(*mut Reader);
+
+// SAFETY: neither is tied to a thread, and they are reached only through this owner.
+unsafe impl Send for ReaderBox {}
+
+impl Drop for ReaderBox {
+    fn drop(&mut self) {
+        // SAFETY: the demuxer is closed, so nothing else points to either.
+        unsafe {
+            let mut reader = Box::from_raw(self.0);
+            if let Some(avio) = reader.avio.as_mut() {
+                av_free(avio.buffer.cast());
+            }
+            avio_context_free(&mut reader.avio);
+        }
+    }
+}
+
+impl InputFile {
+    /// Reads the header. `url` hints at the format, and places the files that a playlist names.
+    pub fn open(
+        mut file: File,
+        url: &CString,
+        demuxer: Option<&CStr>,
+        mut options: Dictionary,
+        watch: Arc<Watch>,
+    ) -> Result<Self, Error> {
+        const BUFFER: usize = 1 << 16;
+        const NO_MEMORY: Error = Error::Other { errno: libc::ENOMEM };
+        // This is what keeps playlists, session descriptions and references off the network.
+        options.set("protocol_whitelist", "file");
+        let at_start = file.stream_position().is_ok_and(|position| position == 0);
+        let len = file.metadata().ok().filter(|about| about.is_file() && at_start).map(|about| about.len());
+        let reader = Reader { file, len, avio: ptr::null_mut(), defer: false, deferred: None };
+        let reader = ReaderBox(Box::into_raw(Box::new(reader)));
+        // SAFETY: each allocation is checked. `avformat_open_input` frees the context if it fails, and
+        // leaves a caller's `pb` alone; the reader outlives it either way.
+        unsafe {
+            let buffer = av_malloc(BUFFER).cast::<u8>().as_mut().ok_or(NO_MEMORY)?;
+            let seek = len.map(|_| seek as unsafe extern "C" fn(_, _, _) -> _);
+            let avio =
+                avio_alloc_context(buffer, BUFFER as c_int, 0, reader.0.cast(), Some(read), None, seek);
+            (*reader.0).avio = avio;
+            let mut context = avformat_alloc_context();
+            if avio.is_null() || context.is_null() {
+                avformat_free_context(context);
+                return Err(NO_MEMORY);
+            }
+            ((*context).pb, (*context).opaque) = (avio, watch.opaque());
+            let demuxer = demuxer.map_or(ptr::null(), |name| av_find_input_format(name.as_ptr()));
+            let mut options = options.disown();
+            let status = avformat_open_input(&mut context, url.as_ptr(), demuxer, &mut options);
+            drop(Dictionary::own(options));
+            if status < 0 {
+                Err(status.into())
+            } else {
+                Ok(Self { context: Input::wrap(context), reader, watch })
+            }
+        }
+    }
+
+    /// Reads ahead to learn what the header does not say.
+    pub fn probe(&mut self) -> Result<(), Error> {
+        // SAFETY: the context is open.
+        let status = unsafe { avformat_find_stream_info(self.context.as_mut_ptr(), ptr::null_mut()) };
+        if status < 0 { Err(status.into()) } else { Ok(()) }
+    }
+
+    fn reader(&mut self) -> &mut Reader {
+        // SAFETY: FFmpeg uses the reader only during calls that borrow `self` mutably too.
+        unsafe { &mut *self.reader.0 }
+    }
+
+    /// The length in bytes, unless this is a pipe.
+    pub fn len(&mut self) -> Option<u64> {
+        self.reader().len
+    }
+
+    /// The bytes that have been taken from the file or pipe.
+    pub fn consumed(&mut self) -> i64 {
+        // SAFETY: the context lives as long as the reader.
+        unsafe { (*self.reader().avio).pos }
+    }
+
+    /// The earliest timestamp, in microseconds.
+    pub fn start_time(&self) -> i64 {
+        // SAFETY: the context is open.
+        let start = unsafe { (*self.context.as_ptr()).start_time };
+        if start == AV_NOPTS_VALUE { 0 } else { start }
+    }
+
+    /// Whether timestamps may jump, as they do where two broadcast streams are joined.
+    pub fn has_discontinuities(&self) -> bool {
+        // SAFETY: an open context has a format.
+        unsafe { (*(*self.context.as_ptr()).iformat).flags & AVFMT_TS_DISCONT != 0 }
+    }
+
+    /// From now on large packets come back unread, for [`InputFile::complete`] to read in parallel into
+    /// pooled memory. The demuxer must be one that passes on a packet's bytes without looking at them.
+    pub fn defer_large_reads(&mut self) {
+        self.reader().defer = self.reader().len.is_some();
+    }
+
+    /// The next packet, whose data must not be used before [`InputFile::complete`].
+    pub fn next_packet(&mut self) -> Result<Packet, Error> {
+        self.reader().deferred = None;
+        let mut packet = Packet::empty();
+        packet.read(&mut self.context).map(|()| packet)
+    }
+
+    /// Reads what was put off of the latest packet.
+    pub fn complete(&mut self, packet: &mut Packet) -> io::Result<()> {
+        let Some(deferred) = self.reader().deferred.take() else { return Ok(()) };
+        let (start, len) = (packet.position() as u64, packet.size());
+        if deferred.start < start || deferred.end > start + len as u64 {
+            return Err(io::Error::other(
+                "the demuxer read outside its packet; pass the file on standard input",
+            ));
+        }
+        let memory = self.watch.memory.clone();
+        read_packet(packet, &self.reader().file, start, len, &memory)
+    }
+}
+
+impl Reader {
+    /// Moves past up to `size` bytes as if they had been read.
+    fn skip(&mut self, size: usize) -> io::Result<usize> {
+        let start = self.file.stream_position()?;
+        let end = (start + size as u64).min(self.len.unwrap_or(0)).max(start);
+        self.file.seek(SeekFrom::Start(end))?;
+        self.deferred = Some(self.deferred.take().map_or(start, |earlier| earlier.start)..end);
+        Ok((end - start) as usize)
+    }
+}
+
+fn error_code(error: &io::Error) -> c_int {
+    AVERROR(error.raw_os_error().unwrap_or(libc::EIO))
+}
+
+unsafe extern "C" fn read(reader: *mut c_void, to: *mut u8, size: c_int) -> c_int {
+    // SAFETY: `reader` is the one given to `avio_alloc_context`, and `to` has room for `size` bytes.
+    let (reader, own_buffer, to) = unsafe {
+        let reader = &mut *reader.cast::<Reader>();
+        let (buffer, len) = ((*reader.avio).buffer, (*reader.avio).buffer_size as usize);
+        (reader, (buffer..buffer.add(len)).contains(&to), std::slice::from_raw_parts_mut(to, size as usize))
+    };
+    let defer = reader.defer && !own_buffer && to.len() >= LARGE_READ;
+    loop {
+        match if defer { reader.skip(to.len()) } else { reader.file.read(to) } {
+            Ok(0) => return AVERROR_EOF,
+            Ok(count) => return count as c_int,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return error_code(&error),
+        }
+    }
+}
+
+unsafe extern "C" fn seek(reader: *mut c_void, offset: i64, whence: c_int) -> i64 {
+    // SAFETY: `reader` is the one given to `avio_alloc_context`.
+    let reader = unsafe { &mut *reader.cast::<Reader>() };
+    let to = match whence & !AVSEEK_FORCE {
+        AVSEEK_SIZE => return reader.len.map_or(-1, |len| len as i64),
+        libc::SEEK_CUR => SeekFrom::Current(offset),
+        libc::SEEK_END => SeekFrom::End(offset),
+        _ => SeekFrom::Start(offset as u64),
+    };
+    reader.file.seek(to).map_or_else(|error| error_code(&error).into(), |position| position as i64)
+}

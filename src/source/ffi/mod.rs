@@ -1,0 +1,17 @@
+//! The parts of FFmpeg that `ffmpeg-next` has no safe wrapper for.
+#![allow(unsafe_code)]
+
+mod buffers;
+mod fields;
+mod input;
+mod log;
+mod planes;
+
+pub(super) use buffers::{Memory, open_decoder, read_packet};
+pub(super) use fields::{
+    StreamFacts, Tags, audio_planes, codec_properties, ignore_stream, indexed_end, is_hidden, parse_timecode,
+    set_picture_tags, sink_frame_rate,
+};
+pub(super) use input::InputFile;
+pub(super) use log::{Complaint, Watch, explain};
+pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

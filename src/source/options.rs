@@ -1,0 +1,85 @@
+//! What the user chooses about the input.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Rational, Size, container::Pcm};
+
+/// How to read an input. Build one with `..Options::default()`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The frames to keep, counted after the filter.
+    pub frames: FrameRange,
+    /// A constant frame rate, in place of the input's own timing.
+    pub fps: Option<Rational>,
+    /// FFmpeg's name of a pixel format to convert to, after the filter.
+    pub pix_fmt: Option<String>,
+    /// An FFmpeg filter graph with one input and one output.
+    pub filter: Option<String>,
+    /// The size and format of headerless video.
+    pub raw: Option<RawVideo>,
+    /// Whether to leave out the sound.
+    pub no_audio: bool,
+    /// The kind of sample for all sound, in place of each track's own.
+    pub audio_pcm: Option<Pcm>,
+    /// The kind of sample for lossy-coded sound, in place of the decoder's floating point.
+    pub lossy_audio_pcm: Option<Pcm>,
+    /// Whether sound is cut or padded to begin with the first frame.
+    pub align_audio: bool,
+    /// Whether to go on past damage, and list it in [`Source::damage`](super::Source::damage).
+    pub tolerate_errors: bool,
+    /// Decoding threads; all cores unless set.
+    pub threads: Option<usize>,
+}
+
+impl Options {
+    /// The threads for decoding pictures of this many bytes. Each holds a few, so large ones get fewer.
+    pub(super) fn decoding_threads(&self, frame_bytes: usize) -> usize {
+        const BUDGET: usize = 1 << 30;
+        const MOST: usize = 32;
+        // One more than the cores, since a thread idles while its frame waits for its turn.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.unwrap_or(cores + 1).min(BUDGET / frame_bytes.max(1)).clamp(1, MOST)
+    }
+}
+
+/// Headerless video: frames of one size and format, one after another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RawVideo {
+    /// In pixels.
+    pub size: Size,
+    /// FFmpeg's name of the pixel format, or `v210`.
+    pub pix_fmt: String,
+}
+
+/// Frames from `start` up to but not including `end`, counted from 0: `A..B`, `A..` or `..B`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrameRange {
+    /// The first frame.
+    pub start: u64,
+    /// The frame after the last; `None` for all the rest.
+    pub end: Option<u64>,
+}
+
+impl FromStr for FrameRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bound =
+            |text: &str| if text.is_empty() { Some(None) } else { text.parse::<u64>().ok().map(Some) };
+        let bounds =
+            text.split_once("..").and_then(|(start, end)| Some((bound(start)?.unwrap_or(0), bound(end)?)));
+        match bounds {
+            Some((start, Some(end))) if end <= start => {
+                Err(format!("{text} holds no frames: the end is not included, so one frame is 7..8"))
+            }
+            Some((start, end)) => Ok(Self { start, end }),
+            None => Err("expected a range such as 100..200, 100.. or ..200".into()),
+        }
+    }
+}
+
+impl fmt::Display for FrameRange {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}..{}", self.start, self.end.map(|end| end.to_string()).unwrap_or_default())
+    }
+}

@@ -1,0 +1,90 @@
+//! What the two kinds of input, a file and numbered images, have in common.
+
+use std::path::PathBuf;
+
+use ffmpeg_next::{Rational, frame};
+
+use super::{describe::Container, error::Result};
+use crate::container::AudioTrack;
+
+/// The rate of images and headerless video that state none.
+pub(super) const DEFAULT_RATE: Rational = Rational(24, 1);
+
+pub(super) enum Event {
+    Picture(Picture),
+    /// Decoded sound of a track, and its time in seconds if it has one.
+    Sound {
+        track: usize,
+        frame: frame::Audio,
+        time: Option<f64>,
+    },
+    /// A fault at the next picture.
+    Damage(String),
+}
+
+/// A frame, with its times in the [`Clock`]'s time base.
+pub(super) struct Picture {
+    /// `None` for a frame before the wanted ones that did not need decoding.
+    pub image: Option<frame::Video>,
+    pub pts: i64,
+    pub duration: Option<i64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    /// Seconds per unit of a timestamp.
+    pub time_base: Rational,
+    /// The nominal frames per second.
+    pub frame_rate: Rational,
+}
+
+impl Clock {
+    /// The clock whose timestamps count frames.
+    pub fn counting(frame_rate: Rational) -> Self {
+        Self { time_base: frame_rate.invert(), frame_rate }
+    }
+
+    /// The nominal duration of a frame, in the time base.
+    pub fn period(self) -> i64 {
+        ((1.0 / f64::from(self.frame_rate) / f64::from(self.time_base)).round() as i64).max(1)
+    }
+}
+
+/// What is known of an input before its first frame.
+pub(super) struct Header {
+    pub clock: Clock,
+    pub container: Container,
+    pub audio: Vec<AudioTrack>,
+    /// The number of frames, which may be a guess.
+    pub frames: Option<u64>,
+    pub files: Vec<PathBuf>,
+    pub notes: Vec<String>,
+}
+
+pub(super) trait Reader: Send {
+    /// The next event, or `None` at the end. Their order does not depend on the number of threads.
+    fn next(&mut self) -> Result<Option<Event>>;
+
+    /// No more pictures are wanted, but the sound that goes with those so far still is.
+    fn stop_pictures(&mut self);
+}
+
+/// The ratio, unless it is FFmpeg's way of saying that it is not known.
+pub(super) fn known(ratio: Rational) -> Option<Rational> {
+    (ratio.0 > 0 && ratio.1 > 0).then(|| ratio.reduce())
+}
+
+/// The constant rate for an input with no timing of its own: the user's, the stated one or the default.
+pub(super) fn chosen_rate(
+    fps: Option<crate::Rational>,
+    stated: Option<Rational>,
+    notes: &mut Vec<String>,
+) -> Rational {
+    let chosen = fps.map(|fps| Rational(fps.num as i32, fps.den as i32));
+    chosen.and_then(known).or(stated.and_then(known).map(super::timeline::standard_rate)).unwrap_or_else(
+        || {
+            notes.push("the input states no frame rate, so it is taken as 24; --fps sets another".into());
+            DEFAULT_RATE
+        },
+    )
+}

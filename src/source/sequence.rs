@@ -1,0 +1,138 @@
+//! Numbered images, each read and decoded whole by one of several threads.
+
+use std::{
+    collections::VecDeque,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+};
+
+use crossbeam_channel::{Receiver, bounded};
+use ffmpeg_next::{Packet, frame, packet::Flags};
+
+use super::{
+    Options,
+    decode::{Decoded, Decoder},
+    demux::Demuxer,
+    describe::Container,
+    error::{Result, refusal},
+    ffi::{self, Memory, StreamFacts},
+    media_file::main_picture,
+    pixels,
+    reader::{Clock, Event, Header, Picture, Reader, chosen_rate},
+};
+
+/// What came of one file.
+#[derive(Default)]
+struct Outcome {
+    image: Option<frame::Video>,
+    damage: Option<String>,
+    stated_rate: Option<ffmpeg_next::Rational>,
+}
+
+pub(super) struct Sequence {
+    /// Thread `t` of `n` decodes images `skip + t`, `skip + t + n` and so on.
+    threads: Vec<Receiver<Outcome>>,
+    first: Option<Outcome>,
+    skip: usize,
+    next: usize,
+    end: usize,
+    events: VecDeque<Event>,
+}
+
+impl Sequence {
+    pub fn open(files: Vec<PathBuf>, options: &Options, memory: &Memory) -> Result<(Self, Header)> {
+        if options.raw.is_some() {
+            return Err(refusal!(
+                "--raw-size is for one headerless file, and the input is an image sequence"
+            ));
+        }
+        let skip =
+            if options.filter.is_none() { options.frames.start.min(files.len() as u64) as usize } else { 0 };
+        let demuxer = Demuxer::open(&files[skip.min(files.len() - 1)], options, memory)?;
+        let stream = main_picture(demuxer.input())?;
+        if stream.frames() > 1 || !(demuxer.is_images() || demuxer.is(&["gif", "fits"])) {
+            return Err(refusal!("{} is not a still image; give each video as an input", files[0].display()));
+        }
+        // A thread holds the file as well as the picture.
+        let bytes = 2 * pixels::frame_bytes(&StreamFacts::of(demuxer.input(), &stream));
+        let count = options.decoding_threads(bytes).min(files.len() - skip);
+        let shared: Arc<[PathBuf]> = files[skip..].into();
+        let mut threads = Vec::new();
+        for first in 0..count {
+            let mut decoder = Decoder::open(&stream, 1, memory)?;
+            let (files, memory) = (shared.clone(), memory.clone());
+            let (sender, receiver) = bounded(0);
+            thread::spawn(move || {
+                let mut own = files[first..].iter().step_by(count);
+                own.try_for_each(|path| sender.send(decode(path, &mut decoder, &memory)).ok())
+            });
+            threads.push(receiver);
+        }
+        let first = threads.first().and_then(|thread| thread.recv().ok());
+        let mut notes = Vec::new();
+        let rate = chosen_rate(options.fps, first.as_ref().and_then(|first| first.stated_rate), &mut notes);
+        let sequence = Self { threads, first, skip, next: 0, end: files.len(), events: VecDeque::new() };
+        let header = Header {
+            clock: Clock::counting(rate),
+            container: Container::of(demuxer.input(), &stream),
+            audio: Vec::new(),
+            frames: Some(files.len() as u64),
+            files,
+            notes,
+        };
+        Ok((sequence, header))
+    }
+}
+
+impl Reader for Sequence {
+    fn next(&mut self) -> Result<Option<Event>> {
+        while self.events.is_empty() && self.next < self.end {
+            let pts = self.next as i64;
+            let picture = |image| Event::Picture(Picture { image, pts, duration: Some(1) });
+            if let Some(place) = self.next.checked_sub(self.skip) {
+                let outcome =
+                    self.first.take().or_else(|| self.threads[place % self.threads.len()].recv().ok());
+                let outcome =
+                    outcome.ok_or_else(|| refusal!("the thread that decodes frame {pts} has stopped"))?;
+                self.events.extend(outcome.damage.map(Event::Damage));
+                self.events.extend(outcome.image.map(|image| picture(Some(image))));
+            } else {
+                self.events.push_back(picture(None));
+            }
+            self.next += 1;
+        }
+        Ok(self.events.pop_front())
+    }
+
+    fn stop_pictures(&mut self) {
+        self.end = self.next;
+    }
+}
+
+fn decode(path: &Path, decoder: &mut Decoder, memory: &Memory) -> Outcome {
+    let mut outcome = Outcome::default();
+    let mut packet = Packet::empty();
+    packet.set_flags(Flags::KEY);
+    let read = File::open(path)
+        .and_then(|file| ffi::read_packet(&mut packet, &file, 0, file.metadata()?.len() as usize, memory));
+    let mut damage = read.err().map(|cause| cause.to_string());
+    decoder.send(Some(&packet).filter(|_| damage.is_none()));
+    loop {
+        let mut image = frame::Video::empty();
+        match decoder.receive(&mut image) {
+            Decoded::Frame(cause) => {
+                damage = damage.or(cause);
+                outcome.image.get_or_insert(image);
+            }
+            Decoded::Lost(cause) => damage = damage.or(Some(cause)),
+            Decoded::Hungry => decoder.send(None),
+            Decoded::End => break,
+        }
+    }
+    decoder.restart();
+    let damage = damage.or_else(|| outcome.image.is_none().then(|| "it holds no picture".into()));
+    let damage = damage.map(|cause| format!("{}: {cause}", path.display()));
+    Outcome { damage, stated_rate: decoder.frame_rate(), ..outcome }
+}

@@ -1,0 +1,201 @@
+//! An input's events through the filter, onto the timeline, and cut to the chosen frames.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use ffmpeg_next::frame;
+
+use super::{
+    Damage, Error, Options,
+    describe::Container,
+    error::{Result, refusal},
+    filter::{Filter, Filtered},
+    reader::{Clock, Event, Picture, Reader},
+    sound::Sound,
+    timeline::Timeline,
+};
+use crate::container::{AudioBlock, AudioTrack};
+
+/// The most faults that are listed one by one.
+const MOST_DAMAGE: usize = 100_000;
+
+/// A chosen frame, with its times in ticks.
+pub(super) struct Chosen {
+    pub image: Arc<frame::Video>,
+    pub number: u64,
+    pub time: i64,
+    pub duration: i64,
+}
+
+pub(super) enum Output {
+    Picture(Chosen),
+    Sound(AudioBlock),
+}
+
+pub(super) struct Stream {
+    reader: Box<dyn Reader>,
+    filter: Option<Filter>,
+    clock: Clock,
+    options: Options,
+    pub container: Container,
+    pub timeline: Timeline,
+    pub sound: Sound,
+    pub damage: Vec<Damage>,
+    /// The latest chosen frame, whose duration the next one will tell.
+    latest: Option<Chosen>,
+    ready: VecDeque<Chosen>,
+    /// Pictures from the reader, and pictures placed on the timeline.
+    read: u64,
+    pub placed: u64,
+    pictures_ended: bool,
+    reader_ended: bool,
+}
+
+impl Stream {
+    pub fn new(
+        reader: Box<dyn Reader>,
+        clock: Clock,
+        container: Container,
+        audio: &[AudioTrack],
+        options: &Options,
+    ) -> Result<Self> {
+        Ok(Self {
+            reader,
+            filter: Filter::new(options, clock, container.facts.field_order)?,
+            clock,
+            options: options.clone(),
+            container,
+            timeline: Timeline::new(clock),
+            sound: Sound::new(audio, options),
+            damage: Vec::new(),
+            latest: None,
+            ready: VecDeque::new(),
+            read: 0,
+            placed: 0,
+            pictures_ended: false,
+            reader_ended: false,
+        })
+    }
+
+    /// Reads up to the first chosen frame, and gives it with its time. It is still to come from `next`.
+    pub fn peek(&mut self) -> Result<(Arc<frame::Video>, i64)> {
+        loop {
+            if let Some(first) = self.ready.front().or(self.latest.as_ref()) {
+                return Ok((first.image.clone(), first.time));
+            }
+            if self.pictures_ended {
+                return Err(match (self.placed, self.damage.first()) {
+                    (0, Some(damage)) => refusal!("no frame of the input can be decoded: {}", damage.cause),
+                    (0, None) => refusal!("the input gives no frames"),
+                    (count, _) => {
+                        refusal!("--frames {} starts past the input's {count} frames", self.options.frames)
+                    }
+                });
+            }
+            self.step()?;
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Output>> {
+        loop {
+            let ready =
+                self.ready.pop_front().map(Output::Picture).or_else(|| self.sound.pop().map(Output::Sound));
+            if ready.is_some() || self.pictures_ended && (self.reader_ended || self.sound.is_complete()) {
+                return Ok(ready);
+            }
+            self.step()?;
+        }
+    }
+
+    fn step(&mut self) -> Result<()> {
+        if let Some(filter) = self.filter.as_mut().filter(|_| !self.pictures_ended) {
+            match filter.receive()? {
+                Filtered::Picture(picture) => {
+                    self.place(picture);
+                    return Ok(());
+                }
+                Filtered::End => {
+                    self.end_pictures(self.timeline.end(), !self.reader_ended);
+                    return Ok(());
+                }
+                Filtered::Hungry => {}
+            }
+        }
+        match self.reader.next()? {
+            Some(Event::Picture(_)) if self.pictures_ended => {}
+            Some(Event::Picture(picture)) => self.take_picture(picture)?,
+            Some(Event::Sound { track, frame, time }) => {
+                self.sound
+                    .push(track, &frame, time)
+                    .map_err(|error| refusal!("at frame {}, {error}", self.read))?;
+            }
+            Some(Event::Damage(cause)) => self.take_damage(cause)?,
+            None => {
+                self.reader_ended = true;
+                match &mut self.filter {
+                    _ if self.pictures_ended => {}
+                    Some(filter) => filter.close()?,
+                    None => self.end_pictures(self.timeline.end(), false),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_picture(&mut self, mut picture: Picture) -> Result<()> {
+        self.read += 1;
+        if let Some(image) = &mut picture.image {
+            self.container.complete(image);
+        }
+        match &mut self.filter {
+            Some(filter) if picture.image.is_some() => filter.send(picture)?,
+            _ => self.place(picture),
+        }
+        Ok(())
+    }
+
+    fn take_damage(&mut self, cause: String) -> Result<()> {
+        // Every chosen frame is whole, and only the one after them was wanted, for its time.
+        if !self.pictures_ended && self.options.frames.end == Some(self.placed) {
+            self.end_pictures(self.timeline.end(), true);
+            return Ok(());
+        }
+        let damage = Damage { frame: self.read, cause };
+        if !self.options.tolerate_errors {
+            return Err(Error::Damaged(damage));
+        }
+        if self.damage.len() < MOST_DAMAGE && self.damage.last().is_none_or(|last| last.frame != damage.frame)
+        {
+            self.damage.push(damage);
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, picture: Picture) {
+        if self.placed == 0 {
+            self.timeline = Timeline::new(self.filter.as_ref().map_or(self.clock, |filter| filter.output));
+        }
+        let (number, time) = (self.placed, self.timeline.place(picture.pts, picture.duration));
+        self.placed += 1;
+        match picture.image {
+            _ if self.options.frames.end == Some(number) => self.end_pictures(time, true),
+            Some(image) if number >= self.options.frames.start => {
+                self.release_latest(time);
+                self.sound.advance(self.timeline.seconds(time));
+                self.latest = Some(Chosen { image: Arc::new(image), number, time, duration: 0 });
+            }
+            _ => self.sound.pass(self.timeline.seconds(time)),
+        }
+    }
+
+    fn release_latest(&mut self, end: i64) {
+        self.ready.extend(self.latest.take().map(|latest| Chosen { duration: end - latest.time, ..latest }));
+    }
+
+    /// The chosen frames end at `time`. If the input goes on, the sound is `cut` there too.
+    fn end_pictures(&mut self, time: i64, cut: bool) {
+        self.release_latest(time);
+        self.sound.close(if cut { self.timeline.seconds(time) } else { f64::INFINITY });
+        self.reader.stop_pictures();
+        self.pictures_ended = true;
+    }
+}
