@@ -5,7 +5,6 @@ use std::{ffi::c_void, mem, ptr, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, result as cuda, sys::CUdeviceptr};
 
-use super::api::{self, Api, ComponentInfo, EncodeConfig, Handle, Image};
 use crate::{
     ColourModel, Device, HostBuffer,
     bench::{
@@ -13,6 +12,7 @@ use crate::{
         lanes::Lane,
         peer::{Job, has_colour_transform},
     },
+    check::nvjpeg2000::{self as api, Api, ComponentInfo, EncodeConfig, Handle, Image},
     picture::PlaneData,
 };
 
@@ -128,7 +128,7 @@ impl Lane for NvJpeg2000<'_> {
             if self.job.resident.is_none() {
                 cuda::memcpy_htod_async::<u8>(self.pixels, &clip.bytes[frame], stream)?;
             }
-            self.api.encode(self.encoder, self.state, self.params, &image, stream)
+            Ok(self.api.encode(self.encoder, self.state, self.params, &image, stream)?)
         }
     }
 

@@ -1,19 +1,21 @@
 //! NVIDIA's nvJPEG2000: the settings worth trying, and a search in place of its missing byte target.
 
-mod api;
 mod lane;
 
 use bytes::Bytes;
 use lane::NvJpeg2000;
 
 use super::{Goal, Job};
-use crate::bench::{Outcome, Run, lanes::Lane, mean_bytes, measurement::count};
+use crate::{
+    bench::{Outcome, Run, lanes::Lane, mean_bytes, measurement::count},
+    check::nvjpeg2000::Api,
+};
 
 /// It codes one frame at a time on each stream, and needs about this many to fill a large card.
 const STREAMS: usize = 16;
 
 pub(super) fn version() -> Outcome<String> {
-    Ok(api::Api::get()?.version()?.map(|part| part.to_string()).join("."))
+    Ok(Api::get()?.version()?.map(|part| part.to_string()).join("."))
 }
 
 /// Each setting in words, with its run.
