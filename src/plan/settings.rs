@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, Result},
-    picture::{Colour, Format, Layout, Rational},
+    picture::{Colour, ColourModel, Format, Layout, Rational},
 };
 
 /// How much of each frame to keep.
@@ -24,6 +24,21 @@ pub enum Rate {
     Psnr(f64),
     /// Constant quality, from 1 (least) to 100.
     Quality(u8),
+}
+
+impl Rate {
+    /// The most bytes in each frame at this many frames a second, if this is a cap.
+    pub fn byte_cap(self, frame_rate: Rational) -> Option<u64> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Bitrate(bits) => {
+                let bytes =
+                    u128::from(bits) * u128::from(frame_rate.den) / (8 * u128::from(frame_rate.num.max(1)));
+                Some(bytes.try_into().unwrap_or(u64::MAX))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// A width and a height, written `64` or `128x32`.
@@ -75,6 +90,23 @@ impl fmt::Display for Size {
     }
 }
 
+/// The order of a tile's packets, outermost first: layer, resolution, component, position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Progression {
+    /// By quality.
+    #[default]
+    Lrcp,
+    /// By resolution, then quality.
+    Rlcp,
+    /// By resolution, then position.
+    Rpcl,
+    /// By position.
+    Pcrl,
+    /// By component.
+    Cprl,
+}
+
 /// The choices that shape a codestream. Build one with `..Settings::default()`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -86,6 +118,25 @@ pub struct Settings {
     pub block: Option<Size>,
     /// Wavelet decomposition levels, 0 to 10. Unless set, 5, or fewer for a tiny picture.
     pub levels: Option<u32>,
+    /// Rising caps, each a [`Rate::Bytes`] or a [`Rate::Bitrate`], for up to 31 quality layers before
+    /// the last, which has [`Settings::rate`]. A cap counts the layers before it, and the headers.
+    pub layers: Vec<Rate>,
+    /// The order of packets, LRCP unless set.
+    pub progression: Option<Progression>,
+    /// Precinct sizes from the highest resolution down; the last one repeats. Sides are powers of two
+    /// from 8 to 32768. Unless set, each resolution is one precinct.
+    pub precincts: Vec<Size>,
+    /// The tile size. Unless set, the picture is one tile. Each side is a multiple of two to the
+    /// power of the levels, times the chroma subsampling, or covers the picture.
+    pub tile: Option<Size>,
+    /// Whether PLT marker segments list the length of every packet.
+    pub plt: bool,
+    /// Whether TLM marker segments list the length of every tile-part.
+    pub tlm: bool,
+    /// Whether an SOP marker segment starts every packet.
+    pub sop: bool,
+    /// Whether an EPH marker ends every packet header.
+    pub eph: bool,
 }
 
 /// Everything that an encoder needs to know. Build one with [`Config::new`].
@@ -122,5 +173,25 @@ impl Config {
             settings: Settings::default(),
             batch: None,
         }
+    }
+}
+
+impl Config {
+    /// Checks everything that [`Encoder::new`](crate::Encoder::new) would, without touching a device.
+    pub fn check(&self) -> Result<()> {
+        super::Plan::new(self).map(drop)
+    }
+
+    /// The format of the codestreams: that of the frames, unless they are converted.
+    pub fn coded_format(&self) -> Format {
+        Format {
+            model: if self.convert_to_rgb { ColourModel::Rgb } else { self.format.model },
+            ..self.format
+        }
+    }
+
+    /// The most bytes in each codestream, if the settings have a cap.
+    pub fn byte_cap(&self) -> Option<u64> {
+        self.settings.rate.byte_cap(self.frame_rate)
     }
 }

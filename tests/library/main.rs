@@ -4,6 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod back_ends;
+mod cases;
+
 fn main() {
-    support::run([]);
+    support::run([back_ends::trials()]);
 }

@@ -1,7 +1,8 @@
 //! The options that choose the codestream and the device, shared by several subcommands.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mj2enc::{Backend, DeviceOptions, Rate, Settings, Size};
+use mj2enc::{Backend, DeviceOptions, Progression, Rate, Settings, Size};
+use serde::de::DeserializeOwned;
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Quality (choose one)")]
@@ -34,6 +35,31 @@ pub struct CodingArgs {
     /// Wavelet decomposition levels, 0 to 10 [default: 5]
     #[arg(long, value_name = "N", help_heading = "Codestream")]
     levels: Option<u32>,
+    /// Quality layers before the last, as rising bit rates such as 20M,80M, or bytes such as 100kB
+    #[arg(long, value_name = "RATES", value_delimiter = ',', value_parser = parse_layer, help_heading = "Codestream")]
+    layers: Vec<Rate>,
+    /// The order of packets [default: lrcp]
+    #[arg(long, value_name = "ORDER", help_heading = "Codestream")]
+    #[arg(value_parser = named::<Progression>(&["lrcp", "rlcp", "rpcl", "pcrl", "cprl"]))]
+    progression: Option<Progression>,
+    /// Precinct sizes from the highest resolution down, such as 256,128; the last repeats
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', help_heading = "Codestream")]
+    precincts: Vec<Size>,
+    /// Tile size, such as 1024 or 1920x1088 [default: the picture]
+    #[arg(long, value_name = "SIZE", help_heading = "Codestream")]
+    tile: Option<Size>,
+    /// List the length of every packet
+    #[arg(long, help_heading = "Codestream")]
+    plt: bool,
+    /// List the length of every tile-part
+    #[arg(long, help_heading = "Codestream")]
+    tlm: bool,
+    /// Mark the start of every packet
+    #[arg(long, help_heading = "Codestream")]
+    sop: bool,
+    /// Mark the end of every packet header
+    #[arg(long, help_heading = "Codestream")]
+    eph: bool,
 }
 
 impl CodingArgs {
@@ -49,6 +75,14 @@ impl CodingArgs {
             rate: rates.into_iter().flatten().next().unwrap_or_default(),
             block: self.block,
             levels: self.levels,
+            layers: self.layers.clone(),
+            progression: self.progression,
+            precincts: self.precincts.clone(),
+            tile: self.tile,
+            plt: self.plt,
+            tlm: self.tlm,
+            sop: self.sop,
+            eph: self.eph,
         }
     }
 }
@@ -77,8 +111,24 @@ impl DeviceArgs {
 }
 
 fn backend_parser() -> impl TypedValueParser<Value = Backend> {
-    let names = ["auto", "gpu", "cpu"].into_iter().chain(cfg!(feature = "emulator").then_some("emulator"));
+    named(if cfg!(feature = "emulator") {
+        &["auto", "gpu", "cpu", "emulator"]
+    } else {
+        &["auto", "gpu", "cpu"]
+    })
+}
+
+/// Reads one of the library's enums by the names that it is serialised with.
+fn named<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
+
+fn parse_layer(text: &str) -> Result<Rate, String> {
+    text.strip_suffix('B')
+        .map_or_else(|| parse_amount(text).map(Rate::Bitrate), |bytes| parse_amount(bytes).map(Rate::Bytes))
 }
 
 /// Reads a number with an optional decimal prefix: k, M or G.

@@ -1,0 +1,10 @@
+// Every kernel, as one module for the driver to compile and cache.
+#include "unpack.cu"
+
+#include "wavelet.cu"
+
+#include "modelling.cu"
+
+#include "mq.cu"
+
+#include "gather.cu"

@@ -1,0 +1,39 @@
+// Numbers that the Rust and the CUDA code share. The build script includes this file and hands
+// each one to the CUDA compiler as a macro of the same name.
+
+shared_constants! {
+    /// The most magnitude bit-planes in a code-block. With the fraction and a sign they fill a word.
+    MAX_PLANES: u32 = 23;
+    /// Bits kept below the quantiser's step, from which the error of a whole block is summed.
+    FRACTION_BITS: u32 = 8;
+    /// Bit-planes below a pass's own that its distortion gain looks at.
+    GAIN_PLANES: u32 = 3;
+
+    /// A symbol is a byte: its context times two, plus its decision. Context 0 codes nothing, and
+    /// pads each pass to a whole chunk on the GPU.
+    CONTEXTS: u32 = 32;
+    /// The context of the two bits that say where a run ends.
+    UNIFORM_CONTEXT: u32 = 1;
+    /// The first of 8 contexts for signs.
+    SIGN_CONTEXT: u32 = 8;
+    /// The first of 16 contexts for magnitude bits: 0 to 8 are zero coding, as numbered in T.800
+    /// table D.1, and 12 to 14 are refinement.
+    MAGNITUDE_CONTEXT: u32 = 16;
+    /// The run-length context, which stands in for the top sample of a column in run mode.
+    RUN_CONTEXT: u32 = 31;
+    /// Rows in the MQ coder's state table: each state with each more probable symbol, then padding's.
+    MQ_ROWS: u32 = 95;
+    /// Bytes beyond its symbols that a block may need for its codeword; `mq_table` proves it.
+    CODEWORD_SLACK: u32 = 48;
+
+    /// Columns that one warp of the wavelet kernels produces; two more lanes hold the halo.
+    STRIP_COLUMNS: u32 = 120;
+    /// The 9/7 lifting steps of T.800 table F.4.
+    LIFT_ALPHA: f32 = -1.586_134_3;
+    /// The first update.
+    LIFT_BETA: f32 = -0.052_980_12;
+    /// The second prediction.
+    LIFT_GAMMA: f32 = 0.882_911_1;
+    /// The second update.
+    LIFT_DELTA: f32 = 0.443_506_87;
+}

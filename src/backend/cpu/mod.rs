@@ -1,0 +1,154 @@
+//! The CPU back end. Each stage spreads a frame over all threads, with the vector instructions that
+//! the processor turns out to have.
+
+mod bit_planes;
+mod codeword;
+mod contexts;
+mod filters;
+mod modelling;
+mod mq;
+mod samples;
+mod wavelet;
+
+use std::{cell::RefCell, sync::Arc};
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use self::modelling::BlockCoder;
+use super::{
+    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Worker, buffers::zeroed,
+};
+use crate::{
+    codestream::Outline,
+    error::Result,
+    picture::Frame,
+    plan::{Block, BlockSet, Plan},
+};
+
+/// Frames with this many samples between them keep every thread busy.
+const SAMPLES_IN_FLIGHT: usize = 100_000_000;
+/// The samples in one task of block coding.
+const TASK_SAMPLES: usize = 1 << 15;
+
+pub(super) fn name(threads: usize) -> String {
+    let level = format!("{:?}", Level::new());
+    let level = level.split('(').next().unwrap_or_default().to_uppercase();
+    format!("{threads} thread{}, {level}", if threads == 1 { "" } else { "s" })
+}
+
+pub(super) fn hire(plan: &Arc<Plan>, device: &Device) -> (Staffing, Vec<Box<dyn Worker>>) {
+    let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 1).min(device.threads() + 1);
+    let worker = |_| Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new())) as Box<dyn Worker>;
+    (Staffing { batch: 1, loading: count }, (0..count).map(worker).collect())
+}
+
+struct CpuWorker {
+    plan: Arc<Plan>,
+    device: Device,
+    level: Level,
+    /// For each frame of the batch.
+    coefficients: Vec<Vec<u32>>,
+    /// For each job.
+    results: Vec<Results>,
+}
+
+/// The coded blocks of one task, or of a whole frame.
+#[derive(Default)]
+struct Output {
+    blocks: Vec<CodedBlock>,
+    passes: Vec<Pass>,
+    bytes: Vec<u8>,
+}
+
+impl Output {
+    fn clear(&mut self) {
+        self.blocks.clear();
+        self.passes.clear();
+        self.bytes.clear();
+    }
+}
+
+/// The bytes stay with the tasks; each block's `chunks` names its task.
+#[derive(Default)]
+struct Results {
+    tasks: Vec<Output>,
+    frame: Output,
+}
+
+impl CpuWorker {
+    fn new(plan: Arc<Plan>, device: Device, level: Level) -> Self {
+        Self { plan, device, level, coefficients: Vec::new(), results: Vec::new() }
+    }
+}
+
+impl Worker for CpuWorker {
+    fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()> {
+        while self.coefficients.len() < frames.len() {
+            self.coefficients.push(zeroed(self.plan.geometry.words)?);
+        }
+        for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
+            let samples = samples::Samples::new(&self.plan, frame)?;
+            self.device.on_threads(|| wavelet::transform(self.level, &self.plan, &samples, coefficients));
+        }
+        clock.lap("colour and wavelet");
+        Ok(())
+    }
+
+    fn code(&mut self, set: BlockSet, jobs: &[Job], clock: &mut Clock) -> Result<()> {
+        thread_local!(static CODER: RefCell<BlockCoder> = RefCell::default());
+        let (plan, level) = (&*self.plan, self.level);
+        let per_task = TASK_SAMPLES / (plan.style.block.width * plan.style.block.height) as usize;
+        self.results.resize_with(jobs.len(), Results::default);
+        for (job, Results { tasks, frame }) in jobs.iter().zip(&mut self.results) {
+            let coefficients = &self.coefficients[job.frame];
+            let code_task = |(blocks, output): (&[Block], &mut Output)| {
+                output.clear();
+                CODER.with_borrow_mut(|coder| {
+                    dispatch!(level, simd => coder.code(simd, plan, &job.quantiser, coefficients, blocks, output));
+                });
+            };
+            let count = plan.blocks(set).len().div_ceil(per_task);
+            tasks.resize_with(tasks.len().max(count), Output::default);
+            self.device.on_threads(|| {
+                plan.blocks(set).par_chunks(per_task).zip(&mut *tasks).with_max_len(1).for_each(code_task)
+            });
+            frame.clear();
+            for (chunks, task) in (0..).zip(&tasks[..count]) {
+                let before = frame.passes.len() as u32;
+                let moved = |block: &CodedBlock| CodedBlock {
+                    first_pass: before + block.first_pass,
+                    chunks,
+                    ..*block
+                };
+                frame.blocks.extend(task.blocks.iter().map(moved));
+                frame.passes.extend(&task.passes);
+            }
+        }
+        clock.lap(if set == BlockSet::Sample { "sampling" } else { "modelling and MQ" });
+        Ok(())
+    }
+
+    fn coded(&self, job: usize) -> CodedFrame<'_> {
+        let Output { blocks, passes, .. } = &self.results[job].frame;
+        CodedFrame { blocks, passes }
+    }
+
+    fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>> {
+        let gather = |&(job, outline): &(usize, &Outline)| {
+            let Results { tasks, frame } = &self.results[job];
+            let mut codestream = self.device.allocate(outline.len)?;
+            for piece in &outline.pieces {
+                let block = &frame.blocks[piece.block as usize];
+                let bytes =
+                    &tasks[block.chunks as usize].bytes[block.place as usize + usize::from(piece.from)..];
+                let length = piece.length.into();
+                codestream[piece.to as usize..][..length].copy_from_slice(&bytes[..length]);
+            }
+            Ok(codestream)
+        };
+        let codestreams = outlines.iter().map(gather).collect();
+        clock.lap("compaction");
+        codestreams
+    }
+}

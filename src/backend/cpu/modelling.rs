@@ -1,0 +1,213 @@
+//! EBCOT's context modelling: the symbols and the distortion gain of each coding pass. The twin of
+//! cuda/modelling.cu.
+
+use fearless_simd::{Simd, mask8x64, prelude::*, u8x64};
+
+use super::{
+    Output,
+    bit_planes::{BitPlanes, FIRST_PLANE, Mask, Shape},
+    contexts::PlaneSymbols,
+    mq::MqCoder,
+};
+use crate::{
+    backend::{
+        CodedBlock, Pass,
+        constants::{GAIN_PLANES, MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
+    },
+    plan::{Block, Plan, Quantiser, Wavelet},
+};
+
+/// A column of four gives at most ten symbols in a pass, and stores overshoot by up to two vectors.
+const PASS_BYTES: usize = 1024 * 10 + 256;
+
+/// A thread's working memory for coding blocks.
+pub(super) struct BlockCoder {
+    planes: Box<BitPlanes>,
+    symbols: Box<PlaneSymbols>,
+    passes: Box<[PassSymbols; 3]>,
+    mq: MqCoder,
+}
+
+impl Default for BlockCoder {
+    fn default() -> Self {
+        let passes = Box::new([const { PassSymbols { bytes: [0; PASS_BYTES], len: 0 } }; 3]);
+        Self { planes: BitPlanes::new(), symbols: PlaneSymbols::new(), passes, mq: MqCoder::default() }
+    }
+}
+
+impl BlockCoder {
+    #[inline(always)]
+    pub fn code<S: Simd>(
+        &mut self,
+        simd: S,
+        plan: &Plan,
+        quantiser: &Quantiser,
+        coefficients: &[u32],
+        blocks: &[Block],
+        output: &mut Output,
+    ) {
+        for block in blocks {
+            let multiplier = quantiser.multipliers[usize::from(block.band)];
+            let multiplier = (plan.style.wavelet == Wavelet::Irreversible).then_some(multiplier);
+            let (planes, residual) = self.planes.load(simd, coefficients, block, multiplier);
+            let (place, first_pass) = (output.bytes.len() as u32, output.passes.len() as u32);
+            let length = if planes == 0 {
+                0
+            } else {
+                self.code_planes(simd, block, planes as usize, plan.notes_passes(), output)
+            };
+            output.blocks.push(CodedBlock { planes, length, residual, first_pass, place, chunks: 0 });
+        }
+    }
+
+    #[inline(always)]
+    fn code_planes<S: Simd>(
+        &mut self,
+        simd: S,
+        block: &Block,
+        planes: usize,
+        notes_passes: bool,
+        output: &mut Output,
+    ) -> u32 {
+        self.symbols.reset(self.planes.shape);
+        self.mq.reset();
+        let first_pass = output.passes.len();
+        for plane in (0..planes).rev() {
+            self.symbols.advance(simd, &self.planes, plane, block.orientation);
+            self.emit_plane(simd, plane);
+            let gains = if notes_passes { self.gains(plane) } else { [0; 3] };
+            // The first plane has only a cleanup pass.
+            for (symbols, gain) in self.passes.iter().zip(gains).skip(if plane + 1 == planes { 2 } else { 0 })
+            {
+                simd.vectorize(
+                    #[inline(always)]
+                    || self.mq.code(&symbols.bytes[..symbols.len]),
+                );
+                if notes_passes {
+                    self.mq.end_pass();
+                    output.passes.push(Pass { length: 0, gain });
+                }
+            }
+        }
+        self.mq.finish(&mut output.bytes, &mut output.passes[first_pass..])
+    }
+
+    #[inline(always)]
+    fn emit_plane<S: Simd>(&mut self, simd: S, plane: usize) {
+        let (symbols, bits) = (&*self.symbols, &self.planes.slices[FIRST_PLANE + plane]);
+        let [propagation, refinement, cleanup] = &mut *self.passes;
+        (propagation.len, refinement.len, cleanup.len) = (0, 0, 0);
+        let Shape { first, end, .. } = self.planes.shape;
+        for word in (first..end).filter(|&word| self.planes.inside[word] != 0) {
+            let broken = symbols.broken_runs[word];
+            let code = &symbols.code;
+            let magnitudes =
+                [bits[word] | broken, code[0][word], code[1][word], code[2][word], code[3][word]];
+            let magnitudes = spread(simd, MAGNITUDE_CONTEXT, magnitudes);
+            let sign = &symbols.sign;
+            let signs =
+                spread(simd, SIGN_CONTEXT, [sign[0][word], sign[1][word], sign[2][word], sign[3][word]]);
+            propagation.append_with_signs(
+                simd,
+                magnitudes,
+                symbols.propagation[word],
+                signs,
+                symbols.propagated[word],
+            );
+            refinement.append(magnitudes, mask8x64::from_bitmask(simd, symbols.refinement[word]));
+            let start = cleanup.len;
+            cleanup.append_with_signs(simd, magnitudes, symbols.cleanup[word], signs, symbols.cleaned[word]);
+            if broken != 0 {
+                cleanup.end_runs(start, broken, symbols.cleanup[word], symbols.cleaned[word]);
+            }
+        }
+    }
+
+    /// The squared error that each pass removes; cuda/modelling.cu derives the formula.
+    #[inline(always)]
+    fn gains(&self, plane: usize) -> [i32; 3] {
+        let Shape { first, end, .. } = self.planes.shape;
+        let symbols = &*self.symbols;
+        let slice = |index: usize| -> &Mask { &self.planes.slices[FIRST_PLANE + plane - index] };
+        let mut gains = [0u64; 3];
+        let mut refined = 0;
+        for word in first..end {
+            let count = |mask: u64| u64::from(mask.count_ones());
+            let (propagated, refinement, cleaned) =
+                (symbols.propagated[word], symbols.refinement[word], symbols.cleaned[word]);
+            gains[0] += 15 * count(propagated);
+            refined += count(refinement);
+            gains[2] += 15 * count(cleaned);
+            for bit in 0..GAIN_PLANES as usize {
+                let lower = slice(GAIN_PLANES as usize - bit)[word];
+                gains[0] += (6 << bit) * count(propagated & lower);
+                gains[1] += (2 << bit) * count(refinement & !(lower ^ slice(0)[word]));
+                gains[2] += (6 << bit) * count(cleaned & lower);
+            }
+        }
+        [gains[0] as i32, gains[1] as i32 - 3 * refined as i32, gains[2] as i32]
+    }
+}
+
+/// A symbol for each sample of a word, whose bits from the lowest are the masks'.
+#[inline(always)]
+fn spread<S: Simd, const N: usize>(simd: S, first_context: u32, masks: [u64; N]) -> u8x64<S> {
+    let mut symbols = u8x64::splat(simd, 2 * first_context as u8);
+    for (bit, mask) in masks.into_iter().enumerate() {
+        symbols = mask8x64::from_bitmask(simd, mask).select(symbols + (1 << bit), symbols);
+    }
+    symbols
+}
+
+struct PassSymbols {
+    bytes: [u8; PASS_BYTES],
+    len: usize,
+}
+
+impl PassSymbols {
+    #[inline(always)]
+    fn append<S: Simd>(&mut self, symbols: u8x64<S>, chosen: mask8x64<S>) {
+        symbols.simd.compress_u8x64(symbols, chosen).store_slice(&mut self.bytes[self.len..self.len + 64]);
+        self.len += chosen.to_bitmask().count_ones() as usize;
+    }
+
+    #[inline(always)]
+    fn append_with_signs<S: Simd>(
+        &mut self,
+        simd: S,
+        magnitudes: u8x64<S>,
+        members: u64,
+        signs: u8x64<S>,
+        signed: u64,
+    ) {
+        if signed == 0 {
+            return self.append(magnitudes, mask8x64::from_bitmask(simd, members));
+        }
+        let zero = u8x64::splat(simd, 0);
+        let magnitudes = mask8x64::from_bitmask(simd, members).select(magnitudes, zero);
+        let (low, high) = magnitudes.interleave(mask8x64::from_bitmask(simd, signed).select(signs, zero));
+        self.append(low, !low.simd_eq(0));
+        self.append(high, !high.simd_eq(0));
+    }
+
+    /// Inserts the row at which each broken run of a word ends, after the run's own symbol.
+    #[inline(always)]
+    fn end_runs(&mut self, start: usize, mut broken: u64, members: u64, signed: u64) {
+        const WORD_SYMBOLS: usize = 128;
+        let mut symbols = [0; 2 * WORD_SYMBOLS];
+        symbols[..WORD_SYMBOLS].copy_from_slice(&self.bytes[start..][..WORD_SYMBOLS]);
+        let mut to = start;
+        while broken != 0 {
+            let top = broken.trailing_zeros();
+            let before = |mask: u64| (mask & ((1 << top) - 1)).count_ones() as usize;
+            let rest = before(members) + before(signed) + 1;
+            let row = (signed >> top).trailing_zeros() as u8;
+            let uniform = 2 * UNIFORM_CONTEXT as u8;
+            self.bytes[to + rest..][..2].copy_from_slice(&[uniform + row / 2, uniform + row % 2]);
+            to += 2;
+            self.bytes[to + rest..][..WORD_SYMBOLS].copy_from_slice(&symbols[rest..][..WORD_SYMBOLS]);
+            broken &= broken - 1;
+        }
+        self.len += to - start;
+    }
+}

@@ -1,0 +1,191 @@
+//! The GPU back end: the kernels in cuda/, launched on batches of frames.
+
+mod bus;
+mod card;
+mod coding;
+mod driver;
+#[cfg(feature = "emulator")]
+mod emulator;
+mod gather;
+mod tables;
+mod transform;
+
+use std::sync::Arc;
+
+pub use self::bus::BusSpeed;
+use self::{
+    card::{Card, Memory, Queue},
+    coding::Coding,
+    gather::Gather,
+    tables::Tables,
+    transform::Transform,
+};
+use super::{Clock, CodedFrame, Device, HostBuffer, Job, Staffing, Worker, buffers::BufferPool};
+use crate::{
+    codestream::Outline,
+    error::Result,
+    picture::{Frame, Plane, PlaneData},
+    plan::{BlockSet, Plan, Wavelet},
+};
+
+/// The share of a card's free memory that an encoder plans to use.
+const MEMORY_SHARE: f64 = 0.8;
+const MOST_FRAMES_IN_BATCH: usize = 64;
+
+fn tuning(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
+/// The cards that share an encoder's batches.
+pub(super) struct Gpus {
+    cards: Vec<Memory>,
+    pub buffers: Arc<BufferPool>,
+}
+
+impl Gpus {
+    /// Opens CUDA devices, or says why it cannot.
+    pub fn open(ordinals: &[usize]) -> Result<Self, String> {
+        let ordinals = if ordinals.is_empty() { &[0] } else { ordinals };
+        ordinals.iter().map(|&ordinal| driver::open(ordinal)).collect::<Result<_, _>>().map(Self::new)
+    }
+
+    #[cfg(feature = "emulator")]
+    pub fn emulated(ordinals: &[usize]) -> Self {
+        Self::new((0..ordinals.len().max(1)).map(|_| emulator::open()).collect())
+    }
+
+    fn new(cards: Vec<Arc<dyn Card>>) -> Self {
+        let first = cards[0].clone();
+        Self {
+            cards: cards.into_iter().map(Memory::new).collect(),
+            buffers: BufferPool::new(move |len| first.pin(len)),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.cards.iter().map(|memory| memory.card.name()).collect::<Vec<_>>().join(" and ")
+    }
+
+    pub fn memory_held(&self) -> usize {
+        self.cards.iter().map(Memory::held).sum()
+    }
+
+    pub fn measure_bus(&self) -> Result<BusSpeed> {
+        bus::measure(&self.cards[0], &self.buffers)
+    }
+
+    pub fn upload(&self, frame: &Frame) -> Result<Frame> {
+        let mut queue = Queue::new(&self.cards[0])?;
+        let upload = |plane: &Plane| {
+            let bytes = plane.host_bytes()?;
+            let buffer = queue.buffer_with(bytes)?;
+            let data = PlaneData::Gpu { address: buffer.address, len: bytes.len(), owner: Arc::new(buffer) };
+            Ok(Plane { data, stride: plane.stride })
+        };
+        Ok(Frame { planes: frame.planes.iter().map(upload).collect::<Result<_>>()? })
+    }
+
+    /// Each worker has a stream of its own, so that one's copies overlap another's kernels. The MQ
+    /// coder is as slow for one frame as for several, so frames come in batches.
+    pub fn hire(&self, plan: &Arc<Plan>, device: &Device) -> Result<(Staffing, Vec<Box<dyn Worker>>)> {
+        let (most_workers, batch_samples) = match plan.style.wavelet {
+            Wavelet::Reversible => (4, 150),
+            Wavelet::Irreversible => (6, 200),
+        };
+        let (most_workers, batch_samples) =
+            (tuning("MJ2_WORKERS", most_workers), tuning("MJ2_SAMPLES", batch_samples) * 1_000_000);
+        let mut free = usize::MAX;
+        for memory in &self.cards {
+            let name = memory.card.ordinal();
+            let sharers = self.cards.iter().filter(|other| other.card.ordinal() == name).count();
+            free = free.min(memory.card.free_memory()? / sharers);
+        }
+        let per_frame = Transform::bytes_per_frame(plan) + Coding::bytes_per_frame(plan) + plan.frame_bytes();
+        let room = (free as f64 * MEMORY_SHARE) as usize / per_frame;
+        let count = (room / 2).clamp(1, most_workers);
+        let batch = plan
+            .batch
+            .unwrap_or((batch_samples / plan.format.samples()).min(tuning("MJ2_MOST", MOST_FRAMES_IN_BATCH)));
+        let batch = batch.min(room / count).max(1);
+
+        let mut workers: Vec<Box<dyn Worker>> = Vec::new();
+        for memory in &self.cards {
+            let tables = Arc::new(Tables::new(plan, &mut Queue::new(memory)?)?);
+            for _ in 0..count {
+                let (plan, tables, buffers) = (plan.clone(), tables.clone(), self.buffers.clone());
+                workers.push(Box::new(GpuWorker {
+                    queue: Queue::new(memory)?,
+                    shared: Shared { plan, tables, device: device.clone(), buffers, batch },
+                    transform: Transform::default(),
+                    coding: Coding::default(),
+                    gather: Gather::default(),
+                }));
+            }
+        }
+        Ok((Staffing { batch, loading: self.cards.len() + 1 }, workers))
+    }
+}
+
+/// What every stage of a worker reads.
+struct Shared {
+    plan: Arc<Plan>,
+    tables: Arc<Tables>,
+    device: Device,
+    buffers: Arc<BufferPool>,
+    batch: usize,
+}
+
+impl Shared {
+    /// How many frames to make room for when `count` have come: few enough that a short job starts
+    /// quickly, and in few steps, since freeing memory stalls the whole card.
+    fn room_for(&self, count: usize) -> usize {
+        if count > 1 { self.batch } else { 1 }
+    }
+}
+
+struct GpuWorker {
+    /// First, so that it waits for its work before the buffers go.
+    queue: Queue,
+    shared: Shared,
+    transform: Transform,
+    coding: Coding,
+    gather: Gather,
+}
+
+impl Worker for GpuWorker {
+    fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()> {
+        let Self { queue, shared, transform, coding, gather } = self;
+        let mut reserve = |count| {
+            transform.reserve(shared, queue, count).and_then(|()| coding.reserve(shared, queue, count))
+        };
+        if reserve(shared.room_for(frames.len())).is_err() {
+            // Someone else has taken memory. Start again with just what these frames need.
+            (*transform, *coding, *gather) = Default::default();
+            shared.batch = frames.len();
+            transform.reserve(shared, queue, frames.len())?;
+            coding.reserve(shared, queue, frames.len())?;
+        }
+        transform.run(shared, queue, frames, clock)
+    }
+
+    fn code(&mut self, set: BlockSet, jobs: &[Job], clock: &mut Clock) -> Result<()> {
+        self.coding.run(
+            &self.shared,
+            &mut self.queue,
+            self.transform.coefficients.address,
+            set,
+            jobs,
+            clock,
+        )?;
+        self.transform.release_frames();
+        Ok(())
+    }
+
+    fn coded(&self, job: usize) -> CodedFrame<'_> {
+        self.coding.result(job)
+    }
+
+    fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>> {
+        self.gather.run(&self.shared, &mut self.queue, &self.coding, outlines, clock)
+    }
+}

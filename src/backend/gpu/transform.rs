@@ -1,0 +1,283 @@
+//! Brings a batch to the card and turns it into wavelet coefficients (cuda/unpack.cu, cuda/wavelet.cu).
+
+use bytemuck::{NoUninit, Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::{
+    Shared,
+    card::{Address, Buffer, Queue},
+};
+use crate::{
+    backend::{Clock, HostBuffer, constants::STRIP_COLUMNS},
+    error::{Result, ensure},
+    picture::{Frame, Plane, PlaneData, PlaneSize},
+    plan::{Decomposition, Plan, Wavelet},
+};
+
+const UNPACK_THREADS: usize = 256;
+const WAVELET_WARPS: usize = 4;
+/// Enough warps to fill a large card. A level with fewer is cut into shorter segments.
+const BUSY_WARPS: usize = 4096;
+/// Planes start on such lines, and rows that are repacked do too.
+const LINE: usize = 128;
+/// The bytes that one thread copies at a time into pinned memory.
+const STAGING_TASK: usize = 1 << 20;
+
+/// Where one component's samples start, and the bytes from row to row.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Rows {
+    first: Address,
+    stride: u64,
+}
+
+type FrameRows = [Rows; 4];
+
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct UnpackArgs {
+    from: Address,
+    to: Address,
+    /// Width, height, step, bytes in a word, whether big-endian, and shift.
+    components: [[u32; 6]; 4],
+    matrix: [[f32; 4]; 3],
+    depth: u32,
+    converts: u32,
+}
+
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct WaveletArgs {
+    frames: Address,
+    coefficients: Address,
+    frame_words: u64,
+    components: Address,
+    first_component: u32,
+    segment_rows: u32,
+    depth: u32,
+    sample_bytes: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Transform {
+    pub coefficients: Buffer,
+    uploaded: Buffer,
+    unpacked: Buffer,
+    rows: Buffer,
+    /// Planes in the caller's GPU memory, which queued kernels still read.
+    borrowed: Vec<Plane>,
+}
+
+fn unpacks(plan: &Plan) -> bool {
+    plan.conversion.is_some() || !plan.layout.is_planar(&plan.format)
+}
+
+/// The strides and the sizes of the planes of 16-bit words that unpacking writes.
+fn unpacked_planes(plan: &Plan) -> impl Iterator<Item = (usize, usize)> {
+    (0..if unpacks(plan) { plan.format.components() } else { 0 }).map(|component| {
+        let (width, height) = plan.format.component_size(component);
+        let stride = (2 * width).next_multiple_of(LINE);
+        (stride, stride * height)
+    })
+}
+
+/// The widest rows that are uploaded with their padding.
+fn widest_stride(size: &PlaneSize) -> usize {
+    size.row_bytes.next_multiple_of(LINE) + 2 * LINE
+}
+
+impl Transform {
+    /// The bytes that a frame takes of `coefficients`, `uploaded` and `unpacked`.
+    fn shares(plan: &Plan) -> [usize; 3] {
+        let uploaded = plan.planes.iter().map(|size| widest_stride(size) * size.rows).sum();
+        [4 * plan.geometry.words, uploaded, unpacked_planes(plan).map(|plane| plane.1).sum()]
+    }
+
+    pub fn bytes_per_frame(plan: &Plan) -> usize {
+        Self::shares(plan).iter().sum()
+    }
+
+    pub fn reserve(&mut self, shared: &Shared, queue: &mut Queue, frames: usize) -> Result<()> {
+        let buffers = [&mut self.coefficients, &mut self.uploaded, &mut self.unpacked];
+        buffers
+            .into_iter()
+            .zip(Self::shares(&shared.plan))
+            .try_for_each(|(buffer, share)| queue.reserve(buffer, frames * share))?;
+        queue.reserve_table(&mut self.rows, 2 * frames * size_of::<FrameRows>())
+    }
+
+    /// Only once the queue has run everything so far.
+    pub fn release_frames(&mut self) {
+        self.borrowed.clear();
+    }
+
+    pub fn run(
+        &mut self,
+        shared: &Shared,
+        queue: &mut Queue,
+        frames: &[Frame],
+        clock: &mut Clock,
+    ) -> Result<()> {
+        let plan = &*shared.plan;
+        let mut rows = self.upload(shared, queue, frames)?;
+        clock.lap("upload");
+        let mut next = self.unpacked.address;
+        for _ in frames {
+            let mut frame = FrameRows::default();
+            for (rows, (stride, size)) in frame.iter_mut().zip(unpacked_planes(plan)) {
+                *rows = Rows { first: next, stride: stride as u64 };
+                next += size as u64;
+            }
+            rows.push(frame);
+        }
+        queue.write(self.rows.address, &rows)?;
+        if unpacks(plan) {
+            let unpacked = self.rows.address + size_of_val(&rows[..frames.len()]) as u64;
+            unpack(plan, queue, self.rows.address, unpacked, frames.len())?;
+            queue.lap(clock, "unpacking")?;
+            self.decompose(shared, queue, unpacked, 2, frames.len())?;
+        } else {
+            self.decompose(shared, queue, self.rows.address, plan.format.depth.div_ceil(8), frames.len())?;
+        }
+        queue.lap(clock, "colour and wavelet")
+    }
+
+    /// Returns where each frame's components then are.
+    fn upload(&mut self, shared: &Shared, queue: &mut Queue, frames: &[Frame]) -> Result<Vec<FrameRows>> {
+        let plan = &*shared.plan;
+        // The wavelet kernels load whole samples; unpacking loads bytes.
+        let alignment = if unpacks(plan) { 1 } else { plan.format.depth.div_ceil(8) as usize };
+        let planes = || frames.iter().flat_map(|frame| frame.planes.iter().zip(&plan.planes));
+        let must_stage = |(plane, size): &(&Plane, &PlaneSize)| match &plane.data {
+            PlaneData::Host(bytes) => {
+                !shared.buffers.holds(bytes)
+                    || plane.stride > widest_stride(size)
+                    || !plane.stride.is_multiple_of(alignment)
+            }
+            PlaneData::Gpu { .. } => false,
+        };
+        let to_stage: Vec<_> = planes().filter(must_stage).collect();
+        let staged: Vec<HostBuffer> = match to_stage.is_empty() {
+            true => Vec::new(),
+            false => shared.device.on_threads(|| {
+                to_stage.par_iter().map(|(plane, size)| stage(shared, plane, size)).collect::<Result<_>>()
+            })?,
+        };
+
+        let (mut staged, mut next, mut copies, mut places) =
+            (staged.iter(), self.uploaded.address, Vec::new(), Vec::new());
+        for (plane, size) in planes() {
+            let (bytes, stride) = match &plane.data {
+                &PlaneData::Gpu { address, .. } => {
+                    let aligned = (address as usize | plane.stride).is_multiple_of(alignment);
+                    ensure!(aligned, "a plane of 16-bit samples in GPU memory has an odd address or stride");
+                    self.borrowed.push(plane.clone());
+                    places.push(Rows { first: address, stride: plane.stride as u64 });
+                    continue;
+                }
+                PlaneData::Host(bytes) => match must_stage(&(plane, size)).then(|| staged.next()).flatten() {
+                    Some(copy) => (&copy[..], copy.len() / size.rows),
+                    None => (&bytes[..plane.stride * (size.rows - 1) + size.row_bytes], plane.stride),
+                },
+            };
+            copies.push((next, bytes));
+            places.push(Rows { first: next, stride: stride as u64 });
+            next += bytes.len().next_multiple_of(LINE) as u64;
+        }
+        if !copies.is_empty() {
+            queue.stream.upload(&copies)?;
+        }
+        let components = |planes: &[Rows]| {
+            let mut frame = FrameRows::default();
+            for (rows, packing) in frame.iter_mut().zip(&plan.layout.components) {
+                *rows = Rows {
+                    first: planes[packing.plane].first + packing.offset as u64,
+                    ..planes[packing.plane]
+                };
+            }
+            frame
+        };
+        Ok(places.chunks(plan.planes.len()).map(components).collect())
+    }
+
+    fn decompose(
+        &self,
+        shared: &Shared,
+        queue: &mut Queue,
+        frames: Address,
+        sample_bytes: u32,
+        count: usize,
+    ) -> Result<()> {
+        let plan = &*shared.plan;
+        let filter = if plan.style.wavelet == Wavelet::Reversible { "wavelet53" } else { "wavelet97" };
+        let suffix = if plan.style.levels == 0 { "_only" } else { "" };
+        for (index, level) in plan.geometry.decompositions.iter().enumerate() {
+            // One row of the grid takes the three components under a colour transform.
+            let launches = match (index, plan.style.decorrelates) {
+                (0, true) => [("colour", 0..1), ("single", 3..level.len())],
+                (0, false) => [("single", 0..level.len()), ("", 0..0)],
+                _ => [("band", 0..level.len()), ("", 0..0)],
+            };
+            for (reader, components) in launches.into_iter().filter(|launch| !launch.1.is_empty()) {
+                let warps = |rows| {
+                    level[components.clone()].iter().map(|shape| warps(shape, rows)).max().unwrap_or(0)
+                };
+                let busy = |&rows: &u32| warps(rows) * components.len() * count >= BUSY_WARPS;
+                let segment_rows = [32, 16].into_iter().find(busy).unwrap_or(8);
+                let arguments = WaveletArgs {
+                    frames,
+                    coefficients: self.coefficients.address,
+                    frame_words: plan.geometry.words as u64,
+                    components: shared.tables.decompositions.address
+                        + (index * size_of_val(&level[..])) as u64,
+                    first_component: components.start as u32,
+                    segment_rows,
+                    depth: plan.format.depth,
+                    sample_bytes,
+                };
+                let grid = [warps(segment_rows).div_ceil(WAVELET_WARPS), components.len(), count];
+                queue.launch(&format!("{filter}_{reader}{suffix}"), grid, 32 * WAVELET_WARPS, &arguments)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The warps that `Strip` in cuda/wavelet.cu divides a level among.
+fn warps(shape: &Decomposition, segment_rows: u32) -> usize {
+    let across = shape.width.div_ceil(shape.tile_width)
+        * (shape.tile_width + shape.tile_width % 4).div_ceil(STRIP_COLUMNS);
+    let down = shape.height.div_ceil(shape.tile_height) * shape.tile_height.div_ceil(2 * segment_rows);
+    across as usize * down as usize
+}
+
+/// Copies a plane into pinned memory.
+fn stage(shared: &Shared, plane: &Plane, size: &PlaneSize) -> Result<HostBuffer> {
+    let (bytes, stride) = (plane.host_bytes()?, size.row_bytes.next_multiple_of(16));
+    let mut copy = shared.buffers.take(stride * size.rows)?;
+    copy.par_chunks_mut(stride).enumerate().with_min_len(STAGING_TASK / stride + 1).for_each(|(y, row)| {
+        row[..size.row_bytes].copy_from_slice(&bytes[y * plane.stride..][..size.row_bytes]);
+    });
+    Ok(copy)
+}
+
+fn unpack(plan: &Plan, queue: &mut Queue, from: Address, to: Address, count: usize) -> Result<()> {
+    let mut components = [[0; 6]; 4];
+    for (index, (fields, packing)) in components.iter_mut().zip(&plan.layout.components).enumerate() {
+        let ((width, height), word) = (plan.format.component_size(index), packing.word);
+        *fields =
+            [width, height, packing.step, word.bytes(), word.is_big_endian().into(), packing.shift as usize]
+                .map(|field| field as u32);
+    }
+    let matrix = plan.conversion.map(|matrix| matrix.0);
+    let arguments = UnpackArgs {
+        from,
+        to,
+        components,
+        matrix: matrix.unwrap_or_default(),
+        depth: plan.format.depth,
+        converts: matrix.is_some().into(),
+    };
+    let grid = [(plan.format.width as usize).div_ceil(UNPACK_THREADS), plan.format.height as usize, count];
+    queue.launch("unpack", grid, UNPACK_THREADS, &arguments)
+}

@@ -1,0 +1,143 @@
+//! The per-sample work, on a GPU or on the CPU: frames in, coded blocks out.
+//!
+//! Both back ends give the same results, bit for bit. Every decision is made by their caller.
+
+mod buffers;
+mod cpu;
+mod device;
+mod gpu;
+mod mq_table;
+
+pub(crate) mod constants {
+    macro_rules! shared_constants {
+        ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr;)*) => {
+            $($(#[$doc])* pub const $name: $type = $value;)*
+        };
+    }
+    include!("constants.rs");
+}
+
+use std::time::{Duration, Instant};
+
+pub use buffers::HostBuffer;
+use bytemuck::{Pod, Zeroable};
+pub use device::{Backend, Device, DeviceOptions};
+pub use gpu::BusSpeed;
+
+use crate::{
+    codestream::Outline,
+    error::Result,
+    picture::Frame,
+    plan::{BlockSet, Quantiser},
+};
+
+/// Codes one batch of frames at a time.
+pub(crate) trait Worker: Send {
+    /// Takes in a new batch and transforms it. The frames are not read after this returns.
+    fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()>;
+
+    /// Codes the same blocks of some frames of the batch, and forgets those coded before.
+    fn code(&mut self, set: BlockSet, jobs: &[Job], clock: &mut Clock) -> Result<()>;
+
+    /// The result of one job of the last call to [`Worker::code`].
+    fn coded(&self, job: usize) -> CodedFrame<'_>;
+
+    /// Puts the pieces of each job's outline in their places. Returns buffers that each hold one or
+    /// more of the codestreams, in order and with nothing between them.
+    fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>>;
+}
+
+/// One frame of the batch, and how to quantise it.
+pub(crate) struct Job {
+    pub frame: usize,
+    pub quantiser: Quantiser,
+}
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CodedBlock {
+    /// The bit-planes of its largest magnitude.
+    pub planes: u32,
+    /// The bytes of all its passes.
+    pub length: u32,
+    /// The squared error with all passes, in units of the step over 2^[`constants::FRACTION_BITS`].
+    pub residual: u32,
+    /// An index into [`CodedFrame::passes`].
+    pub first_pass: u32,
+    /// The back end's own notes of where the bytes are.
+    place: u32,
+    chunks: u32,
+}
+
+impl CodedBlock {
+    pub fn pass_count(&self) -> usize {
+        (3 * self.planes as usize).saturating_sub(2)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Pass {
+    /// The fewest bytes from which this pass and those before it decode.
+    pub length: u32,
+    /// The squared error that it removes, in sixteenths of the square of its plane's step.
+    pub gain: i32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CodedFrame<'a> {
+    pub blocks: &'a [CodedBlock],
+    /// Empty unless the plan notes passes.
+    pub passes: &'a [Pass],
+}
+
+impl CodedFrame<'_> {
+    pub fn passes_of(&self, block: &CodedBlock) -> &[Pass] {
+        &self.passes[block.first_pass as usize..][..block.pass_count()]
+    }
+}
+
+/// How much of a device one encoder uses.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Staffing {
+    /// The most frames in a batch.
+    pub batch: usize,
+    /// How many workers may hold frames that they have not yet read.
+    pub loading: usize,
+}
+
+/// The time that one frame spends in one stage.
+#[derive(Clone, Debug)]
+pub struct StageTime {
+    /// What the stage does.
+    pub stage: &'static str,
+    /// Its wall time, with nothing else running.
+    pub time: Duration,
+}
+
+/// Sums the time of each stage while profiling, and otherwise does nothing.
+#[derive(Default)]
+pub(crate) struct Clock {
+    last: Option<Instant>,
+    pub stages: Vec<StageTime>,
+}
+
+impl Clock {
+    pub fn running() -> Self {
+        Self { last: Some(Instant::now()), stages: Vec::new() }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.last.is_some()
+    }
+
+    /// Charges the time since the last lap to `stage`.
+    pub fn lap(&mut self, stage: &'static str) {
+        let Some(last) = &mut self.last else { return };
+        let time = std::mem::replace(last, Instant::now()).elapsed();
+        match self.stages.iter_mut().find(|entry| entry.stage == stage) {
+            Some(entry) => entry.time += time,
+            None => self.stages.push(StageTime { stage, time }),
+        }
+    }
+}

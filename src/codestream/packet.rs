@@ -1,0 +1,148 @@
+//! Packet headers (T.800 B.10).
+
+use std::ops::Range;
+
+use super::{Cut, Selection, bits::HeaderBits, markers, tag_tree::TagTree};
+use crate::plan::{BlockGrid, Packet, Plan};
+
+/// The header of every packet of a frame, and the size of its body.
+pub(super) struct PacketHeaders {
+    bytes: Vec<u8>,
+    /// By precinct, then by layer.
+    packets: Vec<(Range<usize>, u64)>,
+    layers: usize,
+    prefix: u64,
+}
+
+impl PacketHeaders {
+    pub fn new(plan: &Plan, selection: &Selection) -> Self {
+        let layers = selection.layers.len();
+        let mut bits = HeaderBits::default();
+        let mut packets = Vec::with_capacity(plan.packets.precincts.len() * layers);
+        let mut coders: [GridCoder; 3] = Default::default();
+        for precinct in &plan.packets.precincts {
+            for (coder, grid) in coders.iter_mut().zip(&precinct.grids) {
+                coder.reset(grid, selection);
+            }
+            for layer in 0..layers {
+                let start = bits.bytes.len();
+                // Never the lone zero bit for an empty packet, which cinema hardware has misread.
+                bits.put(1, 1);
+                let grids = coders.iter_mut().zip(&precinct.grids);
+                let body = grids.map(|(coder, grid)| coder.code(grid, selection, layer, &mut bits)).sum();
+                bits.finish();
+                if plan.style.eph {
+                    bits.bytes.extend(markers::END_OF_PACKET_HEADER);
+                }
+                packets.push((start..bits.bytes.len(), body));
+            }
+        }
+        let prefix = if plan.style.sop { markers::start_of_packet(0).len() as u64 } else { 0 };
+        Self { bytes: bits.bytes, packets, layers, prefix }
+    }
+
+    pub fn header(&self, packet: Packet) -> &[u8] {
+        &self.bytes[self.packets[self.index(packet)].0.clone()]
+    }
+
+    /// The packet's whole length, unless its layer is still to be chosen.
+    pub fn length(&self, packet: Packet) -> Option<u64> {
+        ((packet.layer as usize) < self.layers).then(|| {
+            let (header, body) = &self.packets[self.index(packet)];
+            self.prefix + header.len() as u64 + body
+        })
+    }
+
+    fn index(&self, packet: Packet) -> usize {
+        packet.precinct as usize * self.layers + packet.layer as usize
+    }
+}
+
+/// The state that one band of a precinct carries from layer to layer.
+#[derive(Default)]
+struct GridCoder {
+    first_layers: TagTree,
+    missing_planes: TagTree,
+    /// Lblock of each block.
+    length_bits: Vec<u8>,
+}
+
+const FIRST_LENGTH_BITS: u8 = 3;
+
+impl GridCoder {
+    fn reset(&mut self, grid: &BlockGrid, selection: &Selection) {
+        let layers = &selection.layers;
+        let first_layer = |block: usize| layers.iter().take_while(|cuts| cuts[block].passes == 0).count();
+        self.first_layers.reset(grid.columns, grid.blocks().map(|block| first_layer(block) as u8));
+        // A block that is never included must not lower its ancestors.
+        let missing =
+            |block| if first_layer(block) < layers.len() { selection.missing_planes[block] } else { u8::MAX };
+        self.missing_planes.reset(grid.columns, grid.blocks().map(missing));
+        self.length_bits.clear();
+        self.length_bits.resize(grid.blocks().len(), FIRST_LENGTH_BITS);
+    }
+
+    /// Codes what `layer` adds to each block, and returns the sum of those bytes.
+    fn code(&mut self, grid: &BlockGrid, selection: &Selection, layer: usize, bits: &mut HeaderBits) -> u64 {
+        let cuts = &selection.layers[layer][grid.blocks()];
+        let earlier = layer.checked_sub(1).map(|layer| &selection.layers[layer][grid.blocks()]);
+        let mut body = 0;
+        for y in 0..grid.rows {
+            let mut x = 0;
+            while x < grid.columns {
+                let index = y * grid.columns + x;
+                let (before, cut) = (earlier.map_or(Cut::default(), |cuts| cuts[index]), cuts[index]);
+                if before.passes > 0 {
+                    bits.put((cut.passes > before.passes).into(), 1);
+                } else if let absent @ 1.. = self.first_layers.tell(x, y, layer as u8 + 1, bits) {
+                    x += absent;
+                    continue;
+                } else {
+                    self.missing_planes.tell(x, y, u8::MAX, bits);
+                }
+                if cut.passes > before.passes {
+                    let added =
+                        Cut { passes: cut.passes - before.passes, length: cut.length - before.length };
+                    code_addition(added, &mut self.length_bits[index], bits);
+                    body += u64::from(added.length);
+                }
+                x += 1;
+            }
+        }
+        body
+    }
+}
+
+/// The codeword for a number of passes, and its length (table B.4).
+fn pass_count_code(passes: u16) -> (u32, u32) {
+    match u32::from(passes) {
+        1 => (0, 1),
+        2 => (0b10, 2),
+        passes @ 3..=5 => (0b11 << 2 | (passes - 3), 4),
+        passes @ 6..=36 => (0b1111 << 5 | (passes - 6), 9),
+        passes => (0x1FF << 7 | (passes - 37), 16),
+    }
+}
+
+/// By how much Lblock must grow for this addition, and the width of its length field then.
+fn length_field(added: Cut, length_bits: u8) -> (u32, u32) {
+    let width = u32::from(length_bits) + added.passes.ilog2();
+    let growth = (u16::BITS - added.length.leading_zeros()).saturating_sub(width);
+    (growth, width + growth)
+}
+
+fn code_addition(added: Cut, length_bits: &mut u8, bits: &mut HeaderBits) {
+    let (code, count) = pass_count_code(added.passes);
+    let (growth, width) = length_field(added, *length_bits);
+    *length_bits += growth as u8;
+    bits.put(code, count);
+    bits.put((2 << growth) - 2, growth + 1);
+    bits.put(added.length.into(), width);
+}
+
+/// About how many header bits it costs to include a block with this cut.
+pub(crate) fn first_inclusion_bits(cut: Cut) -> u32 {
+    const TAG_TREE_BITS: u32 = 4;
+    let (growth, width) = length_field(cut, FIRST_LENGTH_BITS);
+    TAG_TREE_BITS + pass_count_code(cut.passes).1 + growth + 1 + width
+}

@@ -1,0 +1,65 @@
+//! Tag trees (T.800 B.10.2).
+
+use super::bits::HeaderBits;
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// The least of the leaves below.
+    value: u8,
+    /// What the decoder knows that the value is at least; one more than the value once it knows all.
+    told: u8,
+}
+
+/// A quadtree over a grid of small numbers, which tells them to a decoder bit by bit.
+#[derive(Default)]
+pub(super) struct TagTree {
+    nodes: Vec<Node>,
+    /// From the leaves up, where each level starts and its width.
+    levels: Vec<(usize, usize)>,
+}
+
+impl TagTree {
+    /// Starts again with these leaves, in rows of `columns`.
+    pub fn reset(&mut self, mut columns: usize, leaves: impl Iterator<Item = u8>) {
+        self.nodes.clear();
+        self.nodes.extend(leaves.map(|value| Node { value, told: 0 }));
+        self.levels.clear();
+        self.levels.push((0, columns));
+        let (mut start, mut rows) = (0, self.nodes.len() / columns);
+        while columns * rows > 1 {
+            let (above, width) = (self.nodes.len(), columns.div_ceil(2));
+            self.nodes.resize(above + width * rows.div_ceil(2), Node { value: u8::MAX, told: 0 });
+            let (children, parents) = self.nodes[start..].split_at_mut(above - start);
+            for (y, row) in children.chunks_exact(columns).enumerate() {
+                for (parent, pair) in parents[y / 2 * width..].iter_mut().zip(row.chunks(2)) {
+                    parent.value = parent.value.min(pair[0].value).min(pair[pair.len() - 1].value);
+                }
+            }
+            (start, columns, rows) = (above, width, rows.div_ceil(2));
+            self.levels.push((start, columns));
+        }
+    }
+
+    /// Tells the leaf's value, or that it is at least `limit`. Values and limits are below 33.
+    ///
+    /// Returns the columns from `x` on in this row that are now known to be at least `limit`.
+    #[inline]
+    pub fn tell(&mut self, x: usize, y: usize, limit: u8, bits: &mut HeaderBits) -> usize {
+        let mut floor = 0;
+        for (level, &(start, width)) in self.levels.iter().enumerate().rev() {
+            let node = &mut self.nodes[start + (y >> level) * width + (x >> level)];
+            let from = node.told.max(floor);
+            if node.value >= limit {
+                bits.put(0, limit.saturating_sub(from).into());
+                node.told = from.max(limit);
+                return (((x >> level) + 1) << level) - x;
+            }
+            if from <= node.value {
+                bits.put(1, (node.value - from + 1).into());
+                node.told = node.value + 1;
+            }
+            floor = node.value;
+        }
+        0
+    }
+}

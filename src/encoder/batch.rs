@@ -1,0 +1,141 @@
+//! Takes one batch of frames through a back end, rate control and tier-2.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::Packet;
+use crate::{
+    backend::{Clock, Device, Job, Worker},
+    error::{Error, Result},
+    picture::Frame,
+    plan::{BlockSet, Plan},
+    rate::{Decision, Search},
+};
+
+pub(super) struct BatchCoder {
+    plan: Arc<Plan>,
+    device: Device,
+    worker: Box<dyn Worker>,
+    /// The most frames to load, and the most to code, at once. Each halves when memory runs short.
+    most_frames: usize,
+    most_jobs: usize,
+}
+
+/// A frame of the batch.
+struct Slot {
+    search: Search,
+    packet: Option<(Bytes, f64)>,
+}
+
+impl BatchCoder {
+    pub fn new(plan: Arc<Plan>, device: Device, worker: Box<dyn Worker>) -> Self {
+        Self { plan, device, worker, most_frames: usize::MAX, most_jobs: usize::MAX }
+    }
+
+    /// Returns a packet for each frame, or for the first few and then an error. `permit` is dropped
+    /// as soon as the frames have been.
+    pub fn encode<P>(
+        &mut self,
+        first_index: u64,
+        mut frames: Vec<Frame>,
+        permit: P,
+        clock: &mut Clock,
+    ) -> Vec<Result<Packet>> {
+        let (mut packets, mut permit) = (Vec::new(), Some(permit));
+        while !frames.is_empty() {
+            let (index, count) = (first_index + packets.len() as u64, frames.len().min(self.most_frames));
+            let loaded = self.worker.load(&frames[..count], clock);
+            if matches!(loaded, Err(Error::OutOfMemory(_))) && count > 1 {
+                self.most_frames = count / 2;
+                continue;
+            }
+            frames.drain(..count);
+            drop(permit.take_if(|_| frames.is_empty()));
+            match loaded.and_then(|()| self.code_loaded(count, clock)) {
+                Ok(coded) => {
+                    packets.extend(
+                        (index..)
+                            .zip(coded)
+                            .map(|(index, (data, squared_error))| Ok(Packet { index, data, squared_error })),
+                    );
+                }
+                Err(cause) => {
+                    packets.push(Err(Error::Frame { index, cause: Box::new(cause) }));
+                    break;
+                }
+            }
+        }
+        packets
+    }
+
+    fn code_loaded(&mut self, count: usize, clock: &mut Clock) -> Result<Vec<(Bytes, f64)>> {
+        let mut slots: Vec<Slot> =
+            (0..count).map(|_| Slot { search: Search::new(&self.plan), packet: None }).collect();
+        for set in [BlockSet::Sample, BlockSet::All] {
+            loop {
+                let waiting = slots
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(_, slot)| slot.packet.is_none() && slot.search.set == set);
+                let mut round: Vec<_> = waiting.take(self.most_jobs).collect();
+                if round.is_empty() {
+                    break;
+                }
+                match self.run_round(set, &mut round, clock) {
+                    Err(Error::OutOfMemory(_)) if round.len() > 1 => self.most_jobs = round.len() / 2,
+                    result => result?,
+                }
+            }
+        }
+        Ok(slots.into_iter().filter_map(|slot| slot.packet).collect())
+    }
+
+    /// Codes these frames once, and finishes those that rate control is content with.
+    fn run_round(
+        &mut self,
+        set: BlockSet,
+        round: &mut [(usize, &mut Slot)],
+        clock: &mut Clock,
+    ) -> Result<()> {
+        let plan = &*self.plan;
+        let jobs: Vec<Job> = round
+            .iter()
+            .map(|(frame, slot)| Job { frame: *frame, quantiser: slot.search.quantiser(plan) })
+            .collect();
+        self.worker.code(set, &jobs, clock)?;
+
+        let coded: Vec<_> = (0..jobs.len()).map(|job| self.worker.coded(job)).collect();
+        let reviews = round.par_iter_mut().zip(&jobs).zip(coded);
+        let reviews =
+            reviews.map(|(((_, slot), job), coded)| slot.search.review(plan, &job.quantiser, coded));
+        let decisions: Vec<Option<Decision>> = self.device.on_threads(|| reviews.collect::<Result<_>>())?;
+        clock.lap("rate control and tier-2");
+
+        let decided =
+            || decisions.iter().enumerate().filter_map(|(job, decision)| Some((job, decision.as_ref()?)));
+        let outlines: Vec<_> = decided().map(|(job, decision)| (job, &decision.outline)).collect();
+        if outlines.is_empty() {
+            return Ok(());
+        }
+        let mut decided = decided();
+        for mut buffer in self.worker.gather(&outlines, clock)? {
+            let (mut end, mut held) = (0, Vec::new());
+            while end < buffer.len()
+                && let Some((job, decision)) = decided.next()
+            {
+                let place = end..end + decision.outline.len;
+                decision.outline.write_headers(&mut buffer[place.clone()]);
+                end = place.end;
+                held.push((job, place, decision.squared_error));
+            }
+            let buffer = Bytes::from_owner(buffer);
+            for (job, place, squared_error) in held {
+                round[job].1.packet = Some((buffer.slice(place), squared_error));
+            }
+        }
+        clock.lap("rate control and tier-2");
+        Ok(())
+    }
+}

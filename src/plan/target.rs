@@ -1,0 +1,74 @@
+//! What rate control aims at, in the units it works in.
+
+use super::{Config, Plan, Rate};
+use crate::{
+    codestream,
+    error::{Error, Result, ensure},
+};
+
+/// Where the last layer ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Goal {
+    Lossless,
+    /// At a cap on the codestream.
+    Bytes(u64),
+    /// At this squared error, summed over the frame.
+    SquaredError(f64),
+    /// At the slope that suits a quantiser of this size, in sample values.
+    StepSize(f64),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub goal: Goal,
+    /// Caps for the layers before the last.
+    pub layer_caps: Vec<u64>,
+    /// The size of a codestream whose first layer is empty.
+    pub least_bytes: u64,
+}
+
+impl Target {
+    pub fn new(config: &Config) -> Result<Self> {
+        let format = &config.format;
+        let cap = |rate: Rate| rate.byte_cap(config.frame_rate).map(|cap| cap.min(codestream::MAX_BYTES));
+        let goal = match config.settings.rate {
+            Rate::Psnr(db) => {
+                ensure!((10.0..=120.0).contains(&db), "--psnr is {db}; the range is 10 to 120 dB");
+                Goal::SquaredError(format.peak().powi(2) * format.samples() as f64 / 10f64.powf(db / 10.0))
+            }
+            Rate::Quality(quality) => {
+                ensure!((1..=100).contains(&quality), "--quality is {quality}; the range is 1 to 100");
+                // One 8-bit code at 100, doubling with every 14 points less.
+                Goal::StepSize(format.peak() / 255.0 * (f64::from(100 - quality) / 14.0).exp2())
+            }
+            rate => cap(rate).map_or(Goal::Lossless, Goal::Bytes),
+        };
+        let layer_caps = config.settings.layers.iter().map(|&rate| cap(rate)).collect::<Option<_>>();
+        let layer_caps = layer_caps
+            .ok_or(Error::Invalid("a quality layer needs a cap in bytes or bits a second".into()))?;
+        Ok(Self { goal, layer_caps, least_bytes: 0 })
+    }
+
+    /// Refuses caps that leave no room for the headers.
+    pub fn check_room(&self, plan: &Plan) -> Result<()> {
+        let last = if let Goal::Bytes(cap) = self.goal { Some(cap) } else { None };
+        let mut before = None;
+        for cap in self.layer_caps.iter().copied().chain(last) {
+            match before {
+                None => {
+                    let least = self.least_bytes;
+                    ensure!(cap >= least, "the cap is {cap} bytes a frame; the headers alone take {least}");
+                }
+                Some(before) => {
+                    let least = before + codestream::empty_layer_bound(plan);
+                    ensure!(
+                        cap >= least,
+                        "a layer has a cap of {cap} bytes a frame; after {before} it needs at least {least}"
+                    );
+                }
+            }
+            before = Some(cap);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,208 @@
+//! Rate control: which quantiser a frame gets, and which of its coded passes are kept.
+//!
+//! A lossy frame is coded in rounds. A fixed sample of its blocks gives, from their real lengths,
+//! the slope at which the goal is met. All blocks are then coded with a quantiser a little finer
+//! than that slope needs, and PCRD cuts them. If the guess was too coarse, the frame is coded again.
+//! Nothing carries over from one frame to the next.
+
+mod fit;
+mod hull;
+
+use self::{fit::Fitter, hull::Hull};
+use crate::{
+    backend::CodedFrame,
+    codestream::{self, Cut, Outline},
+    error::{Error, Result, ensure},
+    plan::{BlockSet, Goal, Plan, Quantiser},
+};
+
+/// The finest quantiser, in sample values. Its error almost never survives rounding.
+const FINEST: f64 = 0.25;
+// Slopes are squared error per bit, over the square of the quantiser's size. The passes of the last
+// bit-plane lie around 0.1 to 0.5, and those of the next, were it coded, at a quarter of that.
+/// The slope at which the cut is meant to fall.
+const AIMED_SLOPE: f64 = 0.2;
+/// Under this slope, passes that were not coded would have been better than some that were kept.
+const LEAST_SLOPE: f64 = 0.1;
+/// The share of its cap that a frame must fill.
+const LEAST_FILL: f64 = 0.992;
+/// The most rounds spent on filling the cap.
+const FILLING_ROUNDS: u32 = 24;
+
+pub(crate) fn tuning(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
+/// A frame whose passes are chosen.
+pub(crate) struct Decision {
+    pub outline: Outline,
+    pub squared_error: f64,
+}
+
+/// The state of one frame between rounds.
+pub(crate) struct Search {
+    /// The blocks to code next.
+    pub set: BlockSet,
+    /// The quantiser to code them with, in sample values.
+    size: f64,
+    filling: Option<Filling>,
+}
+
+/// A small frame has few passes, and no choice of them may come near its cap. The quantiser is then
+/// made finer in shrinking strides, which lengthens every pass a little.
+struct Filling {
+    best_size: f64,
+    best_length: u64,
+    stride: f64,
+    rounds: u32,
+}
+
+impl Search {
+    pub fn new(plan: &Plan) -> Self {
+        let samples = plan.format.samples() as f64;
+        let (set, size) = match plan.target.goal {
+            Goal::Lossless => (BlockSet::All, 1.0),
+            Goal::StepSize(size) => (BlockSet::All, size),
+            // Finer than most pictures need at this rate; the sample is coded again if not.
+            Goal::Bytes(cap) => {
+                (BlockSet::Sample, plan.format.peak() / 128.0 / (1.0 + 8.0 * cap as f64 / samples))
+            }
+            // No picture needs finer steps than noise does, whose error is a twelfth of their square.
+            Goal::SquaredError(error) => (BlockSet::Sample, (6.0 * error / samples).sqrt()),
+        };
+        Self { set, size: size.max(FINEST), filling: None }
+    }
+
+    pub fn quantiser(&self, plan: &Plan) -> Quantiser {
+        match plan.target.goal {
+            Goal::Lossless => Quantiser::reversible(plan),
+            _ => Quantiser::irreversible(plan, self.size),
+        }
+    }
+
+    /// Looks at a round's result. Without a decision, the frame needs another round.
+    pub fn review(
+        &mut self,
+        plan: &Plan,
+        quantiser: &Quantiser,
+        coded: CodedFrame,
+    ) -> Result<Option<Decision>> {
+        let hull = Hull::new(plan, self.set, quantiser, coded);
+        if self.set == BlockSet::Sample {
+            self.review_sample(plan, &hull);
+            return Ok(None);
+        }
+        let mut fitter = Fitter::new(plan, quantiser, &hull, missing_planes(plan, quantiser, coded)?);
+        for &cap in &plan.target.layer_caps {
+            fitter.add_capped_layer(cap);
+        }
+        let is_good = match plan.target.goal {
+            Goal::Lossless => {
+                let whole = coded
+                    .blocks
+                    .iter()
+                    .map(|block| Cut { passes: block.pass_count() as u16, length: block.length as u16 });
+                fitter.add_layer(whole.collect());
+                true
+            }
+            Goal::StepSize(_) => {
+                fitter.add_layer(hull.cuts_above(LEAST_SLOPE * self.size * self.size));
+                !self.refine_if_flat(plan, coded)
+            }
+            Goal::SquaredError(error) => {
+                let slope = hull.slope_at_error(error, |_| 1.0);
+                fitter.add_layer(hull.cuts_above(slope));
+                !self.refine_if_flat(plan, coded) && !self.refine_if_coarse(slope)
+            }
+            Goal::Bytes(cap) => {
+                let slope = fitter.add_capped_layer(cap);
+                let is_coarse = self.filling.is_none() && self.refine_if_coarse(slope);
+                !is_coarse && (slope == 0.0 && self.size == FINEST || !self.refine_to_fill(fitter.len(), cap))
+            }
+        };
+        if !is_good {
+            return Ok(None);
+        }
+        let (length, limit) = (fitter.len(), codestream::MAX_BYTES);
+        ensure!(length <= limit, "the codestream would take {length} bytes; the limit is {limit}");
+        let squared_error =
+            if plan.target.goal == Goal::Lossless { 0.0 } else { hull.squared_error(fitter.last_layer()) };
+        Ok(Some(Decision { outline: fitter.outline(), squared_error }))
+    }
+
+    fn review_sample(&mut self, plan: &Plan, hull: &Hull) {
+        let multiplicity = |band: usize| f64::from(plan.sample.multiplicity[band]);
+        let slope = match plan.target.goal {
+            Goal::Bytes(cap) => hull.slope_at_bits(8.0 * cap as f64, multiplicity),
+            Goal::SquaredError(error) => hull.slope_at_error(error, multiplicity),
+            Goal::Lossless | Goal::StepSize(_) => 0.0,
+        };
+        if slope == 0.0 && self.size > FINEST {
+            self.size = (self.size / 4.0).max(FINEST);
+        } else {
+            let aim = tuning("MJ2_AIM", AIMED_SLOPE);
+            self.size = (slope / aim).sqrt().max(self.size / 1.5).max(FINEST);
+            self.set = BlockSet::All;
+        }
+    }
+
+    /// Makes the quantiser finer if the cut fell at too low a slope, and says whether it did.
+    fn refine_if_coarse(&mut self, slope: f64) -> bool {
+        if std::env::var_os("MJ2_TRACE").is_some() {
+            eprintln!("size {:.3} slope {:.3}", self.size, slope / self.size / self.size);
+        }
+        let is_coarse =
+            slope < tuning("MJ2_LEAST", LEAST_SLOPE) * self.size * self.size && self.size > FINEST;
+        if is_coarse {
+            self.size = (self.size / if slope == 0.0 { 2.0 } else { 1.5 }).max(FINEST);
+        }
+        is_coarse
+    }
+
+    /// A frame with no detail costs next to nothing at any quality, so black stays exactly black.
+    fn refine_if_flat(&mut self, plan: &Plan, coded: CodedFrame) -> bool {
+        let mut blocks = plan.geometry.blocks.iter().zip(coded.blocks);
+        let is_flat = plan.style.levels > 0
+            && self.size > FINEST
+            && blocks.all(|(block, coded)| {
+                block.orientation.gain_bits() == 0 || coded.planes == 0 && coded.residual == 0
+            });
+        if is_flat {
+            self.size = FINEST;
+        }
+        is_flat
+    }
+
+    /// Moves the quantiser if the frame falls short of its cap, and says whether it did.
+    fn refine_to_fill(&mut self, length: u64, cap: u64) -> bool {
+        if length as f64 >= LEAST_FILL * cap as f64 {
+            return false;
+        }
+        let filling = self.filling.get_or_insert(Filling {
+            best_size: self.size,
+            best_length: 0,
+            stride: 0.125,
+            rounds: 0,
+        });
+        if length > filling.best_length {
+            (filling.best_size, filling.best_length) = (self.size, length);
+        } else {
+            filling.stride = if filling.stride > 0.002 { filling.stride / 2.0 } else { 0.3 };
+        }
+        filling.rounds += 1;
+        let stride = if filling.rounds < FILLING_ROUNDS { filling.stride } else { 0.0 };
+        let size = filling.best_size * (1.0 - stride);
+        filling.rounds <= FILLING_ROUNDS && std::mem::replace(&mut self.size, size) != size
+    }
+}
+
+fn missing_planes(plan: &Plan, quantiser: &Quantiser, coded: CodedFrame) -> Result<Vec<u8>> {
+    if coded.blocks.iter().any(|block| block.length > u16::MAX.into()) {
+        return Err(Error::Internal("a code-block took over 64 KiB".into()));
+    }
+    let blocks = plan.geometry.blocks.iter().zip(coded.blocks);
+    let missing =
+        blocks.map(|(block, coded)| quantiser.planes[usize::from(block.band)].checked_sub(coded.planes));
+    let missing: Option<_> = missing.map(|planes| planes.map(|planes| planes as u8)).collect();
+    missing.ok_or_else(|| Error::Internal("a coefficient outgrew its guard bits".into()))
+}
