@@ -92,7 +92,7 @@ pub struct Details {
     pub bus_share: Option<f64>,
     /// The encoder's peak of GPU memory.
     pub gpu_memory_bytes: usize,
-    /// The whole process's peak of resident memory during the measurement.
+    /// The whole process's resident memory at the end of the measurement.
     pub host_memory_bytes: Option<usize>,
     /// The time for one frame alone.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,7 @@
 //! The order of a run: on each clip, at each rate, our encoder and then the peers.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 
 use super::{
@@ -211,15 +213,15 @@ impl Bench {
         let figures = measurement.figures.insert(judge.figures(&timed.run, timed.promise(config))?);
         let bus_share = self.report.bus.filter(|_| device.backend() == Backend::Gpu).map(|bus| {
             let upload = if start.resident { 0.0 } else { clip.frame_bytes() as f64 / bus.upload };
-            let cards = self.options.device.gpus.len().max(1) as f64;
+            let cards = BTreeSet::from_iter(&self.options.device.gpus).len().max(1) as f64;
             figures.fps * upload.max(figures.bytes_per_frame as f64 / bus.download) / cards
         });
         let details = measurement.details.insert(Details {
             threads: device.threads(),
             batch: timed.batch,
             bus_share,
-            gpu_memory_bytes: timed.peaks.gpu,
-            host_memory_bytes: timed.peaks.host,
+            gpu_memory_bytes: timed.gpu_memory,
+            host_memory_bytes: timed.host_memory,
             ..Details::default()
         });
         if self.options.stages {

@@ -21,16 +21,16 @@ const METHOD: [&str; 6] = [
     "Every encoder goes round the same few frames. They lie in planar host memory, pinned when there is a GPU, \
      or in GPU memory where a row says resident. A frame counts when its whole codestream is in host memory; \
      reading and writing files is not timed.",
-    "mj2 is timed in its steady state, after a warm-up, over a whole number of batches. A peer runs several \
-     encoders on separate frames, at each of a few settings, and its fastest is shown. All write one tile and one \
-     layer.",
+    "mj2 is warmed up, and then timed from an idle start until its last packet, over whole rounds of the clip. A \
+     peer runs several encoders on separate frames, with one tile and one layer, at each of a few settings; its \
+     fastest is shown.",
     "OpenJPEG decodes one timed codestream of each frame. Lossless output must be exact, and our lossy output must \
      keep to its cap and to the error that the encoder reckoned; otherwise the row fails and has no figure. PSNR \
      is over all decoded samples of the clip.",
     "In lossy runs OpenJPEG gets our byte cap, or else the size of each of our frames. nvJPEG2000 has no byte \
      target: either its Q-factor is searched to match our size, or its size with 64x64 blocks sets our cap.",
     "The bus limit is the speed at which the measured bus could carry only the frames up, or only the codestreams \
-     down, whichever is slower. Memory is sampled while we encode; the process's includes the clip and what \
+     down, whichever is slower. Memory is read as our run ends; the process's includes the clip and what \
      earlier measurements left in pools.",
     "Stage times are for one batch with nothing overlapped, so their sum is more than a frame takes in a stream. \
      Scaling is measured on the first clip at its first rate. Scaling with threads and rate against PSNR use a \

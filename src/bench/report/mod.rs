@@ -10,7 +10,7 @@ use serde::Serialize;
 use table::{Table, figure};
 
 use super::{Contest, Curve, Measurement, Options, Outcome, Peer};
-use crate::{Backend, BusSpeed, Device, Result};
+use crate::{Backend, BusSpeed, Device, Result, Settings};
 
 /// Everything that a run measured.
 #[derive(Clone, Debug, Serialize)]
@@ -54,8 +54,7 @@ impl Report {
             facts.push((name, state));
         }
         facts.dedup();
-        facts.extend(options.settings.block.map(|block| ("Our blocks", block.to_string())));
-        facts.extend(options.settings.levels.map(|levels| ("Wavelet levels", levels.to_string())));
+        facts.extend(unusual(&options.settings).map(|settings| ("Our settings", settings)));
         facts.push(("Each measurement", format!("at least {} s", options.duration.as_secs_f64())));
         if cfg!(debug_assertions) {
             facts.push(("Build", "debug: our figures are far below a release build's".into()));
@@ -136,6 +135,16 @@ fn pairs(all: &[Measurement]) -> Vec<(usize, usize)> {
     let indices = |ours: bool| (0..all.len()).filter(move |&index| all[index].peer.is_none() == ours);
     let pairs = indices(true).flat_map(|ours| indices(false).map(move |peer| (ours, peer)));
     pairs.filter(|&(ours, peer)| only_resident || all[ours].resident == all[peer].resident).collect()
+}
+
+/// The settings that are not the default, but for the rate, which each contest states.
+fn unusual(settings: &Settings) -> Option<String> {
+    let [chosen, usual] =
+        [settings, &Settings::default()].map(|it| serde_json::to_value(it).unwrap_or_default());
+    let changed = chosen.as_object()?.iter().filter(|&(name, value)| name != "rate" && *value != usual[name]);
+    changed
+        .map(|(name, value)| format!("{name} {value}").replace('"', ""))
+        .reduce(|all, next| all + ", " + &next)
 }
 
 fn cpu_model() -> Option<String> {
