@@ -2,28 +2,62 @@
 
 mod bench;
 mod coding;
+mod completions;
 mod conformance;
+mod encode;
 mod info;
 mod input;
+mod man;
+mod progress;
+mod signals;
+mod summary;
 mod verify;
 
-use std::process::ExitCode;
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::Parser;
 
+/// Encode video to JPEG 2000, on a CUDA GPU or on the CPU
 #[derive(Parser)]
+#[command(name = "mj2", version, max_term_width = 110, after_help = EXAMPLES)]
 enum Command {
+    Encode(encode::Args),
     Verify(verify::Args),
     Info(info::Args),
     Conformance(conformance::Args),
     Bench(bench::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
-fn main() -> anyhow::Result<ExitCode> {
-    match Command::parse() {
+const EXAMPLES: &str = "\
+Examples:
+  mj2 encode tape.mov -o tape.mj2          A lossless copy, with its sound
+  mj2 verify tape.mj2 --source tape.mov    Prove that it is exact
+  mj2 info tape.mj2                        Describe it
+  mj2 help encode                          All that encode can do";
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Encode(args) => encode::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Info(args) => info::run(args),
         Command::Conformance(args) => conformance::run(args),
         Command::Bench(args) => bench::run(args),
-    }
+        Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        say(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Prints a line on standard error. That nobody is listening is no reason to fail a job.
+fn say(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
 }

@@ -1,0 +1,222 @@
+//! `mj2 encode`.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    io::{self, IsTerminal, Write},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Instant,
+};
+
+use anyhow::{Context, bail, ensure};
+use mj2enc::{
+    Device,
+    container::Pattern,
+    pipeline::{self, Job},
+};
+
+use crate::{
+    coding::{CodingArgs, DeviceArgs},
+    input::InputArgs,
+    progress::Bar,
+    say, signals,
+    summary::{Report, describe_device},
+};
+
+/// Encode video or images to JPEG 2000, losslessly unless told otherwise
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A video file, an image, a folder or pattern of numbered images, or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A .mj2 or .mov file; numbered .j2c, .jp2 or .jph files such as dir/%06d.j2c; - for codestreams on
+    /// standard output; or a folder, for an .mj2 file from each input
+    #[arg(short, long, help_heading = "Output")]
+    output: PathBuf,
+    /// Replace an existing output
+    #[arg(short = 'y', long, help_heading = "Output")]
+    overwrite: bool,
+    /// Write only what ISO/IEC 15444-3 defines, for old and picky readers
+    #[arg(long, help_heading = "Output")]
+    strict: bool,
+    /// Then decode the output and compare it with the input, as `mj2 verify` does
+    #[arg(long, help_heading = "Output")]
+    verify: bool,
+    /// Print a line of JSON for each input, in place of the summary
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Print only errors and warnings
+    #[arg(short, long, help_heading = "Output")]
+    quiet: bool,
+    #[command(flatten)]
+    coding: CodingArgs,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  mj2 encode tape.mov -o tape.mj2 --verify             A lossless copy, proved exact
+  mj2 encode scan/ --fps 24 -o reel1.mj2               A folder of numbered DPX or TIFF files
+  mj2 encode master.mov --bitrate 250M -o out.mj2      At most 250 Mbit/s in every frame
+  mj2 encode master.mov -o frames/%06d.j2c             Codestreams, with the sound as WAV
+  mj2 encode tapes/*.mkv -o archive/                   Many files, with one GPU start-up
+  mj2 encode cam.yuv --raw-size 1920x1080 --raw-format yuv420p --fps 25 -o cam.mj2";
+
+/// What the jobs of one run share.
+struct Session {
+    args: Args,
+    device: Arc<OnceLock<mj2enc::Result<Device>>>,
+    announced: bool,
+    /// The frame in hand, for the message on a signal.
+    frame: Arc<AtomicU64>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let jobs = jobs(&args)?;
+    let frame = signals::clean_up_on_signal()?;
+    // Starting a GPU takes about as long as probing an input, so they overlap.
+    let device = Arc::new(OnceLock::new());
+    let (slot, options) = (device.clone(), args.device.options());
+    let opening = thread::spawn(move || _ = slot.get_or_init(|| Device::open(&options)));
+    let mut session = Session { args, device, announced: false, frame };
+    let mut failures = 0;
+    for job in &jobs {
+        if let Err(error) = session.encode(job) {
+            failures += 1;
+            let name = if jobs.len() > 1 { format!("{}: ", job.input.display()) } else { String::new() };
+            say(format_args!("error: {name}{error:#}"));
+            if session.args.json {
+                let (input, error) = (job.input.display().to_string(), format!("{error:#}"));
+                session.print_json(&serde_json::json!({ "input": input, "error": error }))?;
+            }
+        }
+    }
+    if failures > 0 && jobs.len() > 1 {
+        say(format_args!("error: {failures} of {} inputs failed", jobs.len()));
+    }
+    // A driver must not be half started when the program exits.
+    _ = opening.join();
+    // Ending the process frees the GPU sooner than dropping it would.
+    std::mem::forget(session);
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Session {
+    fn encode(&mut self, job: &Job) -> anyhow::Result<()> {
+        let start = Instant::now();
+        self.frame.store(0, Ordering::Relaxed);
+        let open = job.open()?;
+        let device = self.device.get_or_init(|| Device::open(&self.args.device.options())).clone()?;
+        if !std::mem::replace(&mut self.announced, true) && !self.args.quiet && !self.args.json {
+            say(describe_device(&device));
+        }
+        let bar = Bar::new(open.expected_frames(), self.args.quiet)?;
+        let summary = open.run(&device, |progress| {
+            self.frame.store(progress.frames, Ordering::Relaxed);
+            bar.show(progress);
+        })?;
+        drop(bar);
+        let seconds = start.elapsed().as_secs_f64();
+        let report = Report {
+            input: job.input.display().to_string(),
+            output: job.output.display().to_string(),
+            backend: device.backend(),
+            device: device.name(),
+            fallback_reason: device.fallback_reason(),
+            seconds,
+            fps: summary.frames as f64 / seconds,
+            summary,
+        };
+        report.warnings().into_iter().for_each(say);
+        if !self.args.quiet && !self.args.json {
+            say(&report);
+        }
+        let json = serde_json::to_value(&report)?;
+        //VERIFY
+        if self.args.json {
+            self.print_json(&json)?;
+        }
+        Ok(())
+    }
+
+    fn print_json(&self, line: &serde_json::Value) -> anyhow::Result<()> {
+        if is_pipe(&self.args.output) {
+            say(line);
+            return Ok(());
+        }
+        writeln!(io::stdout(), "{line}").context("cannot print the summary")
+    }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A job for each input. Whatever is wrong with the names alone is refused before any work.
+fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
+    let output = &args.output;
+    ensure!(
+        !is_pipe(output) || !io::stdout().is_terminal(),
+        "standard output is a terminal; pipe it or name a file"
+    );
+    let is_stream =
+        |path: &PathBuf| is_pipe(path) || path.metadata().is_ok_and(|is| !is.is_file() && !is.is_dir());
+    ensure!(
+        !args.verify || !args.inputs.iter().chain([output]).any(is_stream),
+        "--verify reads the input and the output again, which a pipe does not allow"
+    );
+    let into_folder =
+        !is_pipe(output) && output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    ensure!(
+        into_folder || args.inputs.len() == 1,
+        "several inputs need a folder as the output, such as -o archive/; give numbered images as their folder or \
+         as a pattern such as scan/%06d.dpx"
+    );
+    let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
+    let inputs: HashSet<_> = args.inputs.iter().filter_map(|input| identity(input)).collect();
+    let mut taken = HashMap::new();
+    let mut jobs = Vec::new();
+    for input in &args.inputs {
+        let output = if into_folder { output.join(output_name(input)?) } else { output.clone() };
+        if identity(&output).is_some_and(|output| inputs.contains(&output)) {
+            bail!(pipeline::Error::OutputIsInput(output));
+        }
+        if let Some(other) = taken.insert(output.clone(), input) {
+            bail!("{} and {} would both become {}", other.display(), input.display(), output.display());
+        }
+        let mut job = Job::new(input, output);
+        job.source = args.input.options();
+        job.source.threads = args.device.options().threads;
+        (job.settings, job.batch) = (args.coding.settings(), args.device.batch);
+        (job.overwrite, job.strict) = (args.overwrite, args.strict);
+        jobs.push(job);
+    }
+    if into_folder {
+        fs::create_dir_all(output).with_context(|| format!("cannot make the folder {}", output.display()))?;
+    }
+    Ok(jobs)
+}
+
+/// A file's own name with `.mj2`, or for numbered images that of their folder.
+fn output_name(input: &Path) -> anyhow::Result<PathBuf> {
+    ensure!(!is_pipe(input), "standard input has no name; give a file as the output");
+    let folder = match Pattern::parse(input).filter(|_| !input.exists()) {
+        Some(_) => input.with_file_name("."),
+        None if input.is_dir() => input.into(),
+        None => return Ok(Path::new(input.file_name().unwrap_or_default()).with_extension("mj2")),
+    };
+    let mut name = folder.canonicalize().unwrap_or(folder).file_name().unwrap_or_default().to_owned();
+    name.push(".mj2");
+    Ok(name.into())
+}

@@ -1,0 +1,177 @@
+//! What is to be encoded, and the choices that follow from the input, the settings and the output together.
+
+use std::path::PathBuf;
+
+use super::{Error, Progress, Summary, flow};
+use crate::{
+    Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
+    container::{self, Description, OutputKind, Pcm, VideoTrack, WriteOptions, Writer},
+    source::{self, Source},
+};
+
+/// One input and its output. Build one with [`Job::new`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job {
+    /// A file, a folder or pattern of images, or `-`.
+    pub input: PathBuf,
+    /// A name that picks an [`OutputKind`].
+    pub output: PathBuf,
+    /// How to read the input.
+    pub source: source::Options,
+    /// How to code it.
+    pub settings: Settings,
+    /// As [`Config::batch`].
+    pub batch: Option<usize>,
+    /// Whether an existing output may be replaced.
+    pub overwrite: bool,
+    /// Whether to write only what ISO/IEC 15444-3 defines.
+    pub strict: bool,
+}
+
+/// A job whose input is open and whose settings are checked. It has written nothing yet.
+pub struct OpenJob {
+    source: Source,
+    source_format: Format,
+    config: Config,
+    description: Description,
+    output: PathBuf,
+    write_options: WriteOptions,
+    notes: Vec<String>,
+}
+
+impl Job {
+    /// A faithful, lossless copy that replaces no file.
+    pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
+        Self {
+            input: input.into(),
+            output: output.into(),
+            source: source::Options::default(),
+            settings: Settings::default(),
+            batch: None,
+            overwrite: false,
+            strict: false,
+        }
+    }
+
+    /// [`Job::source`], fitted to the sound that the output can hold.
+    pub fn source_options(&self) -> Result<source::Options, Error> {
+        let kind = OutputKind::of(&self.output)?;
+        let mut options = self.source.clone();
+        options.no_audio |= kind == OutputKind::Stdout;
+        // Neither WAV nor the oldest readers of Motion JPEG 2000 know of a track that starts late.
+        if self.strict || kind.pattern().is_some() {
+            options.align_audio = true;
+            options.lossy_audio_pcm.get_or_insert(if kind.is_movie() { Pcm::S16 } else { Pcm::S24 });
+        }
+        Ok(options)
+    }
+
+    /// Opens the input and checks the settings against it. This needs no device.
+    pub fn open(&self) -> Result<OpenJob, Error> {
+        let write_options = WriteOptions {
+            overwrite: self.overwrite,
+            strict: self.strict,
+            first_number: self.source.frames.start,
+        };
+        let kind = Writer::check_name(&self.output, &write_options)?;
+        let mut source = Source::open(&self.input, &self.source_options()?)?;
+        let replaced = match kind.pattern() {
+            Some(pattern) => pattern.files().unwrap_or_default().into_iter().map(|(_, path)| path).collect(),
+            None => Vec::from_iter(kind.is_movie().then(|| self.output.clone())),
+        };
+        if source.reads_any(&replaced) {
+            return Err(Error::OutputIsInput(self.output.clone()));
+        }
+
+        let VideoTrack { format, colour, .. } = source.description().video;
+        let mut notes = Vec::new();
+        // FFmpeg shows 4:4:4 YCbCr in a standard file as RGB, so lossy coding makes that true.
+        let convert_to_rgb = self.settings.rate != Rate::Lossless
+            && (format.model, format.subsampling) == (ColourModel::YCbCr, Subsampling::NONE)
+            && colour.luma_weights().is_some();
+        let playable = container::playable(format);
+        if playable != format && !convert_to_rgb && !self.strict && kind.is_movie() {
+            source.widen_to(playable)?;
+            notes.push(format!(
+                "FFmpeg cannot show {format} from JPEG 2000, so it is widened without loss; --strict keeps it as it is"
+            ));
+        }
+        let mut config = source.config();
+        (config.settings, config.batch, config.convert_to_rgb) =
+            (self.settings.clone(), self.batch, convert_to_rgb);
+        config.check()?;
+
+        let mut description = source.description().clone();
+        let video = &mut description.video;
+        video.format = config.coded_format();
+        if video.format.model != format.model {
+            let implied = Description::new(video.format, video.frame_rate).video.colour;
+            video.colour = match video.format.model {
+                ColourModel::Xyz => implied,
+                _ => Colour { primaries: colour.primaries, transfer: colour.transfer, ..implied },
+            };
+        }
+        if self.strict || !kind.is_movie() {
+            notes.extend(unrecorded(video, &kind));
+        }
+        Ok(OpenJob {
+            source,
+            source_format: format,
+            config,
+            description,
+            output: self.output.clone(),
+            write_options,
+            notes,
+        })
+    }
+}
+
+impl OpenJob {
+    /// The number of frames, as far as the input's header tells.
+    pub fn expected_frames(&self) -> Option<u64> {
+        self.source.expected_frames()
+    }
+
+    /// Encodes to the end, calling `progress` after each frame.
+    pub fn run(mut self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
+        let mut writer = Writer::create(&self.output, &self.description, &self.write_options)?;
+        self.source.allocate_from(device);
+        let encoder = Encoder::new(&self.config, device)?;
+        let totals = flow::run(self.source, encoder, &mut writer, progress)?;
+        let Progress { frames, duration, .. } = totals.progress;
+        let rate = self.config.settings.rate;
+        let psnr = self.description.video.format.psnr(totals.squared_error / frames as f64);
+        Ok(Summary {
+            frames,
+            duration,
+            bytes: writer.finish()?,
+            bit_rate: totals.progress.bit_rate(),
+            largest_frame: totals.largest_frame,
+            lossless: rate == Rate::Lossless,
+            psnr: Some(psnr).filter(|psnr| psnr.is_finite()),
+            psnr_is_estimate: !matches!(rate, Rate::Lossless | Rate::Psnr(_)),
+            source_format: self.source_format,
+            description: self.description,
+            notes: [totals.input.notes, self.notes].concat(),
+            damage: totals.input.damage,
+        })
+    }
+}
+
+/// A line that names what the input says about its picture and this output has no place for.
+fn unrecorded(video: &VideoTrack, kind: &OutputKind) -> Option<String> {
+    let plain = Description::new(video.format, video.frame_rate).video;
+    let stills = !kind.is_movie();
+    let lost = [
+        (video.colour != plain.colour, "colour tags"),
+        (video.mastering.is_some() || video.light_level.is_some(), "HDR metadata"),
+        (video.timecode.is_some(), "timecode"),
+        (stills && video.matrix != plain.matrix, "rotation"),
+        (stills && video.pixel_aspect != plain.pixel_aspect, "pixel aspect"),
+        (stills && video.field_order != plain.field_order, "field order"),
+        (*kind == OutputKind::Stdout, "sound, if any"),
+    ];
+    let lost: Vec<_> = lost.into_iter().filter_map(|(is_lost, name)| is_lost.then_some(name)).collect();
+    (!lost.is_empty()).then(|| format!("this output has no place for the input's {}", lost.join(", ")))
+}
