@@ -26,6 +26,7 @@ use std::{
 };
 
 pub use error::{Damage, Error};
+pub(crate) use numbering::find as find_sequence;
 pub use options::{FrameRange, Options, RawVideo};
 
 use self::{
@@ -81,7 +82,7 @@ impl Source {
             (Box::new(reader), header)
         }
         let memory = Memory::default();
-        let (reader, header) = match numbering::find(path)? {
+        let (reader, header) = match find_sequence(path)? {
             Some(files) => boxed(Sequence::open(files, options, &memory)?),
             None => boxed(MediaFile::open(path, options, &memory)?),
         };

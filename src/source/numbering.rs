@@ -16,7 +16,7 @@ const IMAGE_EXTENSIONS: [&str; 31] = [
 ];
 
 /// The images that `path` stands for, in order; `None` if it is a plain file.
-pub(super) fn find(path: &Path) -> Result<Option<Vec<PathBuf>>> {
+pub(crate) fn find(path: &Path) -> Result<Option<Vec<PathBuf>>> {
     let pattern = match path.metadata() {
         Ok(found) if found.is_dir() => folder_pattern(path)?,
         // A file that exists is just a file, whatever is in its name.
