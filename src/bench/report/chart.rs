@@ -123,11 +123,13 @@ impl Chart {
                 @let path: Vec<_> = series.points.iter().map(|&(x, y)| format!("{},{}", across(x), up(y))).collect();
                 // The lines nearly coincide, so ours is wide and the peers' are dashed over it.
                 @let (stroke, dashes) = if series.peer.is_none() { (3.0, "none") } else { (1.5, "5 4") };
+                // Curves rise, which leaves the lower right free for the key.
+                @let (key_x, key_y) = (right - 110.0, bottom + 6.0 - (curve.series.len() - row) as f64 * ROW);
                 g stroke=(colour) stroke-width=(stroke) stroke-dasharray=(dashes) fill="none" {
                     polyline points=(path.join(" ")) {}
-                    path d=(format!("M{} {}h24", left + 8.0, top + 12.0 + row as f64 * ROW)) {}
+                    path d=(format!("M{key_x} {key_y}h24")) {}
                 }
-                text x=(left + 38.0) y=(top + 16.0 + row as f64 * ROW) { (series.encoder) }
+                text x=(key_x + 30.0) y=(key_y + 4.0) { (series.encoder) }
                 @for &(x, y) in &series.points { circle cx=(across(x)) cy=(up(y)) r=(stroke + 1.0) fill=(colour) {} }
             }
         };
