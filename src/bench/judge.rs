@@ -80,10 +80,11 @@ impl Promise<'_> {
                 Err(format!("it has {} bytes; the cap is {cap}", codestream.len()))
             }
             Self::Within { squared_errors, .. } => {
-                // The encoder's sum comes from the wavelet domain, and leaves out the decoder's rounding.
+                // The encoder's sum comes from the wavelet domain, and leaves out the decoder's rounding
+                // by at most a half: (e + r)² ≤ 2e² + 2r².
                 let samples: u64 = comparison.components.iter().map(|component| component.samples).sum();
                 let (measured, reckoned) = (comparison.squared_error(), squared_errors[frame]);
-                if measured <= 2.0 * reckoned + samples as f64 / 4.0 {
+                if measured <= 2.0 * reckoned + samples as f64 / 2.0 {
                     return Ok(());
                 }
                 Err(format!("its squared error is {measured}; the encoder reckoned {reckoned:.0}"))
