@@ -13,6 +13,15 @@ pub enum Error {
     /// A file could not be read, or is not a whole movie.
     #[error(transparent)]
     Container(#[from] crate::container::read::Error),
+    /// The source could not be read.
+    #[error(transparent)]
+    Source(#[from] crate::source::Error),
+    /// A movie could not be written.
+    #[error(transparent)]
+    Writer(#[from] crate::container::Error),
+    /// The conformance cases asked for cannot be made.
+    #[error("{0}")]
+    Cases(String),
     /// The system refused.
     #[error(transparent)]
     Io(#[from] std::io::Error),

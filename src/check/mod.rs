@@ -1,6 +1,7 @@
 //! Proof that streams are right, from decoders that share no code with the encoder.
 
 mod compare;
+mod convert;
 mod error;
 pub mod header;
 pub mod info;
@@ -8,7 +9,19 @@ pub(crate) mod nvjpeg2000;
 pub mod openjpeg;
 pub mod page;
 mod pattern;
+pub mod verify;
 
 pub use compare::{Comparison, ComponentError, Mismatch, compare};
 pub use error::{Error, Result};
 pub use pattern::{Band, Filter, Pattern};
+
+use crate::container::read::{Movie, Store};
+
+/// Opens whatever `mj2 encode` writes: a movie, numbered files (as a pattern or a folder), or a file
+/// of codestreams.
+pub fn open(path: &std::path::Path) -> Result<(Movie, Store)> {
+    Ok(match crate::source::find_sequence(path)? {
+        Some(files) => Movie::open_numbered(&files)?,
+        None => Movie::open(path)?,
+    })
+}

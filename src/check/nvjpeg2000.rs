@@ -150,8 +150,7 @@ impl Api {
             let [least_major, least_minor] = OLDEST;
             return Err(format!(
                 "{LIBRARY} is {major}.{minor}; it must be {least_major}.{least_minor} or later"
-            )
-            .into());
+            ));
         }
         Ok(api)
     }

@@ -4,8 +4,18 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bench;
 mod pictures;
+mod reading;
+mod verify;
+mod workshop;
 
 fn main() {
-    support::run([pictures::trials()]);
+    support::run([
+        pictures::trials(),
+        reading::trials(),
+        verify::trials(),
+        
+        bench::trials(),
+    ]);
 }

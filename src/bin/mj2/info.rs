@@ -1,18 +1,17 @@
 //! `mj2 info`.
 
 use std::{
-    fs::File,
-    io::{self, BufReader, Write},
+    io::{self, Write},
     path::PathBuf,
     process::ExitCode,
 };
 
 use anyhow::Context;
-use mj2enc::check::info::Info;
+use mj2enc::check::{self, info::Info};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Motion JPEG 2000 or QuickTime file, from any encoder
+    /// A movie, numbered files (a pattern or a folder), or a file of codestreams, from any encoder
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
@@ -20,7 +19,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let read = || Info::read(&mut BufReader::new(File::open(&args.file)?));
+    let read = || {
+        let (movie, mut store) = check::open(&args.file)?;
+        Info::new(&movie, &mut store)
+    };
     let info = read().with_context(|| format!("cannot read {}", args.file.display()))?;
     match args.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&info)?)?,

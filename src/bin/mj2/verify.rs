@@ -1,8 +1,65 @@
 //! `mj2 verify`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::{
+    io::{self, Write},
+    num::NonZero,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+use mj2enc::check::verify::{Options, Report, verify};
+
+use crate::input::InputArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A movie, numbered files (a pattern or a folder), or a file of codestreams
+    file: PathBuf,
+    /// Compare picture and sound with this input; give the input options that `encode` had
+    #[arg(long, value_name = "INPUT")]
+    source: Option<PathBuf>,
+    /// Fail any frame under this PSNR; `inf` demands exactness [default: exact for the 5/3 wavelet]
+    #[arg(long, value_name = "DB", requires = "source", value_parser = parse_decibels)]
+    min_psnr: Option<f64>,
+    /// Decoding threads [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<u16>>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+fn parse_decibels(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&decibels| decibels >= 0.0).ok_or("expected decibels such as 40, or inf")
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let input = args.input.options();
+    let options = Options {
+        source: args.source.as_deref().map(|source| (source, &input)),
+        min_psnr: args.min_psnr,
+        threads: args.threads.map(|threads| threads.get().into()),
+    };
+    let report = with_progress(&args.file, &options)?;
+    match args.json {
+        true => writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?,
+        false => write!(io::stdout(), "{report}")?,
+    }
+    Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Verifies a file, with a progress bar if standard error is a terminal.
+pub fn with_progress(file: &Path, options: &Options) -> anyhow::Result<Report> {
+    let style = ProgressStyle::with_template("Verifying {wide_bar} {pos}/{len} frames, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let report = verify(file, options, |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    report.with_context(|| format!("cannot verify {}", file.display()))
 }

@@ -32,9 +32,10 @@ struct TrackInfo {
     id: u32,
     codec: String,
     start: f64,
-    seconds: f64,
+    /// `None` for frames outside a movie, as are their rates.
+    seconds: Option<f64>,
     bytes: u64,
-    mean_bit_rate: f64,
+    mean_bit_rate: Option<f64>,
     #[serde(flatten)]
     content: Content,
 }
@@ -50,13 +51,13 @@ enum Content {
 
 #[derive(Clone, Debug, Serialize)]
 struct Video {
-    width: u16,
-    height: u16,
+    width: u32,
+    height: u32,
     frames: u64,
-    /// `None` when it varies.
+    /// `None` when it varies or is not known.
     frame_rate: Option<Rational>,
     /// The most bits for its duration that any one frame has.
-    peak_bit_rate: f64,
+    peak_bit_rate: Option<f64>,
     peak_frame: usize,
     largest_frame_bytes: u32,
     colour_space: Option<String>,
@@ -95,19 +96,20 @@ struct CodestreamInfo {
 }
 
 impl Info {
-    /// Describes a file from its index and the first sample of each track.
-    pub fn read(file: &mut (impl Read + Seek)) -> Result<Self> {
-        let movie = Movie::read(file)?;
+    /// Describes a movie from its index, and from the first sample of each track in `file`.
+    pub fn new(movie: &Movie, file: &mut (impl Read + Seek)) -> Result<Self> {
         let mut describe = |track: &Track| {
             let mut first_sample = || {
                 let sample = track.samples().next();
                 sample.map_or(Ok(Vec::new()), |sample| read::read_at(file, sample.offset, sample.size.into()))
             };
             let content = match &track.entry {
-                Entry::Video(entry) => Content::Video(Video::new(track, entry, &first_sample()?).into()),
+                Entry::Video(entry) => {
+                    Content::Video(Video::new(track, entry, movie.is_timed, &first_sample()?).into())
+                }
                 Entry::Sound(sound) => Content::Sound {
                     channels: sound.channels,
-                    rate: if sound.rate > 1.0 { sound.rate } else { track.timescale.into() },
+                    rate: track.sound_rate(sound),
                     samples: track.sample_count(),
                     pcm: sound.pcm,
                 },
@@ -118,13 +120,14 @@ impl Info {
                 },
                 Entry::Other => Content::Other { handler: track.handler.to_string() },
             };
+            let seconds = (movie.is_timed || !matches!(content, Content::Video(_))).then(|| track.seconds());
             Ok(TrackInfo {
                 id: track.id,
                 codec: track.codec.to_string(),
                 start: track.start(movie.timescale),
-                seconds: track.seconds(),
+                seconds,
                 bytes: track.bytes(),
-                mean_bit_rate: bit_rate(track.bytes(), track.seconds()),
+                mean_bit_rate: seconds.map(|seconds| bit_rate(track.bytes(), seconds)),
                 content,
             })
         };
@@ -134,7 +137,7 @@ impl Info {
 }
 
 impl Video {
-    fn new(track: &Track, entry: &VideoEntry, first_sample: &[u8]) -> Self {
+    fn new(track: &Track, entry: &VideoEntry, is_timed: bool, first_sample: &[u8]) -> Self {
         let rates = track.samples().map(|sample| {
             bit_rate(sample.size.into(), f64::from(sample.duration) / f64::from(track.timescale))
         });
@@ -143,12 +146,16 @@ impl Video {
         let constant = durations.next().filter(|&first| first > 0 && durations.all(|ticks| ticks == first));
         let [a, b, c, d] = track.matrix.map(f64::from);
         let codestream = CodestreamInfo::new(first_sample);
+        let (width, height) = match &codestream {
+            Ok(first) if !is_timed => (first.size.width(), first.size.height()),
+            _ => (entry.width.into(), entry.height.into()),
+        };
         Self {
-            width: entry.width,
-            height: entry.height,
+            width,
+            height,
             frames: track.sample_count(),
-            frame_rate: constant.map(|ticks| lowest_terms(track.timescale, ticks)),
-            peak_bit_rate: peak.1,
+            frame_rate: constant.filter(|_| is_timed).map(|ticks| lowest_terms(track.timescale, ticks)),
+            peak_bit_rate: is_timed.then_some(peak.1),
             peak_frame: peak.0,
             largest_frame_bytes: track.runs.iter().map(|run| run.size).max().unwrap_or(0),
             colour_space: entry.colour_space.map(names::colour_space),

@@ -15,6 +15,10 @@ fn list(f: &mut Formatter, name: &str, parts: impl IntoIterator<Item = Option<St
     if parts.is_empty() { Ok(()) } else { row(f, name, parts.join(", ")) }
 }
 
+fn count(number: impl TryInto<u8> + Display + Copy, noun: &str) -> String {
+    format!("{number} {noun}{}", if matches!(number.try_into(), Ok(1)) { "" } else { "s" })
+}
+
 fn bit_rate(bits: f64) -> String {
     if bits < 1e6 { format!("{:.1} kbit/s", bits / 1e3) } else { format!("{:.2} Mbit/s", bits / 1e6) }
 }
@@ -42,13 +46,13 @@ impl Display for TrackInfo {
         };
         writeln!(f, "Track {}: {kind} ({})", self.id, self.codec.trim_end())?;
         let start = (self.start != 0.0).then(|| format!("from {:.3} s", self.start));
-        list(f, "Duration", [Some(format!("{:.3} s", self.seconds)), start])?;
+        list(f, "Duration", [self.seconds.map(|seconds| format!("{seconds:.3} s")), start])?;
         match &self.content {
             Content::Video(video) => video.write(f, self),
             Content::Sound { channels, rate, pcm, .. } => {
-                let channels = format!("{channels} channel{}", if *channels == 1 { "" } else { "s" });
+                let channels = count(*channels, "channel");
                 list(f, "Sound", [pcm.map(describe_pcm), Some(format!("{rate} Hz")), Some(channels)])?;
-                row(f, "Bit rate", bit_rate(self.mean_bit_rate))
+                list(f, "Bit rate", [self.mean_bit_rate.map(bit_rate)])
             }
             Content::Timecode { timecode } => list(f, "Starts at", [timecode.clone()]),
             Content::Other { .. } => Ok(()),
@@ -62,14 +66,17 @@ fn describe_pcm(pcm: Pcm) -> String {
 
 impl Video {
     fn write(&self, f: &mut Formatter, track: &TrackInfo) -> fmt::Result {
-        let rate = match self.frame_rate {
-            Some(rate) => format!("{rate} a second"),
-            None => format!("a varying rate, {:.3} a second on average", self.frames as f64 / track.seconds),
+        let rate = match (self.frame_rate, track.seconds) {
+            (Some(rate), _) => format!(" at {rate} a second"),
+            (None, Some(seconds)) if seconds > 0.0 => {
+                format!(" at a varying rate, {:.3} a second on average", self.frames as f64 / seconds)
+            }
+            (None, _) => String::new(),
         };
-        row(f, "Frames", if self.frames == 0 { "0".into() } else { format!("{} at {rate}", self.frames) })?;
+        row(f, "Frames", format_args!("{}{rate}", self.frames))?;
         let picture = [
             Some(format!("{}x{}", self.width, self.height)),
-            Some(self.scan.into()),
+            track.seconds.map(|_| self.scan.into()),
             self.pixel_aspect.map(|aspect| format!("pixel aspect {}:{}", aspect.num, aspect.den)),
             self.mirrored.then(|| "flipped".into()),
             (self.rotation != 0.0).then(|| format!("turned {:.0}° clockwise", self.rotation)),
@@ -91,8 +98,10 @@ impl Video {
             self.max_fall.map(|level| format!("MaxFALL {level}")),
         ];
         list(f, "HDR", hdr)?;
-        let (mean, peak) = (bit_rate(track.mean_bit_rate), bit_rate(self.peak_bit_rate));
-        row(f, "Bit rate", format_args!("mean {mean}, peak {peak} at frame {}", self.peak_frame))?;
+        let mean = track.mean_bit_rate.map(|mean| format!("mean {}", bit_rate(mean)));
+        let peak =
+            self.peak_bit_rate.map(|peak| format!("peak {} at frame {}", bit_rate(peak), self.peak_frame));
+        list(f, "Bit rate", [mean, peak])?;
         let (mean, largest) = (track.bytes / self.frames.max(1), self.largest_frame_bytes);
         row(f, "Frame size", format_args!("mean {mean} bytes, largest {largest}"))?;
         list(
@@ -132,9 +141,9 @@ impl Display for CodestreamInfo {
             if blocks.reversible { ("reversible 5/3", "RCT") } else { ("irreversible 9/7", "ICT") };
         let transform = [
             Some(wavelet.into()),
-            Some(format!("{} levels", blocks.levels)),
+            Some(count(blocks.levels, "level")),
             coding.colour_transform.then(|| mct.into()),
-            Some(format!("{} guard bits", self.guard_bits)),
+            Some(count(self.guard_bits, "guard bit")),
         ];
         list(f, "Transform", transform)?;
         let styles =
@@ -147,15 +156,15 @@ impl Display for CodestreamInfo {
         )?;
         let packets = [
             Some(format!("{:?}", coding.progression)),
-            Some(format!("{} layer{}", coding.layers, if coding.layers == 1 { "" } else { "s" })),
+            Some(count(coding.layers, "layer")),
             coding.sop.then(|| "SOP".into()),
             coding.eph.then(|| "EPH".into()),
         ];
         list(f, "Packets", packets)?;
         list(f, "Precincts", blocks.precincts.iter().map(|size| Some(size.to_string())))?;
         let ([width, height], tiles, parts) = (self.size.tile_size, self.tiles, self.tile_parts);
-        let plural = if parts == 1 { "" } else { "s" };
-        row(f, "Tiles", format_args!("{tiles} of {width}x{height}, in {parts} tile-part{plural}"))?;
+
+        row(f, "Tiles", format_args!("{tiles} of {width}x{height}, in {}", count(parts, "tile-part")))?;
         list(f, "Markers", self.markers.iter().cloned().map(Some))?;
         // Escaped, so that a file cannot send control codes to the terminal.
         self.comments.iter().try_for_each(|comment| row(f, "Comment", comment.trim_end().escape_debug()))

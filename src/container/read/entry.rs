@@ -25,9 +25,9 @@ pub enum Entry {
 /// A video sample entry and the boxes in it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct VideoEntry {
-    /// In pixels.
+    /// In pixels; 0 outside a movie.
     pub width: u16,
-    /// In pixels.
+    /// In pixels; 0 outside a movie.
     pub height: u16,
     /// Width, height, components and the depth byte, from `jp2h`'s `ihdr`.
     pub image_header: Option<(u32, u32, u16, u8)>,
@@ -96,29 +96,14 @@ impl Entry {
 }
 
 impl VideoEntry {
-    fn parse(mut body: &[u8]) -> Result<Self> {
-        take(&mut body, 16)?;
-        let (width, height) = (body.try_get_u16()?, body.try_get_u16()?);
-        take(&mut body, 50)?;
-        let boxes = Boxes::parse(body)?;
-        let jp2h = boxes.child(b"jp2h")?;
-        let byte_pair = |mut body: &[u8]| Ok((body.try_get_u8()?, body.try_get_u8()?));
+    pub(super) fn from_jp2_header(jp2h: &[u8]) -> Result<Self> {
+        let jp2h = Boxes::parse(jp2h)?;
         let mut entry = Self {
-            width,
-            height,
             image_header: jp2h.find(b"ihdr", |mut ihdr| {
                 let (height, width) = (ihdr.try_get_u32()?, ihdr.try_get_u32()?);
                 Ok((width, height, ihdr.try_get_u16()?, ihdr.try_get_u8()?))
             })?,
             alpha: jp2h.find(b"cdef", has_opacity)?.unwrap_or(false),
-            pixel_aspect: boxes
-                .find(b"pasp", |mut pasp| Ok(Rational::new(pasp.try_get_u32()?, pasp.try_get_u32()?)))?,
-            fields: boxes.find(b"fiel", byte_pair)?,
-            original_fields: boxes.find(b"orfo", byte_pair)?,
-            chroma_offset: boxes
-                .find(b"jsub", |mut jsub| take(&mut jsub, 2).and_then(|_| byte_pair(jsub)))?,
-            mastering: boxes.find(b"mdcv", mastering)?,
-            light_levels: boxes.find(b"clli", |mut clli| Ok((clli.try_get_u16()?, clli.try_get_u16()?)))?,
             ..Self::default()
         };
         for mut colr in jp2h.all(b"colr") {
@@ -128,6 +113,28 @@ impl VideoEntry {
                 _ => {}
             }
         }
+        Ok(entry)
+    }
+
+    fn parse(mut body: &[u8]) -> Result<Self> {
+        take(&mut body, 16)?;
+        let (width, height) = (body.try_get_u16()?, body.try_get_u16()?);
+        take(&mut body, 50)?;
+        let boxes = Boxes::parse(body)?;
+        let byte_pair = |mut body: &[u8]| Ok((body.try_get_u8()?, body.try_get_u8()?));
+        let mut entry = Self {
+            width,
+            height,
+            pixel_aspect: boxes
+                .find(b"pasp", |mut pasp| Ok(Rational::new(pasp.try_get_u32()?, pasp.try_get_u32()?)))?,
+            fields: boxes.find(b"fiel", byte_pair)?,
+            original_fields: boxes.find(b"orfo", byte_pair)?,
+            chroma_offset: boxes
+                .find(b"jsub", |mut jsub| take(&mut jsub, 2).and_then(|_| byte_pair(jsub)))?,
+            mastering: boxes.find(b"mdcv", mastering)?,
+            light_levels: boxes.find(b"clli", |mut clli| Ok((clli.try_get_u16()?, clli.try_get_u16()?)))?,
+            ..boxes.find(b"jp2h", Self::from_jp2_header)?.unwrap_or_default()
+        };
         for mut colr in boxes.all(b"colr") {
             match &FourCc::read(&mut colr)?.0 {
                 b"nclx" | b"nclc" => entry.colour = Some(colour(colr)?),

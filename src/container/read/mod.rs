@@ -1,4 +1,4 @@
-//! Reading Motion JPEG 2000 and QuickTime files, whoever wrote them.
+//! Reading Motion JPEG 2000, QuickTime and numbered files, whoever wrote them.
 //!
 //! No count or length in a file is trusted: time and memory are bounded by the file's size.
 
@@ -6,12 +6,14 @@ mod boxes;
 mod entry;
 mod samples;
 mod sound;
+mod stills;
+mod store;
 mod track;
+pub mod wav;
 
 use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
-    path::Path,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
 };
 
 pub use boxes::FourCc;
@@ -20,7 +22,11 @@ use bytes::Buf;
 pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
 pub use samples::{Run, Sample};
 pub use sound::{Pcm, SoundEntry};
+pub use store::Store;
 pub use track::{Edit, Track};
+
+/// SOC and SIZ, with which every codestream starts.
+const START: [u8; 4] = [0xFF, 0x4F, 0xFF, 0x51];
 
 /// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -55,20 +61,33 @@ pub struct Movie {
     pub brands: Vec<FourCc>,
     /// The ticks in a second of [`Edit::duration`].
     pub timescale: u32,
+    /// Whether frames have durations. Outside a movie they do not, and each counts as a second.
+    pub is_timed: bool,
     /// In the file's order.
     pub tracks: Vec<Track>,
 }
 
 impl Movie {
-    /// Reads the index of the file at `path`.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::read(&mut BufReader::new(File::open(path)?))
+    /// Opens a movie, a JP2 file or a file of codestreams.
+    pub fn open(path: &Path) -> Result<(Self, Store)> {
+        let mut store = Store::default();
+        store.add(path)?;
+        Ok((Self::read(&mut store)?, store))
+    }
+
+    /// Opens numbered files, given in order, and the sound beside them.
+    pub fn open_numbered(files: &[PathBuf]) -> Result<(Self, Store)> {
+        let mut store = Store::default();
+        Ok((stills::numbered(files, &mut store)?, store))
     }
 
     /// Reads a file's index, and checks that every sample lies within the file.
     pub fn read(file: &mut (impl Read + Seek)) -> Result<Self> {
         let len = file.seek(SeekFrom::End(0))?;
-        let mut movie = Self { len, brands: Vec::new(), timescale: 0, tracks: Vec::new() };
+        if let Some(stills) = stills::single(file, len)? {
+            return Ok(stills);
+        }
+        let mut movie = Self { len, brands: Vec::new(), timescale: 0, is_timed: true, tracks: Vec::new() };
         let (mut position, mut cut_short) = (0, None);
         while len - position >= 8 {
             let head = read_at(file, position, (len - position).min(16))?;
@@ -91,8 +110,9 @@ impl Movie {
             }
             position += box_len;
         }
+        movie.tracks.iter_mut().for_each(Track::split_packets);
         match (movie.timescale, position, cut_short) {
-            (0, 0, None) => return Err(damaged("it is not a Motion JPEG 2000 or QuickTime file")),
+            (0, 0, None) => return Err(damaged("it is not a Motion JPEG 2000, QuickTime or JPEG 2000 file")),
             (0, _, None) => {
                 return Err(damaged("it has no index (`moov` box): it is unfinished, or no movie"));
             }
@@ -175,20 +195,27 @@ pub struct Codestreams<'a> {
     pub fields: Vec<&'a [u8]>,
     /// Whether a `jp2c` box claims more bytes than the sample has, as those of Apple's encoder do.
     pub overrun: bool,
+    /// The body of the `jp2h` box, if the sample is a whole JP2 file.
+    pub jp2_header: Option<&'a [u8]>,
 }
 
 impl<'a> Codestreams<'a> {
     /// Takes any of the forms that writers store: `jp2c` boxes, a bare codestream or a JP2 file.
     pub fn find(mut sample: &'a [u8]) -> Result<Self> {
-        if sample.starts_with(&[0xFF, 0x4F, 0xFF, 0x51]) {
-            return Ok(Self { fields: vec![sample], overrun: false });
+        if sample.starts_with(&START) {
+            return Ok(Self { fields: vec![sample], ..Self::default() });
         }
         let mut found = Self::default();
         while let Ok(Header { kind, header_len, len }) = Header::parse(sample, sample.len() as u64) {
             let (this, rest) = sample.split_at(len.min(sample.len() as u64) as usize);
-            if kind.0 == *b"jp2c" {
-                found.fields.push(&this[header_len as usize..]);
-                found.overrun = len > this.len() as u64;
+            let body = &this[header_len as usize..];
+            match &kind.0 {
+                b"jp2c" => {
+                    found.fields.push(body);
+                    found.overrun = len > this.len() as u64;
+                }
+                b"jp2h" => found.jp2_header = Some(body),
+                _ => {}
             }
             sample = rest;
         }

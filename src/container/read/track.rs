@@ -3,7 +3,7 @@
 use bytes::Buf;
 
 use super::{
-    Entry, FourCc, Result, Run, Sample,
+    Entry, FourCc, Result, Run, Sample, SoundEntry,
     boxes::{Boxes, table, take, version_and_flags},
     damaged, samples,
 };
@@ -103,6 +103,11 @@ impl Track {
         pause - cut as f64 / f64::from(self.timescale)
     }
 
+    /// The sample rate of this track's `sound`, which the timescale gives if the entry cannot.
+    pub fn sound_rate(&self, sound: &SoundEntry) -> f64 {
+        if sound.rate > 1.0 { sound.rate } else { self.timescale.into() }
+    }
+
     /// Every sample, in order.
     pub fn samples(&self) -> impl Iterator<Item = Sample> + Send {
         let places = self.runs.iter().flat_map(|&Run { offset, size, count }| {
@@ -113,6 +118,23 @@ impl Track {
             let time = std::mem::replace(clock, clock.saturating_add(duration.into()));
             Some(Sample { offset, size, time, duration })
         })
+    }
+
+    /// Gives PCM one sample for each instant, where the file lists whole packets.
+    pub(super) fn split_packets(&mut self) {
+        let Entry::Sound(sound) = &self.entry else { return };
+        let Some(size) =
+            sound.bytes_per_instant().filter(|_| self.sound_rate(sound) == f64::from(self.timescale))
+        else {
+            return;
+        };
+        let split = |run: &Run| {
+            let count = (run.bytes() / u64::from(size)).try_into().ok()?;
+            run.size.is_multiple_of(size).then_some(Run { size, count, ..*run })
+        };
+        if let Some(runs) = self.runs.iter().map(split).collect::<Option<Vec<_>>>() {
+            (self.durations, self.runs) = (runs.iter().map(|run| (run.count, 1)).collect(), runs);
+        }
     }
 
     /// The index of the first sample that does not end within `len` bytes.

@@ -1,0 +1,56 @@
+//! WAV and RF64 files.
+
+use std::io::{Read, Seek};
+
+use bytes::Buf;
+
+use super::{FourCc, Pcm, Result, Run, SoundEntry, boxes::take, damaged, read_at};
+
+/// Reads the header of the file that takes `len` bytes from `start`, and finds its samples.
+pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(SoundEntry, Run)> {
+    let head = read_at(file, start, len.min(12))?;
+    if !matches!(head.as_chunks().0, [[b'R', b'I', b'F', b'F'] | [b'R', b'F', b'6', b'4'], _, kind] if kind == b"WAVE")
+    {
+        return Err(damaged("it is not a WAV file"));
+    }
+    let (mut position, mut entry, mut long_size) = (12, None, None::<u64>);
+    while position + 8 <= len {
+        let mut header = &read_at(file, start + position, 8)?[..];
+        let (kind, size) = (FourCc::read(&mut header)?, header.try_get_u32_le()?);
+        let size = long_size.filter(|_| size == u32::MAX).unwrap_or(size.into());
+        position += 8;
+        if size > len - position {
+            return Err(damaged(format!("it is cut short within its `{kind}` chunk")));
+        }
+        let mut body = || read_at(file, start + position, size.min(40));
+        match (&kind.0, entry) {
+            (b"ds64", _) => long_size = Some(body()?.get(8..).unwrap_or_default().try_get_u64_le()?),
+            (b"fmt ", _) => entry = Some(kind.within(format(&body()?))?),
+            (b"data", Some(entry)) => {
+                let instant = entry.bytes_per_instant().ok_or_else(|| damaged("its sound is not PCM"))?;
+                let count = (size / u64::from(instant))
+                    .try_into()
+                    .map_err(|_| damaged("it has over 2^32 samples"))?;
+                return Ok((entry, Run { offset: start + position, size: instant, count }));
+            }
+            _ => {}
+        }
+        position += size.next_multiple_of(2);
+    }
+    Err(damaged("it has no format, or no samples"))
+}
+
+fn format(mut chunk: &[u8]) -> Result<SoundEntry> {
+    const EXTENSIBLE: u16 = 0xFFFE;
+    let (mut code, channels, rate) =
+        (chunk.try_get_u16_le()?, chunk.try_get_u16_le()?, chunk.try_get_u32_le()?);
+    take(&mut chunk, 6)?;
+    let bits = chunk.try_get_u16_le()?.into();
+    if code == EXTENSIBLE {
+        take(&mut chunk, 8)?;
+        code = chunk.try_get_u16_le()?;
+    }
+    let pcm = Pcm { bits, float: code == 3, signed: bits > 8, big_endian: false };
+    let is_pcm = matches!((code, bits), (1, 8 | 16 | 24 | 32) | (3, 32 | 64)) && rate > 0;
+    Ok(SoundEntry { channels: channels.into(), rate: rate.into(), pcm: is_pcm.then_some(pcm) })
+}
