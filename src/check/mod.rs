@@ -1,6 +1,7 @@
 //! Proof that streams are right, from decoders that share no code with the encoder.
 
 mod compare;
+pub mod conformance;
 mod convert;
 mod error;
 pub mod header;

@@ -86,7 +86,11 @@ fn lossless_figures_are_those_of_the_clip() {
         let found = measurements(&folder, &format!("clip.y4m{option}"));
         let encoders: Vec<_> = found.iter().map(|it| it["encoder"].as_str().unwrap()).collect();
         assert_eq!(encoders, ["mj2", "openjpeg", "openjpeg-1"]);
-        assert!(found.iter().all(|it| it["input"] == "clip.y4m" && it["exact"] == true && number(it, "fps") > 0.0));
+        assert!(
+            found
+                .iter()
+                .all(|it| it["input"] == "clip.y4m" && it["exact"] == true && number(it, "fps") > 0.0)
+        );
 
         let frames = frames.map(|frame| Pattern::SceneCuts.frame(&FORMAT, 0, frame).unwrap());
         let packets = Encoder::new(&Config::new(FORMAT), &device).unwrap().encode_all(frames).unwrap();
@@ -108,8 +112,10 @@ fn peers_match_our_bytes() {
 }
 
 fn all_covers_each_rate_memory_and_back_end() {
-    let found = measurements(&folder(), "short.y4m --all --bytes 1500 --backend emulator --batch 1 --against none");
-    let describe = |it: &Value| format!("{} {} {}", it["lossless"], it["backend"].as_str().unwrap(), it["resident"]);
+    let found =
+        measurements(&folder(), "short.y4m --all --bytes 1500 --backend emulator --batch 1 --against none");
+    let describe =
+        |it: &Value| format!("{} {} {}", it["lossless"], it["backend"].as_str().unwrap(), it["resident"]);
     let ways = ["emulator false", "emulator true", "cpu false"];
     let expected = [true, false].map(|lossless| ways.map(|way| format!("{lossless} {way}"))).concat();
     assert_eq!(found.iter().map(describe).collect::<Vec<_>>(), expected);
@@ -146,13 +152,18 @@ fn a_bad_input_loses_no_other() {
     let folder = folder();
     fs::write(folder.path().join("broken.mov"), "not a movie").unwrap();
     let output = bench(&folder, "broken.mov short.y4m --json --against none");
-    assert!(!output.status.success() && errors(&output).contains("broken.mov was not measured"), "{output:?}");
+    assert!(
+        !output.status.success() && errors(&output).contains("broken.mov was not measured"),
+        "{output:?}"
+    );
     assert_eq!(lines(&output)[0]["input"], "short.y4m");
 }
 
 fn a_missing_peer_fails_only_if_named() {
     let folder = folder();
-    for (arguments, succeeds) in [("short.y4m --json", true), ("short.y4m --json --against nvjpeg2000", false)] {
+    for (arguments, succeeds) in
+        [("short.y4m --json", true), ("short.y4m --json --against nvjpeg2000", false)]
+    {
         let output = bench(&folder, arguments);
         assert_eq!(output.status.success(), succeeds, "{output:?}");
         assert!(errors(&output).contains("nvJPEG2000: not run"), "{output:?}");
@@ -181,5 +192,7 @@ fn gpu_run_has_a_bus_share() {
     assert!(output.status.success(), "{output:?}");
     let found = lines(&output);
     assert!(found.iter().all(|it| it["error"].is_null()), "{found:?}");
-    assert!((0.0..1.0).contains(&number(&found[0], "bus_share")) && number(&found[0], "gpu_memory_bytes") > 0.0);
+    assert!(
+        (0.0..1.0).contains(&number(&found[0], "bus_share")) && number(&found[0], "gpu_memory_bytes") > 0.0
+    );
 }

@@ -5,6 +5,7 @@
 mod support;
 
 mod bench;
+mod conformance;
 mod pictures;
 mod reading;
 mod verify;
@@ -15,7 +16,7 @@ fn main() {
         pictures::trials(),
         reading::trials(),
         verify::trials(),
-        
+        conformance::trials(),
         bench::trials(),
     ]);
 }

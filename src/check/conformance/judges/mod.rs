@@ -1,0 +1,157 @@
+//! The programs and libraries that judge each case.
+
+mod containers;
+mod decoders;
+mod encoder;
+mod ffmpeg;
+mod jpylyzer;
+pub(super) mod nvjpeg2000;
+mod pictures;
+mod program;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{
+    Damage, Options,
+    coded::Coded,
+    faults::{Faults, Kind},
+    report::Outcome,
+};
+use crate::Device;
+
+/// A pass, with the lowest PSNR of a lossy case, or why not.
+pub(super) type Finding = Result<Option<f64>, Objection>;
+
+#[derive(Clone, Debug)]
+pub(super) enum Objection {
+    /// The judge itself says that it lacks a feature.
+    Unsupported(String),
+    /// With a PNG of where the picture differs, if there is a picture.
+    Wrong { reason: String, difference: Option<Vec<u8>> },
+}
+
+impl<T: std::fmt::Display> From<T> for Objection {
+    fn from(reason: T) -> Self {
+        Self::Wrong { reason: reason.to_string(), difference: None }
+    }
+}
+
+impl Objection {
+    pub fn in_frame(mut self, index: usize) -> Self {
+        if let Self::Wrong { reason, .. } = &mut self {
+            *reason = format!("frame {index}: {reason}");
+        }
+        self
+    }
+}
+
+/// Objects unless a property has the value that it should.
+fn expect<T: PartialEq + std::fmt::Debug>(property: &str, found: T, wanted: T) -> Result<(), Objection> {
+    if found == wanted { Ok(()) } else { Err(format!("{property} is {found:?}, not {wanted:?}").into()) }
+}
+
+/// What a judge looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    Decoder,
+    Syntax,
+    Container,
+    Twin,
+}
+
+impl Role {
+    /// The damage that such a judge must notice.
+    pub fn damage(self) -> Damage {
+        match self {
+            Self::Decoder | Self::Twin => Damage::Samples,
+            Self::Syntax => Damage::Syntax,
+            Self::Container => Damage::Container,
+        }
+    }
+}
+
+type Examine = Box<dyn Fn(&[&Coded]) -> Vec<Finding> + Send + Sync>;
+
+/// A judge that can run here.
+pub(super) struct Found {
+    pub version: String,
+    /// Gives one finding for each case.
+    examine: Examine,
+}
+
+impl Found {
+    /// A judge that takes one case at a time.
+    fn each(version: String, examine: impl Fn(&Coded) -> Finding + Send + Sync + 'static) -> Self {
+        let all =
+            move |cases: &[&Coded]| cases.par_iter().with_max_len(1).map(|coded| examine(coded)).collect();
+        Self { version, examine: Box::new(all) }
+    }
+
+    /// A judge that is slow to start, and so takes many cases at a time.
+    fn batched(
+        version: String,
+        examine: impl Fn(&[&Coded]) -> Result<Vec<Finding>, Objection> + Send + Sync + 'static,
+    ) -> Self {
+        const BATCH: usize = 64;
+        let all = move |cases: &[&Coded]| {
+            let batch =
+                |cases: &[&Coded]| examine(cases).unwrap_or_else(|error| vec![Err(error); cases.len()]);
+            cases.par_chunks(BATCH).flat_map_iter(batch).collect()
+        };
+        Self { version, examine: Box::new(all) }
+    }
+}
+
+pub(super) struct Judge {
+    pub name: &'static str,
+    pub role: Role,
+    /// Or why it is skipped.
+    pub found: Result<Found, String>,
+}
+
+/// Every judge, found or not, in the order of the report's columns.
+pub(super) fn find(device: &Device, options: &Options) -> Vec<Judge> {
+    let finders: [(_, _, &(dyn Fn() -> Result<Found, String> + Sync)); _] = [
+        ("OpenJPEG", Role::Decoder, &decoders::openjpeg),
+        ("FFmpeg", Role::Decoder, &ffmpeg::decoder),
+        ("Grok", Role::Decoder, &decoders::grok),
+        ("JasPer", Role::Decoder, &decoders::jasper),
+        ("OpenJPH", Role::Decoder, &decoders::openjph),
+        ("nvJPEG2000", Role::Decoder, &|| nvjpeg2000::find(&options.nvjpeg2000_helper)),
+        ("Caps and lengths", Role::Syntax, &encoder::limits),
+        ("jpylyzer", Role::Syntax, &jpylyzer::find),
+        ("FFmpeg demuxer", Role::Container, &ffmpeg::demuxer),
+        ("GStreamer", Role::Container, &containers::gstreamer),
+        ("MediaInfo", Role::Container, &containers::mediainfo),
+        ("CPU back end", Role::Twin, &|| encoder::twin(device)),
+    ];
+    finders.par_iter().map(|&(name, role, find)| Judge { name, role, found: find() }).collect()
+}
+
+impl Judge {
+    /// One outcome for each case.
+    pub fn outcomes(&self, cases: &[&Coded], faults: &Faults) -> Vec<Outcome> {
+        let Ok(found) = &self.found else { return vec![Outcome::Skipped; cases.len()] };
+        let rules: Vec<_> =
+            cases.iter().map(|coded| faults.find(self.name, &found.version, &coded.facts)).collect();
+        let asked =
+            cases.iter().zip(&rules).filter(|(_, rule)| rule.is_none_or(|rule| rule.kind == Kind::Fault));
+        let mut findings = (found.examine)(&asked.map(|(&coded, _)| coded).collect::<Vec<_>>()).into_iter();
+        let outcomes = rules.iter().map(|rule| match rule.map(|rule| (rule.kind, rule.text())) {
+            Some((Kind::Limit, reason)) => Outcome::Unsupported { reason },
+            Some((Kind::Untrusted, fault)) => Outcome::KnownFault { fault, reason: None },
+            known => match (findings.next().unwrap_or_else(|| Err("the judge gave no answer".into())), known)
+            {
+                (Ok(psnr), _) => Outcome::Pass { psnr },
+                (Err(Objection::Unsupported(reason)), _) => Outcome::Unsupported { reason },
+                (Err(Objection::Wrong { reason, .. }), Some((_, fault))) => {
+                    Outcome::KnownFault { fault, reason: Some(reason) }
+                }
+                (Err(Objection::Wrong { reason, difference }), None) => Outcome::Fail { reason, difference },
+            },
+        });
+        outcomes.collect()
+    }
+}
