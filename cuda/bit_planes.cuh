@@ -37,9 +37,9 @@ struct Team {
     // The sum over this lane and those before it.
     DEVICE u32 running_sum(u32 value) const {
 #pragma unroll
-        for (u32 by = 1; by < WARP; by *= 2) {
-            const u32 before = shuffle_up(value, by);
-            if (rank >= by) value += before;
+        for (u32 step = 0; step < 5; step++) {
+            const u32 before = shuffle_up(value, 1u << step);
+            if (rank >> step) value += before;
         }
         return value;
     }
@@ -47,23 +47,24 @@ struct Team {
 
 DEVICE u32 maximum_over(u32 lanes, u32 value) {
 #pragma unroll
-    for (u32 by = 1; by < WARP; by *= 2) value = greater(value, shuffle_xor(value, by < lanes ? by : 0));
+    for (u32 step = 0; step < 5; step++) value = greater(value, shuffle_xor(value, (lanes - 1) & 1u << step));
     return value;
+}
+
+template <u32 BY, u32 LOW> DEVICE void swap_bit_blocks(u32 (&words)[8]) {
+#pragma unroll
+    for (u32 pair = 0; pair < 4; pair++) {
+        const u32 i = pair / BY * 2 * BY + pair % BY, first = words[i], second = words[i + BY];
+        words[i] = select_bits(LOW, first, second << BY);
+        words[i + BY] = select_bits(LOW, first >> BY, second);
+    }
 }
 
 // Swaps the word index with the bit index, in each of the four bytes.
 DEVICE void transpose_bits(u32 (&words)[8]) {
-#pragma unroll
-    for (u32 by = 4; by; by /= 2) {
-        const u32 low = by == 4 ? 0x0f0f0f0f : by == 2 ? 0x33333333 : 0x55555555;
-#pragma unroll
-        for (u32 i = 0; i < 8; i++) {
-            if (i & by) continue;
-            const u32 first = words[i], second = words[i + by];
-            words[i] = (first & low) | (second << by & ~low);
-            words[i + by] = (first >> by & low) | (second & ~low);
-        }
-    }
+    swap_bit_blocks<4, 0x0f0f0f0f>(words);
+    swap_bit_blocks<2, 0x33333333>(words);
+    swap_bit_blocks<1, 0x55555555>(words);
 }
 
 // Byte `index` of each of four words.

@@ -79,6 +79,15 @@ struct Codeword {
                 available += 32;
                 next = *from++;
             }
+            const u32 four = waiting >> 32;
+            if (take == 8 && consumed + 32 < need && !((~four - 0x01010101) & four & 0x80808080)) {
+                *to++ = permute(four, 0, 0x0123);
+                waiting <<= 32;
+                available -= 32;
+                consumed += 32;
+                length += 4;
+                continue;
+            }
             u32 word = 0;
 #pragma unroll
             for (u32 i = 0; i < 4; i++) {

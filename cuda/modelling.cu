@@ -51,8 +51,7 @@ struct ColumnChoices {
     u32 halves[2];
 
     DEVICE ColumnChoices(u32 magnitudes, u32 signs)
-        : halves{(magnitudes & 0x0f0f0f0f) | (signs << 4 & 0xf0f0f0f0),
-                 (magnitudes >> 4 & 0x0f0f0f0f) | (signs & 0xf0f0f0f0)} {}
+        : halves{select_bits(0x0f0f0f0f, magnitudes, signs << 4), select_bits(0x0f0f0f0f, magnitudes >> 4, signs)} {}
 
     // Magnitudes in bits 0 to 3 and signs in bits 4 to 7: the index of the selector that picks them.
     DEVICE u32 of(u32 column) const {

@@ -31,16 +31,15 @@ struct MqCoder {
 #pragma unroll
         for (u32 i = 0; i < 8; i++) {
             // Loading ahead of this symbol's store keeps shared memory off the critical path.
-            const u32 ahead = i < 7 ? state_at(offsets[i + 1]) : 0;
+            const u32 ahead = i < 7 ? opaque(state_at(offsets[i + 1])) : 0;
             const u32 entry = (state & 0xffff) ^ permute(words[i / 4] << 2 & 0x04040404, 0, 0x4440 + i % 4);
-            const u32 moved = *(const u32 *)(table + entry);
+            const u32 moved = opaque(*(const u32 *)(table + entry));
             const u32 qe = state >> 16, rest = range - qe;
-            const bool takes_qe = (rest < qe) != ((entry & 4) != 0);
+            const bool takes_qe = (rest < qe) != (opaque(entry & 4) != 0);
             addends[i] = takes_qe ? 0 : qe;
             range = takes_qe ? qe : rest;
-            const bool renormalises = range < 0x8000;
-            if (renormalises) state_at(offsets[i]) = moved;
-            if (i < 7) state = renormalises && offsets[i + 1] == offsets[i] ? moved : ahead;
+            state_at(offsets[i]) = state = range < 0x8000 ? moved : state;
+            if (i < 7 && offsets[i + 1] != offsets[i]) state = ahead;
             shifts[i] = 15 - top_bit(range);
             range <<= shifts[i];
             low = (low + addends[i]) << shifts[i];

@@ -55,6 +55,19 @@ DEVICE u32 funnel_right(u32 low, u32 high, u32 by) {
     return result;
 }
 
+// Each bit of `ones` where `mask` has a one, and otherwise of `zeros`, in one instruction.
+DEVICE u32 select_bits(u32 mask, u32 ones, u32 zeros) {
+    u32 result;
+    asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(result) : "r"(mask), "r"(ones), "r"(zeros));
+    return result;
+}
+
+// The same value, hidden from an optimiser that would turn the selects around it into branches.
+DEVICE u32 opaque(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 // The index of the highest set bit; all ones for zero.
 DEVICE u32 top_bit(u32 value) {
     u32 result;
