@@ -21,7 +21,7 @@ const FINEST: f64 = 0.25;
 // Slopes are squared error per bit, over the square of the quantiser's size. The passes of the last
 // bit-plane lie around 0.1 to 0.5, and those of the next, were it coded, at a quarter of that.
 /// The slope at which the cut is meant to fall.
-const AIMED_SLOPE: f64 = 0.2;
+const AIMED_SLOPE: f64 = 0.28;
 /// Under this slope, passes that were not coded would have been better than some that were kept.
 const LEAST_SLOPE: f64 = 0.1;
 /// The share of its cap that a frame must fill.
