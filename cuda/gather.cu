@@ -8,6 +8,7 @@
 struct Piece {
     u32 block, to;
     u16 from, length;
+    u32 passes;
 };
 
 struct Destination {

@@ -2,9 +2,10 @@
 
 use bytes::BufMut;
 
-use crate::plan::{Plan, Quantiser, Size, TilePart, Wavelet};
+use crate::plan::{Coder, Plan, Quantiser, Size, TilePart, Wavelet};
 
 const SOC: u16 = 0xFF4F;
+const CAP: u16 = 0xFF50;
 const SIZ: u16 = 0xFF51;
 const COD: u16 = 0xFF52;
 const TLM: u16 = 0xFF55;
@@ -40,6 +41,9 @@ pub(super) fn main_header(
     let mut out = Vec::with_capacity(256);
     out.put_u16(SOC);
     segment(&mut out, SIZ, |out| image_and_tile_size(out, plan));
+    if plan.style.coder == Coder::Ht {
+        segment(&mut out, CAP, |out| ht_capabilities(out, plan, quantiser));
+    }
     segment(&mut out, COD, |out| coding_style(out, plan));
     segment(&mut out, QCD, |out| quantisation(out, plan, quantiser));
     if plan.style.tlm {
@@ -49,7 +53,8 @@ pub(super) fn main_header(
 }
 
 fn image_and_tile_size(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
-    out.put_u16(0);
+    const HAS_CAP: u16 = 0x4000;
+    out.put_u16(if style.coder == Coder::Ht { HAS_CAP } else { 0 });
     for field in [format.width, format.height, 0, 0, style.tile.width, style.tile.height, 0, 0] {
         out.put_u32(field);
     }
@@ -60,6 +65,19 @@ fn image_and_tile_size(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
     }
 }
 
+/// T.814 A.3: every block is HT, with one set of passes and at most so many magnitude planes.
+fn ht_capabilities(out: &mut Vec<u8>, plan: &Plan, quantiser: &Quantiser) {
+    const PART_15: u32 = 1 << (32 - 15);
+    const IRREVERSIBLE: u16 = 1 << 5;
+    let planes =
+        quantiser.steps.iter().map(|step| step.exponent + plan.style.guard_bits - 1).max().unwrap_or(0);
+    out.put_u32(PART_15);
+    out.put_u16(
+        planes.saturating_sub(8) as u16
+            | if plan.style.wavelet == Wavelet::Irreversible { IRREVERSIBLE } else { 0 },
+    );
+}
+
 fn coding_style(out: &mut Vec<u8>, Plan { style, .. }: &Plan) {
     let exponents = |size: Size| [size.width, size.height].map(|side| side.ilog2() as u8);
     out.put_u8(u8::from(!style.precincts.is_empty()) | u8::from(style.sop) << 1 | u8::from(style.eph) << 2);
@@ -67,7 +85,11 @@ fn coding_style(out: &mut Vec<u8>, Plan { style, .. }: &Plan) {
     out.put_u16(style.layers as u16);
     out.extend([style.decorrelates.into(), style.levels as u8]);
     out.extend(exponents(style.block).map(|exponent| exponent - 2));
-    out.extend([0, u8::from(style.wavelet == Wavelet::Reversible)]);
+    const HT_BLOCKS: u8 = 0x40;
+    out.extend([
+        if style.coder == Coder::Ht { HT_BLOCKS } else { 0 },
+        u8::from(style.wavelet == Wavelet::Reversible),
+    ]);
     out.extend(style.precincts.iter().map(|&size| exponents(size)).map(|[x, y]| y << 4 | x));
 }
 

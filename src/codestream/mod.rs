@@ -22,6 +22,7 @@ pub(crate) const MAX_BYTES: u64 = 0xFE00_0000;
 /// How much of a code-block is kept up to some layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cut {
+    /// With the HT coder this counts bit-planes, which are all coded in one pass.
     pub passes: u16,
     pub length: u16,
 }
@@ -43,6 +44,8 @@ pub(crate) struct Piece {
     pub to: u32,
     pub from: u16,
     pub length: u16,
+    /// Those of the block's [`Cut`].
+    pub passes: u32,
 }
 
 /// A codestream without its blocks' bytes.
@@ -127,13 +130,15 @@ impl Draft {
                 {
                     let from =
                         layer.checked_sub(1).map_or(0, |before| selection.layers[before][block].length);
-                    let length = selection.layers[layer][block].length - from;
+                    let cut = selection.layers[layer][block];
+                    let (length, passes) = (cut.length - from, cut.passes.into());
                     if length > 0 {
                         outline.pieces.push(Piece {
                             block: block as u32,
                             to: outline.len as u32,
                             from,
                             length,
+                            passes,
                         });
                         outline.len += usize::from(length);
                     }

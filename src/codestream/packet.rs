@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Cut, Selection, bits::HeaderBits, markers, tag_tree::TagTree};
-use crate::plan::{BlockGrid, Packet, Plan};
+use crate::plan::{BlockGrid, Coder, Packet, Plan};
 
 /// The header of every packet of a frame, and the size of its body.
 pub(super) struct PacketHeaders {
@@ -16,6 +16,8 @@ pub(super) struct PacketHeaders {
 
 impl PacketHeaders {
     pub fn new(plan: &Plan, selection: &Selection) -> Self {
+        let single_passes = (plan.style.coder == Coder::Ht).then(|| as_single_passes(selection));
+        let selection = single_passes.as_ref().unwrap_or(selection);
         let layers = selection.layers.len();
         let mut bits = HeaderBits::default();
         let mut packets = Vec::with_capacity(plan.packets.precincts.len() * layers);
@@ -56,6 +58,17 @@ impl PacketHeaders {
     fn index(&self, packet: Packet) -> usize {
         packet.precinct as usize * self.layers + packet.layer as usize
     }
+}
+
+/// An HT cleanup pass is signalled as one pass of the lowest plane that it codes (T.814 B.3).
+fn as_single_passes(selection: &Selection) -> Selection {
+    let mut single = selection.clone();
+    for (cut, missing) in
+        single.layers[0].iter_mut().zip(&mut single.missing_planes).filter(|(cut, _)| cut.passes > 0)
+    {
+        *missing += (std::mem::replace(&mut cut.passes, 1) - 1) as u8;
+    }
+    single
 }
 
 /// The state that one band of a precinct carries from layer to layer.

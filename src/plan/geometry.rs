@@ -39,6 +39,8 @@ pub(crate) struct Band {
     pub scale: f64,
     /// The squared error in the picture from an error of 1 in one of the standard's coefficients.
     pub energy: f64,
+    /// How much that error counts in rate control: 1, or less where the eye sees less.
+    pub importance: f64,
 }
 
 #[derive(Clone, Copy, Debug, NoUninit)]
@@ -144,6 +146,7 @@ impl Geometry {
             level,
             offset: source.bands[orientation as usize],
             stride: source.band_stride,
+            importance: 1.0,
             scale: wavelet.scale(level, high_x) * wavelet.scale(level, high_y),
             energy: colour * wavelet.energy(level, high_x, width) * wavelet.energy(level, high_y, height),
         });

@@ -16,7 +16,7 @@ pub(crate) use geometry::{Block, Decomposition, Geometry};
 pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};
 pub(crate) use quantiser::Quantiser;
 pub(crate) use sample::Sample;
-pub use settings::{Config, Progression, Rate, Settings, Size};
+pub use settings::{Coder, Config, Progression, Rate, Settings, Size};
 pub(crate) use style::Style;
 pub(crate) use target::{Goal, Target};
 

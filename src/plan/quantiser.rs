@@ -40,7 +40,8 @@ impl Quantiser {
     pub fn irreversible(plan: &Plan, size: f64) -> Self {
         let largest_exponent = MAX_PLANES + 1 - plan.style.guard_bits;
         let step = |band: &Band| {
-            let relative = size / band.energy.sqrt() / f64::from(1 << range_bits(plan, band));
+            let relative =
+                size / (band.energy * band.importance).sqrt() / f64::from(1 << range_bits(plan, band));
             // A double is a power of two and a mantissa too.
             let bits = relative.clamp(1.0 / f64::from(1 << largest_exponent), 1.0).to_bits();
             Step { exponent: 1023 - (bits >> 52) as u32, mantissa: (bits >> 41) as u32 % 2048 }

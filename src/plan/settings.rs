@@ -90,6 +90,17 @@ impl fmt::Display for Size {
     }
 }
 
+/// How code-blocks are turned into bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Coder {
+    /// Part 1, which every decoder reads.
+    #[default]
+    Ebcot,
+    /// High-Throughput JPEG 2000 (Part 15): faster, about a tenth larger, and with one layer only.
+    Ht,
+}
+
 /// The order of a tile's packets, outermost first: layer, resolution, component, position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -113,6 +124,8 @@ pub enum Progression {
 pub struct Settings {
     /// How much of each frame to keep.
     pub rate: Rate,
+    /// The block coder.
+    pub coder: Coder,
     /// The code-block size, 64x64 unless set: powers of two from 4, with at most 4096 samples and
     /// at most 128 rows.
     pub block: Option<Size>,

@@ -1,6 +1,6 @@
 //! The coding style: settings with their defaults filled in and their limits checked.
 
-use super::{Progression, Rate, Settings, Size, Wavelet};
+use super::{Coder, Progression, Rate, Settings, Size, Wavelet};
 use crate::{
     error::{Result, ensure},
     picture::{ColourModel, Format},
@@ -19,6 +19,7 @@ const LARGEST_PRECINCT: u32 = 1 << 15;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Style {
+    pub coder: Coder,
     pub wavelet: Wavelet,
     /// Whether the first three components pass through the RCT or the ICT.
     pub decorrelates: bool,
@@ -42,7 +43,12 @@ impl Style {
         ensure!(levels <= MAX_LEVELS, "--levels is {levels}; the range is 0 to {MAX_LEVELS}");
         let layers = settings.layers.len() + 1;
         ensure!(layers <= MAX_LAYERS, "there are {layers} quality layers; the limit is {MAX_LAYERS}");
+        ensure!(
+            layers == 1 || settings.coder == Coder::Ebcot,
+            "--layers needs --coder ebcot; an HT code-block cannot be cut into layers"
+        );
         let style = Self {
+            coder: settings.coder,
             wavelet: if settings.rate == Rate::Lossless {
                 Wavelet::Reversible
             } else {

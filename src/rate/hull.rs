@@ -21,6 +21,7 @@ pub(super) struct Segment {
 pub(super) struct Hull<'a> {
     /// Steepest first.
     pub segments: Vec<Segment>,
+    plan: &'a Plan,
     blocks: &'a [Block],
     quantiser: &'a Quantiser,
     coded: CodedFrame<'a>,
@@ -36,7 +37,7 @@ struct Point {
 
 impl<'a> Hull<'a> {
     pub fn new(plan: &'a Plan, set: BlockSet, quantiser: &'a Quantiser, coded: CodedFrame<'a>) -> Self {
-        let mut hull = Self { segments: Vec::new(), blocks: plan.blocks(set), quantiser, coded };
+        let mut hull = Self { segments: Vec::new(), plan, blocks: plan.blocks(set), quantiser, coded };
         if !plan.notes_passes() {
             return hull;
         }
@@ -70,7 +71,7 @@ impl<'a> Hull<'a> {
         for (pass, gain) in self.coded.passes_of(block).iter().zip(self.gains(index)) {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
             point.bits = (8 * pass.length + first_inclusion_bits(point.cut)).max(point.bits + 1);
-            point.gain += gain;
+            point.gain += gain * self.importance(index);
             if point.gain <= points[points.len() - 1].gain {
                 continue;
             }
@@ -86,6 +87,10 @@ impl<'a> Hull<'a> {
 
     fn band(&self, block: usize) -> usize {
         self.blocks[block].band.into()
+    }
+
+    fn importance(&self, block: usize) -> f64 {
+        self.plan.geometry.bands[self.band(block)].importance
     }
 
     /// The squared error in the picture that each pass of a block removes.
@@ -140,7 +145,9 @@ impl<'a> Hull<'a> {
             .map(|(index, cut)| self.block_error(index, cut.passes) * weight(index))
             .sum();
         let spare = self.segments.iter().rev().take_while(|segment| {
-            error += f64::from(segment.slope) * f64::from(segment.bits) * weight(segment.block as usize);
+            let block = segment.block as usize;
+            error +=
+                f64::from(segment.slope) * f64::from(segment.bits) * weight(block) / self.importance(block);
             error <= allowed
         });
         spare.last().map_or(0.0, |segment| segment.slope.into())

@@ -1,7 +1,7 @@
 //! The options that choose the codestream and the device, shared by several subcommands.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mj2enc::{Backend, DeviceOptions, Progression, Rate, Settings, Size};
+use mj2enc::{Backend, Coder, DeviceOptions, Progression, Rate, Settings, Size};
 use serde::de::DeserializeOwned;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -29,6 +29,9 @@ pub struct RateArgs {
 pub struct CodingArgs {
     #[command(flatten)]
     rate: RateArgs,
+    /// The block coder: Part 1's, or the faster High-Throughput one of Part 15
+    #[arg(long, default_value = "ebcot", value_parser = named::<Coder>(&["ebcot", "ht"]), help_heading = "Codestream")]
+    coder: Coder,
     /// Code-block size, such as 32 or 128x32 [default: 64]
     #[arg(long, value_name = "SIZE", help_heading = "Codestream")]
     block: Option<Size>,
@@ -73,6 +76,7 @@ impl CodingArgs {
         ];
         Settings {
             rate: rates.into_iter().flatten().next().unwrap_or_default(),
+            coder: self.coder,
             block: self.block,
             levels: self.levels,
             layers: self.layers.clone(),
