@@ -35,10 +35,11 @@ struct Team {
     DEVICE u32 from_last(u32 value) const { return shuffle(value, lane_index() | (lanes - 1)); }
 
     // The sum over this lane and those before it.
-    DEVICE u32 running_sum(u32 value) const {
+    template <typename T> DEVICE T running_sum(T value) const {
 #pragma unroll
         for (u32 step = 0; step < 5; step++) {
-            const u32 before = shuffle_up(value, 1u << step);
+            T before = shuffle_up(u32(value), 1u << step);
+            if constexpr (sizeof(T) == 8) before |= u64(shuffle_up(u64(value) >> 32, 1u << step)) << 32;
             if (rank >> step) value += before;
         }
         return value;

@@ -51,7 +51,8 @@ struct ColumnChoices {
     u32 halves[2];
 
     DEVICE ColumnChoices(u32 magnitudes, u32 signs)
-        : halves{select_bits(0x0f0f0f0f, magnitudes, signs << 4), select_bits(0x0f0f0f0f, magnitudes >> 4, signs)} {}
+        : halves{select_bits(0x0f0f0f0f, magnitudes, signs << 4),
+                 select_bits(0x0f0f0f0f, magnitudes >> 4, signs)} {}
 
     // Magnitudes in bits 0 to 3 and signs in bits 4 to 7: the index of the selector that picks them.
     DEVICE u32 of(u32 column) const {
@@ -153,22 +154,27 @@ DEVICE void emit_plane(const Team &team, const PlaneSymbols &plane, const u32 *s
     sync_warp();
 }
 
-// The squared error that each pass removes, in sixteenths of the plane's step squared. With k the
-// GAIN_PLANES bits under the plane and a decoder that takes the middle of each interval, a sample that
-// becomes significant gains 15 + 6k. A refined one gains 2k - 3, with k inverted after a zero bit.
-DEVICE void sum_gains(const Team &team, const PlaneSymbols &plane, const Mask *under, u32 (&gains)[3]) {
-    gains[0] = 15 * plane.propagated.count();
-    gains[1] = -3 * plane.refinement.count();
-    gains[2] = 15 * plane.cleaned.count();
-#pragma unroll
-    for (u32 bit = 0; bit < GAIN_PLANES; bit++) {
-        const Mask lower = under[bit];
-        gains[0] += (6 << bit) * (plane.propagated & lower).count();
-        gains[1] += (2 << bit) * (plane.refinement & ~(lower ^ plane.bits)).count();
-        gains[2] += (6 << bit) * (plane.cleaned & lower).count();
+// The squared error that each pass removes, for a decoder that takes the middle of each interval.
+// Let the plane be bit q of the magnitude with its fraction, and k the q bits under it. In units of
+// 2^q / 4, a sample that becomes significant gains 3 * 2^q + 12k + 6. A refined one gains
+// 4k + 2 - 2^q, with k inverted after a zero bit. Both are linear in k's bits, so counts give the sums.
+DEVICE void sum_gains(const Team &team, const PlaneSymbols &plane, const Mask *slice, u32 q,
+                      f32 (&gains)[3]) {
+    const i64 counts[3] = {plane.propagated.count(), plane.refinement.count(), plane.cleaned.count()};
+    i64 under[3] = {};
+#pragma unroll 1
+    for (u32 bit = q; bit--;) {
+        const Mask lower = *--slice;
+        under[0] = 2 * under[0] + (plane.propagated & lower).count();
+        under[1] = 2 * under[1] + (plane.refinement & ~(lower ^ plane.bits)).count();
+        under[2] = 2 * under[2] + (plane.cleaned & lower).count();
     }
 #pragma unroll
-    for (u32 pass = 0; pass < 3; pass++) gains[pass] = team.running_sum(gains[pass]);
+    for (u32 pass = 0; pass < 3; pass++) {
+        const i64 gain = pass == 1 ? 4 * under[pass] + (2 - (1 << q)) * counts[pass]
+                                   : 12 * under[pass] + (6 + (3 << q)) * counts[pass];
+        gains[pass] = f32(team.running_sum(gain));
+    }
 }
 
 // Returns false if a pool is too small. The host then reads the need from `used`, and launches again.
@@ -222,15 +228,16 @@ template <bool REVERSIBLE, bool GAINS> DEVICE void model_blocks(const CodingArgs
                                       significant, refined, signs);
             refined = significant;
             significant = significant | coding.propagated | coding.cleaned;
-            u32 ends[3], gains[3];
-            if (GAINS) sum_gains(team, coding, slice - GAIN_PLANES, gains);
+            u32 ends[3];
+            f32 gains[3];
+            if (GAINS) sum_gains(team, coding, slice, plane + GAIN_PLANES, gains);
             emit_plane(team, coding, selectors, staged, symbols + coded.chunks, ends);
             // Until the MQ coder has run, a pass's length is the chunk at which it ends.
 #pragma unroll
             for (i32 pass = 0; pass < 3; pass++) {
                 const i32 index = 3 * i32(planes - 1 - plane) + pass - 2;
                 if (GAINS && team.is_last() && index >= 0)
-                    args.passes[coded.first_pass + index] = {coded.chunks + ends[pass], i32(gains[pass])};
+                    args.passes[coded.first_pass + index] = {coded.chunks + ends[pass], gains[pass]};
             }
             coded.chunks += ends[2];
         }

@@ -25,7 +25,7 @@ struct CodedBlock {
 };
 struct Pass {
     u32 length;
-    i32 gain;
+    f32 gain;
 };
 
 // backend/gpu/coding.rs

@@ -7,6 +7,7 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 using i32 = int;
+using i64 = long long;
 using f32 = float;
 
 constexpr u32 WARP = 32;

@@ -6,7 +6,7 @@ shared_constants! {
     MAX_PLANES: u32 = 23;
     /// Bits kept below the quantiser's step, from which the error of a whole block is summed.
     FRACTION_BITS: u32 = 8;
-    /// Bit-planes below a pass's own that its distortion gain looks at.
+    /// The leading bits of that fraction, from which each pass's distortion gain is summed.
     GAIN_PLANES: u32 = 3;
 
     /// A symbol is a byte: its context times two, plus its decision. Context 0 codes nothing, and

@@ -80,8 +80,8 @@ impl CodedBlock {
 pub(crate) struct Pass {
     /// The fewest bytes from which this pass and those before it decode.
     pub length: u32,
-    /// The squared error that it removes, in sixteenths of the square of its plane's step.
-    pub gain: i32,
+    /// The squared error that it removes, in squared steps, times 2^(2 + [`constants::GAIN_PLANES`] - plane).
+    pub gain: f32,
 }
 
 #[derive(Clone, Copy)]

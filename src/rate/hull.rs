@@ -1,7 +1,10 @@
 //! The convex hull of each code-block's rate and distortion, as segments sorted by slope.
 
 use crate::{
-    backend::{CodedBlock, CodedFrame, constants::FRACTION_BITS},
+    backend::{
+        CodedBlock, CodedFrame,
+        constants::{FRACTION_BITS, GAIN_PLANES},
+    },
     codestream::{Cut, first_inclusion_bits},
     plan::{Block, BlockSet, Plan, Quantiser},
 };
@@ -96,19 +99,18 @@ impl<'a> Hull<'a> {
     /// The squared error in the picture that each pass of a block removes.
     fn gains(&self, index: usize) -> impl Iterator<Item = f64> {
         let block = &self.coded.blocks[index];
-        let unit = f64::from(self.quantiser.energies[self.band(index)]) / 16.0;
+        let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(4 << GAIN_PLANES);
         (2..).zip(self.coded.passes_of(block)).map(move |(place, pass)| {
             let plane = block.planes - 1 - place / 3;
-            f64::from(pass.gain) * unit * (1i64 << (2 * plane)) as f64
+            f64::from(pass.gain) * unit * f64::from(1 << plane)
         })
     }
 
-    /// A block's squared error after its first `passes`. Summing what is left out, and not
-    /// subtracting what is kept, keeps the gains' coarseness from swamping a small error.
+    /// A block's squared error after its first `passes`.
     fn block_error(&self, index: usize, passes: u16) -> f64 {
         let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(1 << (2 * FRACTION_BITS));
-        f64::from(self.coded.blocks[index].residual) * unit
-            + self.gains(index).skip(passes.into()).sum::<f64>().max(0.0)
+        let left_out: f64 = self.gains(index).skip(passes.into()).sum();
+        (f64::from(self.coded.blocks[index].residual) * unit + left_out).max(0.0)
     }
 
     pub fn squared_error(&self, cuts: &[Cut]) -> f64 {

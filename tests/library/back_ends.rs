@@ -28,11 +28,11 @@ fn random_jobs_decode_in_openjpeg() {
             if config.settings.rate == Rate::Lossless {
                 assert!(comparison.is_exact(), "seed {seed}: {config:?}");
             } else if !config.convert_to_rgb {
-                // The estimate is rough on flat patterns, where every coefficient errs alike.
+                // The estimate leaves out rounding, the decoder's precision, and errors that add up across bands.
                 let rms = |squared_error: f64| (squared_error / format.samples() as f64).sqrt();
                 let (actual, expected) = (rms(comparison.squared_error()), rms(packet.squared_error));
                 assert!(
-                    actual <= 2.0 * expected + format.peak() / 50.0,
+                    actual <= 2.0 * expected + 0.5 + format.peak() / 1e4,
                     "seed {seed}: error {actual}, not {expected}: {config:?}"
                 );
             }

@@ -1,18 +1,20 @@
 //! EBCOT's context modelling: the symbols and the distortion gain of each coding pass. The twin of
 //! cuda/modelling.cu.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, mask8x64, prelude::*, u8x64};
 
 use super::{
     Output,
-    bit_planes::{BitPlanes, FIRST_PLANE, Mask, Shape},
+    bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Shape},
     contexts::PlaneSymbols,
     mq::MqCoder,
 };
 use crate::{
     backend::{
         CodedBlock, Pass,
-        constants::{GAIN_PLANES, MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
+        constants::{MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
     },
     plan::{Block, Plan, Quantiser, Wavelet},
 };
@@ -75,7 +77,7 @@ impl BlockCoder {
         for plane in (0..planes).rev() {
             self.symbols.advance(simd, &self.planes, plane, block.orientation);
             self.emit_plane(simd, plane);
-            let gains = if notes_passes { self.gains(plane) } else { [0; 3] };
+            let gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
             // The first plane has only a cleanup pass.
             for (symbols, gain) in self.passes.iter().zip(gains).skip(if plane + 1 == planes { 2 } else { 0 })
             {
@@ -125,28 +127,33 @@ impl BlockCoder {
 
     /// The squared error that each pass removes; cuda/modelling.cu derives the formula.
     #[inline(always)]
-    fn gains(&self, plane: usize) -> [i32; 3] {
-        let Shape { first, end, .. } = self.planes.shape;
-        let symbols = &*self.symbols;
-        let slice = |index: usize| -> &Mask { &self.planes.slices[FIRST_PLANE + plane - index] };
-        let mut gains = [0u64; 3];
-        let mut refined = 0;
-        for word in first..end {
-            let count = |mask: u64| u64::from(mask.count_ones());
-            let (propagated, refinement, cleaned) =
-                (symbols.propagated[word], symbols.refinement[word], symbols.cleaned[word]);
-            gains[0] += 15 * count(propagated);
-            refined += count(refinement);
-            gains[2] += 15 * count(cleaned);
-            for bit in 0..GAIN_PLANES as usize {
-                let lower = slice(GAIN_PLANES as usize - bit)[word];
-                gains[0] += (6 << bit) * count(propagated & lower);
-                gains[1] += (2 << bit) * count(refinement & !(lower ^ slice(0)[word]));
-                gains[2] += (6 << bit) * count(cleaned & lower);
-            }
+    fn gains(&self, plane: usize) -> [f32; 3] {
+        let words = self.planes.shape.first..self.planes.shape.end;
+        let PlaneSymbols { propagated, refinement, cleaned, .. } = &*self.symbols;
+        let (under, bits) =
+            (&self.planes.slices[1..FIRST_PLANE + plane], &self.planes.slices[FIRST_PLANE + plane]);
+        let mut sums = [0; 3];
+        for lower in under.iter().rev() {
+            sums = [
+                2 * sums[0] + count(words.clone(), |word| propagated[word] & lower[word]),
+                2 * sums[1] + count(words.clone(), |word| refinement[word] & !(lower[word] ^ bits[word])),
+                2 * sums[2] + count(words.clone(), |word| cleaned[word] & lower[word]),
+            ];
         }
-        [gains[0] as i32, gains[1] as i32 - 3 * refined as i32, gains[2] as i32]
+        let unit = 1 << under.len();
+        [
+            12 * sums[0] + (6 + 3 * unit) * count(words.clone(), |word| propagated[word]),
+            4 * sums[1] + (2 - unit) * count(words.clone(), |word| refinement[word]),
+            12 * sums[2] + (6 + 3 * unit) * count(words, |word| cleaned[word]),
+        ]
+        .map(|gain| gain as f32)
     }
+}
+
+#[inline(always)]
+fn count(words: Range<usize>, mask: impl Fn(usize) -> u64) -> i64 {
+    // The bound lets the loop drop its index checks, and vectorise.
+    (words.start..words.end.min(EMPTY.len())).map(|word| i64::from(mask(word).count_ones())).sum()
 }
 
 /// A symbol for each sample of a word, whose bits from the lowest are the masks'.
