@@ -142,10 +142,18 @@ impl OpenJob {
         let Progress { frames, duration, .. } = totals.progress;
         let rate = self.config.settings.rate;
         let psnr = self.description.video.format.psnr(totals.squared_error / frames as f64);
+        let bytes = writer.finish()?;
+        let numbered = OutputKind::of(&self.output)?.pattern().and_then(|pattern| pattern.files().ok());
+        let older = numbered.map_or(0, |files| files.len() as u64).saturating_sub(frames);
+        if older > 0 {
+            self.notes.push(format!(
+                "{older} older files match the output's pattern too, and are left as they are"
+            ));
+        }
         Ok(Summary {
             frames,
             duration,
-            bytes: writer.finish()?,
+            bytes,
             bit_rate: totals.progress.bit_rate(),
             largest_frame: totals.largest_frame,
             lossless: rate == Rate::Lossless,

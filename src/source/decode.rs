@@ -167,11 +167,12 @@ impl Decoder {
 
     /// Removes the complaints that `is_due` picks, and gives the first.
     fn take_complaint(&mut self, is_due: impl Fn(&Complaint, u64) -> bool) -> Option<String> {
-        // An open GOP begins with frames that refer to the GOP before it. They are never shown.
+        // An open GOP begins with frames that refer to the GOP before it. They are never shown, and
+        // its first frame only lists those references.
         let first_pts = self.first_pts;
         let is_leading = |complaint: &Complaint| {
             complaint.pts.is_some()
-                && complaint.pts < first_pts
+                && complaint.pts <= first_pts
                 && complaint.text.to_lowercase().contains("ref")
         };
         self.complaints.retain(|(complaint, _)| !is_leading(complaint));

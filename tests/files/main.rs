@@ -1,9 +1,30 @@
-//! The program on files: inputs, containers and failures.
+//! The program on files: inputs, containers and failures. FFmpeg makes the inputs and judges the outputs.
 
 #[macro_use]
 #[path = "../support/mod.rs"]
 mod support;
 
+mod command_line;
+mod damage;
+mod display;
+mod failures;
+mod folder;
+mod images;
+mod outputs;
+mod pixel_formats;
+mod sound;
+mod timing;
+
 fn main() {
-    support::run([]);
+    support::run([
+        command_line::trials(),
+        damage::trials(),
+        display::trials(),
+        failures::trials(),
+        images::trials(),
+        outputs::trials(),
+        pixel_formats::trials(),
+        sound::trials(),
+        timing::trials(),
+    ]);
 }

@@ -1,0 +1,119 @@
+//! The kinds of output.
+
+use libtest_mimic::Trial;
+use mj2enc::{
+    Bytes, ColourModel, Config, Device, DeviceOptions, Encoder, Format, Frame, Rational,
+    container::{Description, WriteOptions, Writer},
+};
+
+use crate::folder::{CLIP, Folder, MJ2, number};
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        mediainfo_knows_the_file["ffmpeg", "mediainfo"],
+        strict_files_have_only_the_standards_boxes["ffmpeg"],
+        numbered_files_have_their_sound_beside_them["ffmpeg"],
+        standard_output_gets_the_same_codestreams["ffmpeg"],
+        long_movies_keep_their_times["ffmpeg"],
+        the_writer_refuses_what_it_cannot_hold,
+    ]
+}
+
+fn tagged_clip() -> Folder {
+    Folder::with(&format!(
+        "{CLIP},setsar=3/2 -f lavfi -i anoisesrc=r=48000:d=1 -pix_fmt yuv444p -timecode 01:00:00:00 \
+         -c:v ffv1 -c:a pcm_s24le in.mov"
+    ))
+}
+
+fn mediainfo_knows_the_file() {
+    let folder = tagged_clip();
+    folder.encode("in.mov -o out.mj2");
+    let found: serde_json::Value =
+        serde_json::from_slice(&folder.run("mediainfo", "--Output=JSON out.mj2")).unwrap();
+    let [video, sound, timecode] = [1, 2, 3].map(|track| &found["media"]["track"][track]);
+    assert_eq!(
+        [&video["Format"], &video["FrameCount"], &video["PixelAspectRatio"]],
+        ["JPEG 2000", "25", "1.500"]
+    );
+    assert_eq!([&sound["Format"], &sound["BitDepth"], &sound["SamplingCount"]], ["PCM", "24", "48000"]);
+    assert_eq!(timecode["TimeCode_FirstFrame"], "01:00:00:00");
+}
+
+fn strict_files_have_only_the_standards_boxes() {
+    let folder = tagged_clip();
+    folder.refuse("in.mov --strict -o out.mj2", &["24 bits", "--audio-bits 16"]);
+    let summary = folder.encode("in.mov --strict --audio-bits 16 -o out.mj2 --verify");
+    assert!(summary["notes"].to_string().contains("timecode"));
+    let file = folder.read("out.mj2");
+    let count = |kind: &str| file.windows(4).filter(|bytes| *bytes == kind.as_bytes()).count();
+    assert_eq!(
+        ["nclx", "pasp", "tmcd", "edts", "chan", "jp2h", "twos", "jp2c"].map(count),
+        [0, 0, 0, 0, 0, 1, 1, 25]
+    );
+    assert_eq!(folder.stream("out.mj2", "v:0")["sample_aspect_ratio"], "3:2");
+}
+
+fn numbered_files_have_their_sound_beside_them() {
+    let folder = Folder::with(&format!(
+        "{CLIP} -f lavfi -i anoisesrc=r=48000:d=1 -ac 6 -c:v ffv1 -c:a pcm_s24le in.mkv"
+    ));
+    for extension in ["j2c", "jp2"] {
+        let pattern = format!("{extension}/%06d.{extension}");
+        folder.encode(&format!("in.mkv -o {pattern} --verify"));
+        let names = folder.names(extension);
+        assert_eq!(
+            (names.len(), &*names[0], &*names[25]),
+            (26, &*format!("000000.{extension}"), "audio.wav")
+        );
+        folder.assert_same_pictures("in.mkv", &pattern, "yuv420p");
+        assert!(
+            folder.sound(&format!("{extension}/audio.wav"), 0, "s24le") == folder.sound("in.mkv", 0, "s24le")
+        );
+        folder.refuse(&format!("in.mkv -o {pattern}"), &["exists"]);
+        folder.refuse(&format!("{pattern} -y -o {pattern}"), &["is the input"]);
+        // The older frames 10 to 24 would pass for part of the new sequence.
+        let notes = folder.encode(&format!("in.mkv --frames ..10 -o {pattern}"))["notes"].to_string();
+        assert!(notes.contains("15 older files"), "{notes}");
+    }
+    folder.encode("in.mkv --frames 10..12 --no-audio -o part/%d.j2c");
+    assert_eq!(folder.names("part"), ["10.j2c", "11.j2c"]);
+    folder.refuse("in.mkv -o one.j2c", &["%06d.j2c"]);
+    folder.refuse("in.mkv -o out.mp4", &[".mj2 or .mov"]);
+}
+
+fn standard_output_gets_the_same_codestreams() {
+    let folder = Folder::with(&format!("{CLIP} -f lavfi -i sine=d=1 -c:v ffv1 in.mkv"));
+    folder.encode("in.mkv -o frames/%d.j2c");
+    let files: Vec<_> = (0..25).flat_map(|frame| folder.read(&format!("frames/{frame}.j2c"))).collect();
+    assert!(folder.run(MJ2, "encode in.mkv --json -o -") == files);
+}
+
+fn one_pixel() -> (Description, Bytes) {
+    let format = Format::new(1, 1, ColourModel::Grey, 8);
+    let encoder =
+        Encoder::new(&Config::new(format), &Device::open(&DeviceOptions::default()).unwrap()).unwrap();
+    let packets = encoder.encode_all([Frame::from_samples(&[[7]], &format).unwrap()]).unwrap();
+    (Description::new(format, Rational::new(90000, 1)), packets[0].data.clone())
+}
+
+/// Past 2^32 ticks, which needs the 64-bit headers.
+fn long_movies_keep_their_times() {
+    let (folder, (description, codestream)) = (Folder::new(), one_pixel());
+    let mut writer = Writer::create(&folder.path("out.mj2"), &description, &WriteOptions::default()).unwrap();
+    (0..6).for_each(|_| writer.write_frame(codestream.clone(), 900_000_001).unwrap());
+    writer.finish().unwrap();
+    assert_eq!(folder.times("out.mj2", "v:0")[5].round(), 50000.0);
+    assert_eq!(number(&folder.stream("out.mj2", "v:0")["duration"]).round(), 60000.0);
+}
+
+fn the_writer_refuses_what_it_cannot_hold() {
+    let (folder, (mut description, codestream)) = (Folder::new(), one_pixel());
+    let create =
+        |description: &_| Writer::create(&folder.path("out.mj2"), description, &WriteOptions::default());
+    assert!(create(&description).unwrap().finish().is_err());
+    assert!(create(&description).unwrap().write_frame(codestream, 0).is_err());
+    description.video.timescale = 0;
+    assert!(create(&description).is_err());
+    assert!(folder.names(".").is_empty());
+}
