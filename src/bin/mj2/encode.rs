@@ -18,6 +18,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use mj2enc::{
     Device,
+    check::verify as check,
     container::Pattern,
     pipeline::{self, Job},
 };
@@ -142,12 +143,33 @@ impl Session {
         if !self.args.quiet && !self.args.json {
             say(&report);
         }
-        let json = serde_json::to_value(&report)?;
-        //VERIFY
+        let mut json = serde_json::to_value(&report)?;
+        let check = self.args.verify.then(|| self.verify(job, report.summary.lossless)).transpose()?;
+        if let Some(check) = &check {
+            json["verify"] = serde_json::to_value(check)?;
+            if !check.passed() || !self.args.quiet && !self.args.json {
+                say(check.to_string().trim_end());
+            }
+        }
         if self.args.json {
             self.print_json(&json)?;
         }
+        ensure!(
+            check.is_none_or(|check| check.passed()),
+            "{} failed verification; do not keep it",
+            report.output
+        );
         Ok(())
+    }
+
+    fn verify(&self, job: &Job, lossless: bool) -> anyhow::Result<check::Report> {
+        let source = job.source_options()?;
+        let options = check::Options {
+            source: Some((&job.input, &source)),
+            min_psnr: lossless.then_some(f64::INFINITY),
+            threads: source.threads,
+        };
+        crate::verify::with_progress(&job.output, &options)
     }
 
     fn print_json(&self, line: &serde_json::Value) -> anyhow::Result<()> {
