@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         converted_and_widened_pictures_pass["ffmpeg"],
         a_starved_copy_passes_and_another_picture_fails["ffmpeg"],
         another_encoders_lossy_53_needs_a_bound["opj_compress"],
+        separate_fields_are_woven["opj_compress"],
     ]
 }
 
@@ -171,16 +172,38 @@ fn a_starved_copy_passes_and_another_picture_fails() {
     }
 }
 
-fn another_encoders_lossy_53_needs_a_bound() {
+const AGAINST_RAW: &str = "--source in.raw --raw-size 64x64 --raw-format gray --fps 24";
+
+/// A workshop with a grey picture in `in.raw`, and in `a.mj2` what `encode` makes of its samples.
+fn with_foreign_frame(encode: impl FnOnce(Format, &[u16]) -> Vec<u8>) -> Workshop {
     let (shop, format) = (Workshop::new(), Format::new(64, 64, ColourModel::Grey, 8));
-    let picture = Pattern::Natural.samples(&format, 1, 0);
-    fs::write(shop.path("in.raw"), picture[0].iter().map(|&sample| sample as u8).collect::<Vec<_>>())
-        .unwrap();
+    let picture = Pattern::Natural.samples(&format, 1, 0).remove(0);
+    fs::write(shop.path("in.raw"), picture.iter().map(|&sample| sample as u8).collect::<Vec<_>>()).unwrap();
     let description = Description::new(format, Rational::new(24, 1));
     let mut writer = Writer::create(&shop.path("a.mj2"), &description, &WriteOptions::default()).unwrap();
-    writer.write_frame(opj_compress(&format, &picture, &["-r", "5"]).into(), 1).unwrap();
+    writer.write_frame(encode(format, &picture).into(), 1).unwrap();
     writer.finish().unwrap();
-    let verify = "verify a.mj2 --source in.raw --raw-size 64x64 --raw-format gray --fps 24";
-    shop.fails(verify, &["frame 0", "--min-psnr"]);
-    assert!(shop.mj2(&format!("{verify} --min-psnr 30")).contains("largest error"));
+    shop
+}
+
+fn another_encoders_lossy_53_needs_a_bound() {
+    let shop = with_foreign_frame(|format, picture| opj_compress(&format, &[picture.into()], &["-r", "5"]));
+    shop.fails(&format!("verify a.mj2 {AGAINST_RAW}"), &["frame 0", "--min-psnr"]);
+    assert!(shop.mj2(&format!("verify a.mj2 {AGAINST_RAW} --min-psnr 30")).contains("largest error"));
+}
+
+fn separate_fields_are_woven() {
+    let mut first_box = 0;
+    let shop = with_foreign_frame(|format, picture| {
+        let [top, bottom] = [0, 1].map(|first| {
+            let rows: Vec<_> = picture.chunks(64).skip(first).step_by(2).collect();
+            opj_compress(&Format { height: 32, ..format }, &[rows.concat()], &[])
+        });
+        first_box = top.len() as u32 + 8;
+        [&top[..], &(bottom.len() as u32 + 8).to_be_bytes(), b"jp2c", &bottom].concat()
+    });
+    shop.fails("verify a.mj2", &["frame 0: it is 32 high, and its track 64"]);
+    let at = shop.samples("a.mj2", 0)[0].offset as usize;
+    shop.alter("a.mj2", "two.mj2", |bytes| bytes[at..at + 4].copy_from_slice(&first_box.to_be_bytes()));
+    assert!(shop.mj2(&format!("verify two.mj2 {AGAINST_RAW}")).contains("exact"));
 }

@@ -56,7 +56,7 @@ fn judges(report: &Report) -> Markup {
         div.scroll { table {
             tr { th { "Judge" } th { "Role" } th { "Version" } @for head in Report::COUNTS { th.number { (head) } } }
             @for judge in &report.judges { tr {
-                td { (judge.name) }
+                td.tight { (judge.name) }
                 td { (word(judge.role)) }
                 @if let Some(reason) = &judge.skipped {
                     td.muted colspan="6" { "Skipped: " (reason) }
