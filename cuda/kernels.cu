@@ -3,6 +3,8 @@
 
 #include "wavelet.cu"
 
+#include "reconstruct.cu"
+
 #include "modelling.cu"
 
 #include "mq.cu"

@@ -76,6 +76,8 @@ DEVICE u32 top_bit(u32 value) {
     return result;
 }
 
+DEVICE void prefetch_line(const void *at) { asm volatile("prefetch.L2 [%0];" : : "l"(at)); }
+
 // Casting through the global address space lets the compiler use its loads and stores.
 template <typename T> DEVICE T *global_pointer(u64 address) {
     return (T *)(__attribute__((address_space(1))) T *)address;

@@ -69,6 +69,7 @@ inline u32 funnel_left(u32 low, u32 high, u32 by) { return (u64(high) << 32 | lo
 inline u32 funnel_right(u32 low, u32 high, u32 by) { return (u64(high) << 32 | low) >> by % 32; }
 inline u32 select_bits(u32 mask, u32 ones, u32 zeros) { return (ones & mask) | (zeros & ~mask); }
 inline u32 opaque(u32 value) { return value; }
+inline void prefetch_line(const void *) {}
 inline u32 top_bit(u32 value) { return value ? 31 - __builtin_clz(value) : ~0u; }
 
 template <typename T> T *global_pointer(u64 address) { return reinterpret_cast<T *>(address); }

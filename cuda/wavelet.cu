@@ -4,15 +4,9 @@
 // A lane owns four neighbouring columns and slides down them, lifting vertically in registers and
 // horizontally through shuffles. A warp owns a strip of STRIP_COLUMNS by `segment_rows` output rows
 // in one tile; its first and last lanes only supply the halo.
-#include "filters.cuh"
-#include "records.cuh"
+#include "lifting.cuh"
 
-// plan/geometry.rs
-struct Decomposition {
-    u32 width, height, tile_width, tile_height;
-    u32 input, input_stride;
-    u32 bands[4], band_stride;
-};
+constexpr i32 PREFETCH_ROWS = 4;
 
 struct WaveletArgs {
     Global<const FrameRows> frames;
@@ -20,38 +14,6 @@ struct WaveletArgs {
     u64 frame_words;
     Global<const Decomposition> components;
     u32 first_component, segment_rows, depth, sample_bytes;
-};
-
-constexpr u32 WAVELET_THREADS = 128;
-
-// The part of a component that a warp transforms, in the coordinates of the level's input.
-struct Strip {
-    i32 left, right, top, bottom; // of the tile
-    i32 x;                        // of this lane's first column
-    i32 first_row, end_row;       // of the output
-    bool exists;
-
-    DEVICE Strip(const Decomposition &level, u32 segment_rows) {
-        // A tile's left edge is even, and lanes start at multiples of four.
-        const u32 strips = (level.tile_width + level.tile_width % 4 + STRIP_COLUMNS - 1) / STRIP_COLUMNS;
-        const u32 segments = (level.tile_height + 2 * segment_rows - 1) / (2 * segment_rows);
-        const u32 across = strips * ((level.width + level.tile_width - 1) / level.tile_width);
-        const u32 warp = (block_x() * WAVELET_THREADS + thread_index()) / WARP;
-        const u32 column = warp % across, row = warp / across;
-        left = column / strips * level.tile_width;
-        right = lesser(left + level.tile_width, level.width);
-        top = row / segments * level.tile_height;
-        bottom = lesser(top + level.tile_height, level.height);
-        const i32 start = (left & ~3) + column % strips * STRIP_COLUMNS;
-        x = start + 4 * (i32(lane_index()) - 1);
-        first_row = top / 2 + row % segments * segment_rows;
-        end_row = lesser<i32>(first_row + segment_rows, (bottom + 1) / 2);
-        exists = start < right && top < bottom && first_row < end_row;
-    }
-
-    DEVICE bool is_interior() const { return x >= left && x + 4 <= right; }
-    // Lanes beyond the halo compute values that nobody uses, so they need not reflect far.
-    DEVICE u32 column(u32 index) const { return mirror(lesser<i32>(x + index, right + 4), left, right); }
 };
 
 // Reads planar samples of one component, or of three with the colour transform.
@@ -65,14 +27,14 @@ template <typename Filter, u32 COUNT> struct SampleReader {
     bool wide, whole;
 
     DEVICE SampleReader(const WaveletArgs &args, const Strip &strip, u32 component)
-        : depth(args.depth), wide(args.sample_bytes == 2), whole(strip.is_interior()) {
+        : depth(args.depth), wide(args.sample_bytes == 2), whole(strip.reads_whole()) {
 #pragma unroll
         for (u32 c = 0; c < COUNT; c++) {
             rows[c] = args.frames[block_z()].components[component + c];
             whole &= (rows[c].first.address | rows[c].stride) % 8 == 0;
         }
 #pragma unroll
-        for (u32 i = 0; i < 4; i++) columns[i] = strip.column(i) * args.sample_bytes;
+        for (u32 i = 0; i < 4; i++) columns[i] = strip.column_to_read(i) * args.sample_bytes;
     }
 
     DEVICE Words2 fetch_words(const u8 *row) const {
@@ -92,6 +54,12 @@ template <typename Filter, u32 COUNT> struct SampleReader {
         for (u32 c = 0; c < COUNT; c++)
             raw.words[c] = fetch_words(&rows[c].first[u64(y) * u32(rows[c].stride)]);
         return raw;
+    }
+
+    DEVICE void prefetch(u32 y) const {
+#pragma unroll
+        for (u32 c = 0; c < COUNT; c++)
+            prefetch_line(&rows[c].first[u64(y) * u32(rows[c].stride) + columns[0]]);
     }
 
     // At 8 bits the mask also drops the second byte that each selector picks.
@@ -118,9 +86,9 @@ template <typename Filter> struct BandReader {
 
     DEVICE BandReader(const WaveletArgs &args, const Strip &strip, u32 component)
         : band(&args.coefficients[block_z() * args.frame_words + args.components[component].input]),
-          stride(args.components[component].input_stride), whole(strip.is_interior()) {
+          stride(args.components[component].input_stride), whole(strip.reads_whole()) {
 #pragma unroll
-        for (u32 i = 0; i < 4; i++) columns[i] = strip.column(i);
+        for (u32 i = 0; i < 4; i++) columns[i] = strip.column_to_read(i);
     }
 
     DEVICE Raw fetch(u32 y) const {
@@ -129,45 +97,14 @@ template <typename Filter> struct BandReader {
         return {{row[columns[0]], row[columns[1]], row[columns[2]], row[columns[3]]}};
     }
 
+    DEVICE void prefetch(u32 y) const { prefetch_line(band + y * stride + columns[0]); }
+
     DEVICE void decode(const Raw &raw, typename Filter::Value (&values)[1][4]) const {
 #pragma unroll
         for (u32 i = 0; i < 4; i++) values[0][i] = Filter::from_bits(raw.at[i]);
     }
 };
 
-// The lifting of one column, fed two rows at a time. Its output lags by STAGES - 1 pairs.
-template <typename Filter> struct ColumnLifter {
-    using Value = typename Filter::Value;
-    Value evens[Filter::STAGES], odds[Filter::STAGES];
-
-    // Takes an odd row and the even row below it; leaves a high and a low value in their places.
-    DEVICE void push(Value &odd, Value &even) {
-#pragma unroll
-        for (i32 stage = 0; stage < Filter::STAGES; stage++) {
-            const Value high = Filter::predict(stage, odd, evens[stage] + even);
-            const Value low = Filter::update(stage, evens[stage], odds[stage] + high);
-            odd = stage + 1 < Filter::STAGES ? odds[stage] : high;
-            evens[stage] = even;
-            odds[stage] = high;
-            even = low;
-        }
-    }
-};
-
-// Lifts a row that is spread over the warp, leaving low values at even places.
-template <typename Filter> DEVICE void lift_row(typename Filter::Value (&at)[4]) {
-#pragma unroll
-    for (i32 stage = 0; stage < Filter::STAGES; stage++) {
-        const auto next = Filter::from_bits(shuffle_down(Filter::to_bits(at[0]), 1));
-        at[1] = Filter::predict(stage, at[1], at[0] + at[2]);
-        at[3] = Filter::predict(stage, at[3], at[2] + next);
-        const auto before = Filter::from_bits(shuffle_up(Filter::to_bits(at[3]), 1));
-        at[0] = Filter::update(stage, at[0], before + at[1]);
-        at[2] = Filter::update(stage, at[2], at[1] + at[3]);
-    }
-}
-
-// Bit i of `inside` says that this lane's column i is its to write.
 template <typename Filter>
 DEVICE void store_row(const typename Filter::Value (&at)[4], u32 inside, u32 *low, u32 *high) {
     if (inside == 15) {
@@ -180,13 +117,6 @@ DEVICE void store_row(const typename Filter::Value (&at)[4], u32 inside, u32 *lo
     }
 }
 
-DEVICE u32 owned_columns(const Strip &strip) {
-    u32 inside = 0;
-#pragma unroll
-    for (i32 i = 0; i < 4; i++) inside |= (strip.x + i >= strip.left && strip.x + i < strip.right) << i;
-    return lane_index() == 0 || lane_index() == WARP - 1 ? 0 : inside;
-}
-
 template <typename Filter, typename Reader> DEVICE void decompose(const WaveletArgs &args) {
     constexpr u32 COUNT = Reader::COMPONENTS;
     const u32 component = args.first_component + block_y();
@@ -194,7 +124,8 @@ template <typename Filter, typename Reader> DEVICE void decompose(const WaveletA
     const Strip strip(level, args.segment_rows);
     if (!strip.exists) return;
     const Reader reader(args, strip, component);
-    const u32 inside = owned_columns(strip);
+    const u32 inside = strip.owned_columns();
+    const bool is_first = strip.x == strip.left, is_last = strip.x + 4 == strip.right;
     u32 *const frame = &args.coefficients[block_z() * args.frame_words] + strip.x / 2;
     // Components under one colour transform are laid out alike, a fixed distance apart.
     const u32 spacing = COUNT > 1 ? args.components[component + 1].bands[LL] - level.bands[LL] : 0;
@@ -212,6 +143,10 @@ template <typename Filter, typename Reader> DEVICE void decompose(const WaveletA
     for (i32 row = strip.first_row - 2 * Filter::STAGES + 1; row < strip.end_row; row++) {
         reader.decode(next_odd, odd);
         reader.decode(next_even, even);
+        if (PREFETCH_ROWS && y >= 0 && y + PREFETCH_ROWS + 2 < lesser(strip.bottom, 2 * strip.end_row + 4)) {
+            reader.prefetch(y + PREFETCH_ROWS + 1);
+            reader.prefetch(y + PREFETCH_ROWS + 2);
+        }
         if (row + 1 < strip.end_row) {
             next_odd = reader.fetch(mirror(++y, strip.top, strip.bottom));
             next_even = reader.fetch(mirror(++y, strip.top, strip.bottom));
@@ -223,8 +158,8 @@ template <typename Filter, typename Reader> DEVICE void decompose(const WaveletA
 #pragma unroll
         for (u32 c = 0; c < COUNT; c++) {
             u32 *const to = frame + (c * spacing + row * level.band_stride);
-            lift_row<Filter>(even[c]);
-            lift_row<Filter>(odd[c]);
+            lift_row<Filter>(even[c], is_first, is_last);
+            lift_row<Filter>(odd[c], is_first, is_last);
             store_row<Filter>(even[c], inside, to + level.bands[LL], to + level.bands[HL]);
             store_row<Filter>(odd[c], inside_odd, to + level.bands[LH], to + level.bands[HH]);
         }
@@ -237,7 +172,7 @@ template <typename Filter, u32 COUNT> DEVICE void copy_samples(const WaveletArgs
     const Strip strip(args.components[component], args.segment_rows);
     if (!strip.exists) return;
     const SampleReader<Filter, COUNT> reader(args, strip, component);
-    const u32 inside = owned_columns(strip);
+    const u32 inside = strip.owned_columns();
 #pragma unroll 1
     for (i32 y = 2 * strip.first_row; y < lesser(2 * strip.end_row, strip.bottom); y++) {
         typename Filter::Value values[COUNT][4];

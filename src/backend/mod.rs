@@ -42,6 +42,9 @@ pub(crate) trait Worker: Send {
     /// The result of one job of the last call to [`Worker::code`].
     fn coded(&self, job: usize) -> CodedFrame<'_>;
 
+    /// The squared error of each of these frames once it is decoded.
+    fn measure(&mut self, trials: &[Trial]) -> Result<Vec<u64>>;
+
     /// Puts the pieces of each job's outline in their places. Returns buffers that each hold one or
     /// more of the codestreams, in order and with nothing between them.
     fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>>;
@@ -51,6 +54,13 @@ pub(crate) trait Worker: Send {
 pub(crate) struct Job {
     pub frame: usize,
     pub quantiser: Quantiser,
+}
+
+/// A lossy frame whose blocks are each cut at the end of a bit-plane.
+pub(crate) struct Trial<'a> {
+    pub job: &'a Job,
+    /// For each block, its lowest planes that are left out.
+    pub dropped_planes: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -102,6 +112,8 @@ impl CodedFrame<'_> {
 pub(crate) struct Staffing {
     /// The most frames in a batch.
     pub batch: usize,
+    /// The most of them in host memory, which bounds what they take of it.
+    pub host_batch: usize,
     /// How many workers may hold frames that they have not yet read.
     pub loading: usize,
 }

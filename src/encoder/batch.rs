@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Packet;
 use crate::{
-    backend::{Clock, Device, Job, Worker},
+    backend::{Clock, Device, Job, Trial, Worker},
     error::{Error, Result},
     picture::Frame,
     plan::{BlockSet, Plan},
@@ -83,8 +83,13 @@ impl BatchCoder {
                 if round.is_empty() {
                     break;
                 }
+                let searches: Vec<Search> = round.iter().map(|(_, slot)| slot.search.clone()).collect();
                 match self.run_round(set, &mut round, clock) {
-                    Err(Error::OutOfMemory(_)) if round.len() > 1 => self.most_jobs = round.len() / 2,
+                    Err(Error::OutOfMemory(_)) if round.len() > 1 => {
+                        // As if the round had never been, so that the output stays the same.
+                        self.most_jobs = round.len() / 2;
+                        round.iter_mut().zip(searches).for_each(|((_, slot), search)| slot.search = search);
+                    }
                     result => result?,
                 }
             }
@@ -110,8 +115,22 @@ impl BatchCoder {
         let reviews = round.par_iter_mut().zip(&jobs).zip(coded);
         let reviews =
             reviews.map(|(((_, slot), job), coded)| slot.search.review(plan, &job.quantiser, coded));
-        let decisions: Vec<Option<Decision>> = self.device.on_threads(|| reviews.collect::<Result<_>>())?;
+        let mut decisions: Vec<Option<Decision>> =
+            self.device.on_threads(|| reviews.collect::<Result<_>>())?;
         clock.lap("rate control and tier-2");
+
+        let trials = jobs.iter().zip(&decisions).filter_map(|(job, decision)| {
+            Some(Trial { job, dropped_planes: decision.as_ref()?.dropped_planes.as_deref()? })
+        });
+        let trials: Vec<_> = trials.collect();
+        if !trials.is_empty() {
+            let errors = self.worker.measure(&trials)?;
+            let tried = round.iter_mut().zip(&mut decisions).filter(|(_, decision)| decision.is_some());
+            for (((_, slot), decision), error) in tried.zip(errors) {
+                *decision = decision.take().and_then(|decision| slot.search.confirm(decision, error as f64));
+            }
+            clock.lap("measuring the error");
+        }
 
         let decided =
             || decisions.iter().enumerate().filter_map(|(job, decision)| Some((job, decision.as_ref()?)));

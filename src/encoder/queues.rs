@@ -19,11 +19,13 @@ use crate::{
     backend::{Clock, Staffing},
     error::{Error, Result},
     picture::{Frame, PlaneSize},
-    plan::Plan,
+    plan::{Goal, Plan},
 };
 
 /// How long a batch that is not full waits for one more frame.
 const LINGER: Duration = Duration::from_micros(200);
+
+const WINDOW_BYTES: usize = 1600 << 20;
 
 type Batch = Vec<Result<Packet>>;
 
@@ -130,7 +132,7 @@ struct Inlet {
     batches: Sender<Receiver<Batch>>,
     alive: Receiver<()>,
     next_index: u64,
-    batch: usize,
+    staffing: Staffing,
 }
 
 impl Inlet {
@@ -140,8 +142,10 @@ impl Inlet {
             recv(self.alive) -> _ => None,
             recv(self.frames) -> frame => frame.ok(),
         }?;
+        let is_on_host = first.planes.iter().any(|plane| plane.host_bytes().is_ok());
+        let most = if is_on_host { self.staffing.host_batch } else { self.staffing.batch };
         let more = std::iter::from_fn(|| self.frames.recv_timeout(LINGER).ok());
-        let frames: Vec<Frame> = std::iter::once(first).chain(more).take(self.batch).collect();
+        let frames: Vec<Frame> = std::iter::once(first).chain(more).take(most).collect();
         let (packets, receiver) = bounded(1);
         self.batches.send(receiver).ok()?;
         self.next_index += frames.len() as u64;
@@ -158,22 +162,24 @@ impl Drop for Permit<'_> {
     }
 }
 
+/// How many frames may be between the sender and the receiver. A slow receiver turns them all into
+/// packets, which may be as large as frames unless there is a cap.
+fn window_size(plan: &Plan, staffing: Staffing, workers: usize) -> usize {
+    let cap = if let Goal::Bytes(cap) = plan.target.goal { cap as usize } else { usize::MAX };
+    let affordable = WINDOW_BYTES / plan.frame_bytes().min(cap);
+    ((workers + 2) * staffing.batch).min(affordable.max(staffing.loading + 1))
+}
+
 pub(super) fn start(
     plan: &Plan,
     staffing: Staffing,
     coders: Vec<BatchCoder>,
 ) -> Result<(FrameSender, PacketReceiver)> {
-    let (frame_sender, frames) = bounded(staffing.batch);
-    let (window_sender, window) = bounded((coders.len() + 2) * staffing.batch);
+    let (frame_sender, frames) = bounded(staffing.host_batch);
+    let (window_sender, window) = bounded(window_size(plan, staffing, coders.len()));
     let (batch_sender, batches) = unbounded();
     let (_alive, alive) = bounded(0);
-    let inlet = Arc::new(Mutex::new(Inlet {
-        frames,
-        batches: batch_sender,
-        alive,
-        next_index: 0,
-        batch: staffing.batch,
-    }));
+    let inlet = Arc::new(Mutex::new(Inlet { frames, batches: batch_sender, alive, next_index: 0, staffing }));
     let permits = bounded(staffing.loading);
     let open = Some(Outlet { batches, current: None, window, _alive });
     let mut receiver = PacketReceiver { ready: VecDeque::new(), put_back: 0, open, threads: Vec::new() };

@@ -96,6 +96,21 @@ impl Geometry {
         geometry
     }
 
+    /// For a buffer that also holds a decoded picture: where each component starts and its stride,
+    /// and the buffer's size. With no levels the picture is the bands themselves.
+    pub fn picture(&self, levels: u32) -> (Vec<[u32; 2]>, usize) {
+        let mut end = self.words;
+        let place = |shape: &Decomposition| {
+            if levels == 0 {
+                return [shape.bands[0], shape.band_stride];
+            }
+            let (start, stride) = (end, (shape.width as usize).next_multiple_of(ROW_ALIGNMENT));
+            end += stride * shape.height as usize;
+            [start as u32, stride as u32]
+        };
+        (self.decompositions[0].iter().map(place).collect(), end)
+    }
+
     fn decompose(
         &mut self,
         format: &Format,

@@ -6,7 +6,7 @@ use crate::{
         constants::{FRACTION_BITS, GAIN_PLANES},
     },
     codestream::{Cut, first_inclusion_bits},
-    plan::{Block, BlockSet, Plan, Quantiser},
+    plan::{Block, BlockSet, Goal, Plan, Quantiser},
 };
 
 /// A step from one hull point of a block to the next.
@@ -71,11 +71,13 @@ impl<'a> Hull<'a> {
         points.clear();
         points.push(Point::default());
         let mut point = Point::default();
+        // The error can be measured only where a cleanup pass ends.
+        let whole_planes = matches!(self.plan.target.goal, Goal::SquaredError(_));
         for (pass, gain) in self.coded.passes_of(block).iter().zip(self.gains(index)) {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
             point.bits = (8 * pass.length + first_inclusion_bits(point.cut)).max(point.bits + 1);
             point.gain += gain * self.importance(index);
-            if point.gain <= points[points.len() - 1].gain {
+            if point.gain <= points[points.len() - 1].gain || whole_planes && point.cut.passes % 3 != 1 {
                 continue;
             }
             while let [.., before, last] = points[..]

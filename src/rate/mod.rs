@@ -7,10 +7,11 @@
 
 mod fit;
 mod hull;
+mod psnr;
 
-use self::{fit::Fitter, hull::Hull};
+use self::{fit::Fitter, hull::Hull, psnr::Homing};
 use crate::{
-    backend::CodedFrame,
+    backend::{CodedBlock, CodedFrame},
     codestream::{self, Cut, Outline},
     error::{Error, Result, ensure},
     plan::{BlockSet, Goal, Plan, Quantiser},
@@ -37,19 +38,25 @@ pub(crate) fn tuning(name: &str, default: f64) -> f64 {
 pub(crate) struct Decision {
     pub outline: Outline,
     pub squared_error: f64,
+    /// If set, the frame is to be measured with each block less these planes, and then confirmed.
+    pub dropped_planes: Option<Vec<u8>>,
 }
 
 /// The state of one frame between rounds.
+#[derive(Clone)]
 pub(crate) struct Search {
     /// The blocks to code next.
     pub set: BlockSet,
     /// The quantiser to code them with, in sample values.
     size: f64,
     filling: Option<Filling>,
+    /// Until a frame with a PSNR to reach can come no nearer to it.
+    homing: Option<Homing>,
 }
 
 /// A small frame has few passes, and no choice of them may come near its cap. The quantiser is then
 /// made finer in shrinking strides, which lengthens every pass a little.
+#[derive(Clone)]
 struct Filling {
     best_size: f64,
     best_length: u64,
@@ -70,7 +77,9 @@ impl Search {
             // No picture needs finer steps than noise does, whose error is a twelfth of their square.
             Goal::SquaredError(error) => (BlockSet::Sample, (6.0 * error / samples).sqrt()),
         };
-        Self { set, size: size.max(FINEST), filling: None }
+        let homing =
+            if let Goal::SquaredError(error) = plan.target.goal { Some(Homing::new(error)) } else { None };
+        Self { set, size: size.max(FINEST), filling: None, homing }
     }
 
     pub fn quantiser(&self, plan: &Plan) -> Quantiser {
@@ -109,10 +118,13 @@ impl Search {
                 fitter.add_layer(hull.cuts_above(LEAST_SLOPE * self.size * self.size));
                 !self.refine_if_flat(plan, coded)
             }
-            Goal::SquaredError(error) => {
-                let slope = hull.slope_at_error(error, |_| 1.0);
+            Goal::SquaredError(_) => {
+                let slope =
+                    self.homing.as_ref().map_or(0.0, |homing| hull.slope_at_error(homing.allowed, |_| 1.0));
                 fitter.add_layer(hull.cuts_above(slope));
-                !self.refine_if_flat(plan, coded) && !self.refine_if_coarse(slope)
+                let is_flat = self.refine_if_flat(plan, coded);
+                self.homing.take_if(|_| is_flat);
+                !is_flat && (slope > 0.0 || !self.refine_if_coarse(slope))
             }
             Goal::Bytes(cap) => {
                 let slope = fitter.add_capped_layer(cap);
@@ -127,7 +139,26 @@ impl Search {
         ensure!(length <= limit, "the codestream would take {length} bytes; the limit is {limit}");
         let squared_error =
             if plan.target.goal == Goal::Lossless { 0.0 } else { hull.squared_error(fitter.last_layer()) };
-        Ok(Some(Decision { outline: fitter.outline(), squared_error }))
+        let dropped = |(block, cut): (&CodedBlock, &Cut)| block.planes as u8 - cut.passes.div_ceil(3) as u8;
+        let is_measured = matches!(plan.target.goal, Goal::SquaredError(_));
+        let dropped_planes =
+            is_measured.then(|| coded.blocks.iter().zip(fitter.last_layer()).map(dropped).collect());
+        Ok(Some(Decision { outline: fitter.outline(), squared_error, dropped_planes }))
+    }
+
+    /// Looks at a decision's measured error. Without a decision, the frame needs another round.
+    pub fn confirm(&mut self, decision: Decision, squared_error: f64) -> Option<Decision> {
+        if std::env::var_os("MJ2_TRACE").is_some() {
+            eprintln!("size {:.3} measured {:.3}", self.size, squared_error / decision.squared_error);
+        }
+        let Some(size) = self.homing.as_mut().and_then(|homing| homing.correct(self.size, squared_error))
+        else {
+            return Some(Decision { squared_error, ..decision });
+        };
+        // If the goal is out of reach, the next round keeps everything.
+        self.homing.take_if(|homing| homing.is_hopeless());
+        self.size = if self.homing.is_some() { size.max(FINEST) } else { FINEST };
+        None
     }
 
     fn review_sample(&mut self, plan: &Plan, hull: &Hull) {

@@ -1,7 +1,10 @@
 //! Seeded random jobs: the CPU back end against OpenJPEG, and the kernels against the CPU back end.
 
 use libtest_mimic::Trial;
-use mj2enc::{Backend, Bytes, Device, Frame, Plane, Rate, check::openjpeg};
+use mj2enc::{
+    Backend, Bytes, Device, Frame, Plane, Rate,
+    check::{Pattern, openjpeg},
+};
 
 use crate::cases::{CPU, Case, encode, open};
 
@@ -15,9 +18,10 @@ pub fn trials() -> Vec<Trial> {
 
 fn random_jobs_decode_in_openjpeg() {
     for seed in 0..400 {
-        let Case { config, pictures, frames } = Case::new(seed, 200);
+        let Case { config, patterns, pictures, frames } = Case::new(seed, 200);
         let format = config.coded_format();
-        for (packet, picture) in encode(&config, &CPU, &frames).iter().zip(&pictures) {
+        for ((packet, picture), pattern) in encode(&config, &CPU, &frames).iter().zip(&pictures).zip(patterns)
+        {
             let decoded = openjpeg::decode(&packet.data)
                 .unwrap_or_else(|error| panic!("seed {seed}: {error}: {config:?}"));
             assert!(
@@ -27,6 +31,16 @@ fn random_jobs_decode_in_openjpeg() {
             let comparison = decoded.compare(&format, picture).unwrap();
             if config.settings.rate == Rate::Lossless {
                 assert!(comparison.is_exact(), "seed {seed}: {config:?}");
+            } else if let (Rate::Psnr(goal), false) = (config.settings.rate, config.convert_to_rgb)
+                // A board's samples can all fall on a half, which decoders round differently.
+                && pattern != Pattern::Checker(1)
+            {
+                let (decoded, stated) = (comparison.psnr(), format.psnr(packet.squared_error));
+                assert!(stated >= goal && decoded >= goal - 0.1, "seed {seed}: {decoded} dB: {config:?}");
+                assert!(
+                    stated > 70.0 || (decoded - stated).abs() < 0.1,
+                    "seed {seed}: {decoded} dB, not {stated}: {config:?}"
+                );
             } else if !config.convert_to_rgb {
                 // The estimate leaves out rounding, the decoder's precision, and errors that add up across bands.
                 let rms = |squared_error: f64| (squared_error / format.samples() as f64).sqrt();

@@ -39,6 +39,7 @@ pub fn ycbcr(width: u32, height: u32, depth: u32, subsampling: Subsampling) -> F
 /// A job with everything drawn at random.
 pub struct Case {
     pub config: Config,
+    pub patterns: Vec<Pattern>,
     pub pictures: Vec<Vec<Vec<u16>>>,
     pub frames: Vec<Frame>,
 }
@@ -57,11 +58,13 @@ impl Case {
             Pattern::Checker(1),
             Pattern::White,
         ];
-        let pictures: Vec<_> = (0..rng.u64(1..4))
-            .map(|frame| pick(rng, &patterns).samples(&config.format, seed, frame))
+        let patterns: Vec<_> = (0..rng.u64(1..4)).map(|_| pick(rng, &patterns)).collect();
+        let pictures: Vec<_> = (0..)
+            .zip(&patterns)
+            .map(|(frame, pattern)| pattern.samples(&config.format, seed, frame))
             .collect();
         let frames = pictures.iter().map(|picture| pack(&config, picture, rng)).collect();
-        Self { config, pictures, frames }
+        Self { config, patterns, pictures, frames }
     }
 }
 

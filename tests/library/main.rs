@@ -5,8 +5,12 @@
 mod support;
 
 mod back_ends;
+mod calls;
 mod cases;
+mod lossless;
+mod lossy;
+mod peers;
 
 fn main() {
-    support::run([back_ends::trials()]);
+    support::run([lossless::trials(), lossy::trials(), back_ends::trials(), calls::trials()]);
 }

@@ -7,6 +7,7 @@ mod contexts;
 mod filters;
 mod modelling;
 mod mq;
+mod reconstruct;
 mod samples;
 mod wavelet;
 
@@ -17,13 +18,13 @@ use rayon::prelude::*;
 
 use self::modelling::BlockCoder;
 use super::{
-    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Worker, buffers::zeroed,
+    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, buffers::zeroed,
 };
 use crate::{
     codestream::Outline,
     error::Result,
     picture::Frame,
-    plan::{Block, BlockSet, Plan},
+    plan::{Block, BlockSet, Goal, Plan},
 };
 
 /// Frames with this many samples between them keep every thread busy.
@@ -40,7 +41,7 @@ pub(super) fn name(threads: usize) -> String {
 pub(super) fn hire(plan: &Arc<Plan>, device: &Device) -> (Staffing, Vec<Box<dyn Worker>>) {
     let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 1).min(device.threads() + 1);
     let worker = |_| Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new())) as Box<dyn Worker>;
-    (Staffing { batch: 1, loading: count }, (0..count).map(worker).collect())
+    (Staffing { batch: 1, host_batch: 1, loading: count }, (0..count).map(worker).collect())
 }
 
 struct CpuWorker {
@@ -51,6 +52,9 @@ struct CpuWorker {
     coefficients: Vec<Vec<u32>>,
     /// For each job.
     results: Vec<Results>,
+    /// Only if the error is measured: the batch itself, and room to decode a frame.
+    frames: Vec<Frame>,
+    decoded: Vec<f32>,
 }
 
 /// The coded blocks of one task, or of a whole frame.
@@ -78,7 +82,15 @@ struct Results {
 
 impl CpuWorker {
     fn new(plan: Arc<Plan>, device: Device, level: Level) -> Self {
-        Self { plan, device, level, coefficients: Vec::new(), results: Vec::new() }
+        Self {
+            plan,
+            device,
+            level,
+            coefficients: Vec::new(),
+            results: Vec::new(),
+            frames: Vec::new(),
+            decoded: Vec::new(),
+        }
     }
 }
 
@@ -90,6 +102,9 @@ impl Worker for CpuWorker {
         for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
             let samples = samples::Samples::new(&self.plan, frame)?;
             self.device.on_threads(|| wavelet::transform(self.level, &self.plan, &samples, coefficients));
+        }
+        if let Goal::SquaredError(_) = self.plan.target.goal {
+            self.frames = frames.to_vec();
         }
         clock.lap("colour and wavelet");
         Ok(())
@@ -132,6 +147,22 @@ impl Worker for CpuWorker {
     fn coded(&self, job: usize) -> CodedFrame<'_> {
         let Output { blocks, passes, .. } = &self.results[job].frame;
         CodedFrame { blocks, passes }
+    }
+
+    fn measure(&mut self, trials: &[Trial]) -> Result<Vec<u64>> {
+        let (plan, level) = (&*self.plan, self.level);
+        if self.decoded.is_empty() {
+            self.decoded = zeroed(plan.geometry.picture(plan.style.levels).1)?;
+        }
+        let measure = |Trial { job, dropped_planes }: &Trial| {
+            let source = samples::Samples::new(plan, &self.frames[job.frame])?;
+            let coefficients = bytemuck::cast_slice(&self.coefficients[job.frame]);
+            let frame = reconstruct::Reconstruction { level, plan, decoded: &mut self.decoded };
+            Ok(self
+                .device
+                .on_threads(|| frame.squared_error(coefficients, &job.quantiser, dropped_planes, &source)))
+        };
+        trials.iter().map(measure).collect()
     }
 
     fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>> {

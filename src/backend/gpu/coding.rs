@@ -69,7 +69,7 @@ impl Coding {
     fn shares(plan: &Plan) -> [usize; 3] {
         let planes =
             if plan.style.wavelet == Wavelet::Reversible { plan.format.depth as usize - 2 } else { 3 };
-        let blocks = plan.geometry.blocks.len();
+        let blocks = plan.geometry.blocks.len().max(plan.sample.blocks.len());
         let passes = if plan.notes_passes() { 3 * (planes + 2) * size_of::<Pass>() } else { 0 };
         let pool = plan.format.samples() * (2 * planes + 3) / 2 * 17 / 16
             + blocks * (CHUNK * (3 * planes + 4) + CODEWORD_SLACK as usize + passes);

@@ -7,8 +7,10 @@ mod driver;
 #[cfg(feature = "emulator")]
 mod emulator;
 mod gather;
+mod reconstruct;
 mod tables;
 mod transform;
+mod unpack;
 
 use std::sync::Arc;
 
@@ -17,20 +19,23 @@ use self::{
     card::{Card, Memory, Queue},
     coding::Coding,
     gather::Gather,
+    reconstruct::Reconstruction,
     tables::Tables,
     transform::Transform,
 };
-use super::{Clock, CodedFrame, Device, HostBuffer, Job, Staffing, Worker, buffers::BufferPool};
+use super::{Clock, CodedFrame, Device, HostBuffer, Job, Staffing, Trial, Worker, buffers::BufferPool};
 use crate::{
     codestream::Outline,
     error::Result,
     picture::{Frame, Plane, PlaneData},
-    plan::{BlockSet, Plan, Wavelet},
+    plan::{BlockSet, Goal, Plan, Wavelet},
 };
 
 /// The share of a card's free memory that an encoder plans to use.
 const MEMORY_SHARE: f64 = 0.8;
-const MOST_FRAMES_IN_BATCH: usize = 64;
+const MOST_FRAMES_IN_BATCH: usize = 128;
+/// The most bytes of a batch in host memory. Three such batches can be waiting.
+const HOST_BATCH_BYTES: usize = 300 << 20;
 
 fn tuning(name: &str, default: usize) -> usize {
     std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
@@ -90,7 +95,7 @@ impl Gpus {
     pub fn hire(&self, plan: &Arc<Plan>, device: &Device) -> Result<(Staffing, Vec<Box<dyn Worker>>)> {
         let (most_workers, batch_samples) = match plan.style.wavelet {
             Wavelet::Reversible => (4, 150),
-            Wavelet::Irreversible => (6, 200),
+            Wavelet::Irreversible => (8, 400),
         };
         let (most_workers, batch_samples) =
             (tuning("MJ2_WORKERS", most_workers), tuning("MJ2_SAMPLES", batch_samples) * 1_000_000);
@@ -100,13 +105,18 @@ impl Gpus {
             let sharers = self.cards.iter().filter(|other| other.card.ordinal() == name).count();
             free = free.min(memory.card.free_memory()? / sharers);
         }
-        let per_frame = Transform::bytes_per_frame(plan) + Coding::bytes_per_frame(plan) + plan.frame_bytes();
+        let per_frame = Transform::bytes_per_frame(plan)
+            + Coding::bytes_per_frame(plan)
+            + plan.frame_bytes()
+            + Reconstruction::bytes(plan) / 2;
         let room = (free as f64 * MEMORY_SHARE) as usize / per_frame;
         let count = (room / 2).clamp(1, most_workers);
         let batch = plan
             .batch
             .unwrap_or((batch_samples / plan.format.samples()).min(tuning("MJ2_MOST", MOST_FRAMES_IN_BATCH)));
         let batch = batch.min(room / count).max(1);
+
+        let host_batch = (HOST_BATCH_BYTES / plan.frame_bytes()).clamp(1, batch);
 
         let mut workers: Vec<Box<dyn Worker>> = Vec::new();
         for memory in &self.cards {
@@ -115,14 +125,15 @@ impl Gpus {
                 let (plan, tables, buffers) = (plan.clone(), tables.clone(), self.buffers.clone());
                 workers.push(Box::new(GpuWorker {
                     queue: Queue::new(memory)?,
-                    shared: Shared { plan, tables, device: device.clone(), buffers, batch },
+                    shared: Shared { plan, tables, device: device.clone(), buffers, batch, host_batch },
                     transform: Transform::default(),
                     coding: Coding::default(),
                     gather: Gather::default(),
+                    reconstruction: Reconstruction::default(),
                 }));
             }
         }
-        Ok((Staffing { batch, loading: self.cards.len() + 1 }, workers))
+        Ok((Staffing { batch, host_batch, loading: self.cards.len() + 1 }, workers))
     }
 }
 
@@ -133,13 +144,17 @@ struct Shared {
     device: Device,
     buffers: Arc<BufferPool>,
     batch: usize,
+    host_batch: usize,
 }
 
 impl Shared {
     /// How many frames to make room for when `count` have come: few enough that a short job starts
     /// quickly, and in few steps, since freeing memory stalls the whole card.
     fn room_for(&self, count: usize) -> usize {
-        if count > 1 { self.batch } else { 1 }
+        [1, self.host_batch.min(self.batch), self.batch]
+            .into_iter()
+            .find(|&room| room >= count)
+            .unwrap_or(count)
     }
 }
 
@@ -150,11 +165,12 @@ struct GpuWorker {
     transform: Transform,
     coding: Coding,
     gather: Gather,
+    reconstruction: Reconstruction,
 }
 
 impl Worker for GpuWorker {
     fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()> {
-        let Self { queue, shared, transform, coding, gather } = self;
+        let Self { queue, shared, transform, coding, gather, .. } = self;
         let mut reserve = |count| {
             transform.reserve(shared, queue, count).and_then(|()| coding.reserve(shared, queue, count))
         };
@@ -177,12 +193,18 @@ impl Worker for GpuWorker {
             jobs,
             clock,
         )?;
-        self.transform.release_frames();
+        if !matches!(self.shared.plan.target.goal, Goal::SquaredError(_)) {
+            self.transform.release_frames();
+        }
         Ok(())
     }
 
     fn coded(&self, job: usize) -> CodedFrame<'_> {
         self.coding.result(job)
+    }
+
+    fn measure(&mut self, trials: &[Trial]) -> Result<Vec<u64>> {
+        self.reconstruction.run(&self.shared, &mut self.queue, &self.transform, trials)
     }
 
     fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>> {

@@ -1,4 +1,4 @@
-//! Brings a batch to the card and turns it into wavelet coefficients (cuda/unpack.cu, cuda/wavelet.cu).
+//! Brings a batch to the card and turns it into wavelet coefficients (cuda/wavelet.cu).
 
 use bytemuck::{NoUninit, Pod, Zeroable};
 use rayon::prelude::*;
@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::{
     Shared,
     card::{Address, Buffer, Queue},
+    unpack::{unpack, unpacked_planes, unpacks},
 };
 use crate::{
     backend::{Clock, HostBuffer, constants::STRIP_COLUMNS},
@@ -14,12 +15,11 @@ use crate::{
     plan::{Decomposition, Plan, Wavelet},
 };
 
-const UNPACK_THREADS: usize = 256;
 const WAVELET_WARPS: usize = 4;
 /// Enough warps to fill a large card. A level with fewer is cut into shorter segments.
 const BUSY_WARPS: usize = 4096;
 /// Planes start on such lines, and rows that are repacked do too.
-const LINE: usize = 128;
+pub(super) const LINE: usize = 128;
 /// The bytes that one thread copies at a time into pinned memory.
 const STAGING_TASK: usize = 1 << 20;
 
@@ -32,18 +32,6 @@ struct Rows {
 }
 
 type FrameRows = [Rows; 4];
-
-#[derive(Clone, Copy, NoUninit)]
-#[repr(C)]
-struct UnpackArgs {
-    from: Address,
-    to: Address,
-    /// Width, height, step, bytes in a word, whether big-endian, and shift.
-    components: [[u32; 6]; 4],
-    matrix: [[f32; 4]; 3],
-    depth: u32,
-    converts: u32,
-}
 
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
@@ -63,22 +51,11 @@ pub(super) struct Transform {
     pub coefficients: Buffer,
     uploaded: Buffer,
     unpacked: Buffer,
+    /// Where the frames' components are; from `first_planar` on, as the wavelet kernels read them.
     rows: Buffer,
+    first_planar: usize,
     /// Planes in the caller's GPU memory, which queued kernels still read.
     borrowed: Vec<Plane>,
-}
-
-fn unpacks(plan: &Plan) -> bool {
-    plan.conversion.is_some() || !plan.layout.is_planar(&plan.format)
-}
-
-/// The strides and the sizes of the planes of 16-bit words that unpacking writes.
-fn unpacked_planes(plan: &Plan) -> impl Iterator<Item = (usize, usize)> {
-    (0..if unpacks(plan) { plan.format.components() } else { 0 }).map(|component| {
-        let (width, height) = plan.format.component_size(component);
-        let stride = (2 * width).next_multiple_of(LINE);
-        (stride, stride * height)
-    })
 }
 
 /// The widest rows that are uploaded with their padding.
@@ -119,10 +96,12 @@ impl Transform {
         clock: &mut Clock,
     ) -> Result<()> {
         let plan = &*shared.plan;
+        self.release_frames();
         let mut rows = self.upload(shared, queue, frames)?;
         clock.lap("upload");
+        self.first_planar = if unpacks(plan) { frames.len() } else { 0 };
         let mut next = self.unpacked.address;
-        for _ in frames {
+        for _ in 0..self.first_planar {
             let mut frame = FrameRows::default();
             for (rows, (stride, size)) in frame.iter_mut().zip(unpacked_planes(plan)) {
                 *rows = Rows { first: next, stride: stride as u64 };
@@ -131,15 +110,19 @@ impl Transform {
             rows.push(frame);
         }
         queue.write(self.rows.address, &rows)?;
+        let (planar, sample_bytes) = self.samples(plan, 0);
         if unpacks(plan) {
-            let unpacked = self.rows.address + size_of_val(&rows[..frames.len()]) as u64;
-            unpack(plan, queue, self.rows.address, unpacked, frames.len())?;
+            unpack(plan, queue, self.rows.address, planar, frames.len())?;
             queue.lap(clock, "unpacking")?;
-            self.decompose(shared, queue, unpacked, 2, frames.len())?;
-        } else {
-            self.decompose(shared, queue, self.rows.address, plan.format.depth.div_ceil(8), frames.len())?;
         }
+        self.decompose(shared, queue, planar, sample_bytes, frames.len())?;
         queue.lap(clock, "colour and wavelet")
+    }
+
+    /// The record of where a frame's planar samples are, and the bytes in each sample.
+    pub fn samples(&self, plan: &Plan, frame: usize) -> (Address, u32) {
+        let record = self.rows.address + ((self.first_planar + frame) * size_of::<FrameRows>()) as u64;
+        (record, if unpacks(plan) { 2 } else { plan.format.depth.div_ceil(8) })
     }
 
     /// Returns where each frame's components then are.
@@ -219,11 +202,7 @@ impl Transform {
                 _ => [("band", 0..level.len()), ("", 0..0)],
             };
             for (reader, components) in launches.into_iter().filter(|launch| !launch.1.is_empty()) {
-                let warps = |rows| {
-                    level[components.clone()].iter().map(|shape| warps(shape, rows)).max().unwrap_or(0)
-                };
-                let busy = |&rows: &u32| warps(rows) * components.len() * count >= BUSY_WARPS;
-                let segment_rows = [32, 16].into_iter().find(busy).unwrap_or(8);
+                let (grid, segment_rows) = wavelet_grid(&level[components.clone()], count);
                 let arguments = WaveletArgs {
                     frames,
                     coefficients: self.coefficients.address,
@@ -235,7 +214,6 @@ impl Transform {
                     depth: plan.format.depth,
                     sample_bytes,
                 };
-                let grid = [warps(segment_rows).div_ceil(WAVELET_WARPS), components.len(), count];
                 queue.launch(&format!("{filter}_{reader}{suffix}"), grid, 32 * WAVELET_WARPS, &arguments)?;
             }
         }
@@ -243,7 +221,15 @@ impl Transform {
     }
 }
 
-/// The warps that `Strip` in cuda/wavelet.cu divides a level among.
+/// The grid for one level of these components in some frames, and the output rows of each warp.
+pub(super) fn wavelet_grid(components: &[Decomposition], frames: usize) -> ([usize; 3], u32) {
+    let warps = |rows| components.iter().map(|shape| warps(shape, rows)).max().unwrap_or(0);
+    let is_busy = |&rows: &u32| warps(rows) * components.len() * frames >= BUSY_WARPS;
+    let segment_rows = [super::tuning("MJ2_ROWS", 32) as u32, 16].into_iter().find(is_busy).unwrap_or(8);
+    ([warps(segment_rows).div_ceil(WAVELET_WARPS), components.len(), frames], segment_rows)
+}
+
+/// The warps that `Strip` in cuda/lifting.cuh divides a level among.
 fn warps(shape: &Decomposition, segment_rows: u32) -> usize {
     let across = shape.width.div_ceil(shape.tile_width)
         * (shape.tile_width + shape.tile_width % 4).div_ceil(STRIP_COLUMNS);
@@ -259,25 +245,4 @@ fn stage(shared: &Shared, plane: &Plane, size: &PlaneSize) -> Result<HostBuffer>
         row[..size.row_bytes].copy_from_slice(&bytes[y * plane.stride..][..size.row_bytes]);
     });
     Ok(copy)
-}
-
-fn unpack(plan: &Plan, queue: &mut Queue, from: Address, to: Address, count: usize) -> Result<()> {
-    let mut components = [[0; 6]; 4];
-    for (index, (fields, packing)) in components.iter_mut().zip(&plan.layout.components).enumerate() {
-        let ((width, height), word) = (plan.format.component_size(index), packing.word);
-        *fields =
-            [width, height, packing.step, word.bytes(), word.is_big_endian().into(), packing.shift as usize]
-                .map(|field| field as u32);
-    }
-    let matrix = plan.conversion.map(|matrix| matrix.0);
-    let arguments = UnpackArgs {
-        from,
-        to,
-        components,
-        matrix: matrix.unwrap_or_default(),
-        depth: plan.format.depth,
-        converts: matrix.is_some().into(),
-    };
-    let grid = [(plan.format.width as usize).div_ceil(UNPACK_THREADS), plan.format.height as usize, count];
-    queue.launch("unpack", grid, UNPACK_THREADS, &arguments)
 }
