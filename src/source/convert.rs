@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{
     error::{Result, refusal},
-    ffi::{Memory, PlaneRows, read_component_row},
+    ffi::{Memory, PlaneRows, on_threads, read_component_row},
     pixels::{Pixels, Storage, palette, palette_has_alpha, plane_rows},
 };
 use crate::picture::{ColourModel, Format, Frame, Layout, Plane, PlaneSize};
@@ -88,7 +88,9 @@ impl Converter {
     ) -> Result<Plane> {
         let fill_all = |data: &mut [u8]| {
             let rows = data.par_chunks_mut(size.row_bytes).enumerate().with_min_len(64);
-            rows.for_each_init(Vec::new, |samples, (y, row)| fill(y, row, samples));
+            on_threads(&self.memory, || {
+                rows.for_each_init(Vec::new, |samples, (y, row)| fill(y, row, samples))
+            });
         };
         let len = size.row_bytes * size.rows;
         let data = if let Some(device) = self.memory.get() {

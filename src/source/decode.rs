@@ -7,6 +7,7 @@ use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 use super::{
     error::{Result, refusal},
     ffi::{self, Complaint, Memory, Watch},
+    jpeg2000,
 };
 
 /// What decoders log below the level of an error when they have made up samples.
@@ -81,6 +82,15 @@ impl Decoder {
             first_pts: None,
             starts_midway: None,
         })
+    }
+
+    /// Refuses a packet that FFmpeg would decode wrongly without a word.
+    pub fn check(&self, packet: &Packet) -> Result<()> {
+        if self.opened.id() == Id::JPEG2000 {
+            jpeg2000::check(packet.data().unwrap_or_default())
+        } else {
+            Ok(())
+        }
     }
 
     /// Call it only after [`Decoded::Hungry`]. `None` ends the stream.

@@ -141,13 +141,15 @@ impl Demuxer {
         let continuous = matches!(medium, media::Type::Video | media::Type::Audio);
         if let Some(dts) = packet.dts().filter(|_| continuous && self.file.has_discontinuities()) {
             let time = dts.rescale(time_base, TIME_BASE);
-            let jump =
-                self.expected.get(&packet.stream()).map_or(0, |&due| (time + self.shift).saturating_sub(due));
+            let jump = self
+                .expected
+                .get(&packet.stream())
+                .map_or(0, |&due| time.saturating_add(self.shift).saturating_sub(due));
             if !(-LONGEST_STEP_BACK..=LONGEST_GAP).contains(&jump) {
-                self.shift -= jump;
+                self.shift = self.shift.saturating_sub(jump);
             }
             let duration = packet.duration().rescale(time_base, TIME_BASE);
-            self.expected.insert(packet.stream(), time + self.shift + duration);
+            self.expected.insert(packet.stream(), time.saturating_add(self.shift).saturating_add(duration));
         }
         let shift = self.shift.rescale(TIME_BASE, time_base);
         packet.set_pts(packet.pts().map(|pts| pts.saturating_add(shift)));

@@ -10,6 +10,7 @@ use ffmpeg_next::{
 
 use super::{
     ffi::{self, Descriptor, StreamFacts, Tags},
+    jpeg2000,
     pixels::{self, Pixels},
     reader::known,
 };
@@ -25,6 +26,8 @@ pub(super) struct Container {
     pub facts: StreamFacts,
     side_data: Vec<(OnStream, Vec<u8>)>,
     timecode: Option<String>,
+    /// Whether the decoder will take YCbCr for RGB.
+    pub mislabelled: bool,
     /// The colour model that the decoder gives, before any filter.
     decoded_model: Option<ColourModel>,
 }
@@ -36,10 +39,12 @@ impl Container {
             input.metadata().get("timecode").map(String::from),
         ];
         let others = input.streams().map(|other| other.metadata().get("timecode").map(String::from));
+        let facts = StreamFacts::of(input, stream);
         Self {
-            facts: StreamFacts::of(input, stream),
+            facts,
             side_data: stream.side_data().map(|data| (data.kind(), data.data().to_vec())).collect(),
             timecode: own.into_iter().chain(others).flatten().next(),
+            mislabelled: jpeg2000::is_taken_for_rgb(stream, &facts),
             decoded_model: None,
         }
     }
@@ -125,7 +130,8 @@ impl Container {
             (colour.primaries, colour.transfer) = (1, 4);
         }
         if model == ColourModel::YCbCr {
-            let from_rgb = matches!(self.decoded_model, Some(ColourModel::Rgb | ColourModel::Xyz));
+            let from_rgb =
+                !self.mislabelled && matches!(self.decoded_model, Some(ColourModel::Rgb | ColourModel::Xyz));
             // Unless told otherwise, swscale makes YCbCr with the matrix of BT.601.
             colour.matrix =
                 Some(code(tags.matrix)).filter(|&code| code != Colour::UNSPECIFIED || !from_rgb).unwrap_or(6);

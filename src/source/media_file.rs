@@ -5,9 +5,10 @@ use std::{collections::VecDeque, path::Path};
 use ffmpeg_next::{
     Packet, Stream,
     codec::Id,
-    ffi::AV_CODEC_PROP_INTRA_ONLY,
+    ffi::{AV_CODEC_PROP_INTRA_ONLY, AVPixelFormat},
     format::{context::Input, stream::Disposition},
     frame, media,
+    packet::side_data,
 };
 
 use super::{
@@ -87,20 +88,26 @@ impl MediaFile {
                 None => left_out.extend(name_stream(&other)),
             }
         }
+        let has_dolby_vision = stream.side_data().any(|data| data.kind() == side_data::Type::DOVI_CONF);
+        left_out.extend(has_dolby_vision.then(|| "Dolby Vision metadata".into()));
         left_out.extend((input.nb_chapters() > 0).then(|| "chapters".into()));
         let mut notes =
             Vec::from_iter((!left_out.is_empty()).then(|| format!("left out: {}", left_out.join(", "))));
 
         let frame_rate = known(facts.frame_rate).or(known(stream.avg_frame_rate())).unwrap_or(DEFAULT_RATE);
         let clock = Clock { time_base: known(stream.time_base()).unwrap_or(frame_rate.invert()), frame_rate };
-        let counting = options.fps.is_some() || options.raw.is_some() || demuxer.is_images();
-        let chosen =
+        let mut counting = options.fps.is_some() || options.raw.is_some() || demuxer.is_images();
+        let mut chosen =
             if counting { Clock::counting(chosen_rate(options.fps, None, &mut notes)) } else { clock };
         if !audio.is_empty() && (f64::from(chosen.frame_rate) / f64::from(frame_rate) - 1.0).abs() > 1e-5 {
             return Err(refusal!(
                 "--fps would change the picture's speed from {frame_rate} frames a second and leave the sound \
                  behind; add --no-audio, or use --filter fps=RATE to drop or repeat frames"
             ));
+        }
+        if !audio.is_empty() {
+            // The rate is the input's own, and only the input's timestamps keep the sound in sync.
+            (counting, chosen) = (false, clock);
         }
         let guess = (input.duration() as f64 / 1e6 * f64::from(frame_rate)).round() as u64;
         let header = Header {
@@ -111,8 +118,9 @@ impl MediaFile {
             files: vec![path.into()],
             notes,
         };
-        // FFV1 is listed as intra-only, but carries its coder's state from frame to frame.
-        let independent = ffi::codec_properties(codec) & AV_CODEC_PROP_INTRA_ONLY != 0 && codec != Id::FFV1;
+        // FFV1 is listed as intra-only, but carries its coder's state from frame to frame, as others do a palette.
+        let has_state = codec == Id::FFV1 || facts.format == AVPixelFormat::AV_PIX_FMT_PAL8 as i32;
+        let independent = ffi::codec_properties(codec) & AV_CODEC_PROP_INTRA_ONLY != 0 && !has_state;
         let streams: Vec<_> = [&video].into_iter().chain(&audio).map(|track| track.stream).collect();
         demuxer.select(&streams, codec);
         let file = Self {
@@ -176,6 +184,7 @@ impl MediaFile {
             self.video.decoder.blame(packet.pts(), "its data is cut short or corrupt".into());
         }
         self.demuxer.complete(&mut packet)?;
+        self.video.decoder.check(&packet)?;
         self.video.decoder.send(Some(&packet));
         Ok(())
     }

@@ -9,6 +9,7 @@ mod describe;
 mod error;
 mod ffi;
 mod filter;
+mod jpeg2000;
 mod media_file;
 mod numbering;
 mod options;
@@ -87,9 +88,19 @@ impl Source {
             None => boxed(MediaFile::open(path, options, &memory)?),
         };
         let Header { clock, container, audio, frames, files, notes } = header;
+        let mislabelled = container.mislabelled;
+        if mislabelled && (options.filter.is_some() || options.pix_fmt.is_some()) {
+            return Err(refusal!(
+                "FFmpeg's filters would take this file's 4:4:4 YCbCr for RGB; encode it once with no options, \
+                 and filter the result"
+            ));
+        }
         let mut stream = Stream::new(reader, clock, container, &audio, options)?;
         let (image, time) = stream.peek()?;
-        let pixels = Pixels::of(&image)?;
+        let mut pixels = Pixels::of(&image)?;
+        if mislabelled {
+            pixels.format.model = crate::ColourModel::YCbCr;
+        }
         let timeline = &stream.timeline;
         let mut description = Description { audio, ..Description::new(pixels.format, timeline.frame_rate) };
         description.video.timescale = timeline.timescale;

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, bounded};
 use ffmpeg_next::{Packet, frame, packet::Flags};
 
 use super::{
-    Options,
+    Error, Options,
     decode::{Decoded, Decoder},
     demux::Demuxer,
     describe::Container,
@@ -28,6 +28,7 @@ use super::{
 struct Outcome {
     image: Option<frame::Video>,
     damage: Option<String>,
+    refusal: Option<Error>,
     stated_rate: Option<ffmpeg_next::Rational>,
 }
 
@@ -96,6 +97,7 @@ impl Reader for Sequence {
                     self.first.take().or_else(|| self.threads[place % self.threads.len()].recv().ok());
                 let outcome =
                     outcome.ok_or_else(|| refusal!("the thread that decodes frame {pts} has stopped"))?;
+                outcome.refusal.map_or(Ok(()), Err)?;
                 self.events.extend(outcome.damage.map(Event::Damage));
                 self.events.extend(outcome.image.map(|image| picture(Some(image))));
             } else {
@@ -117,6 +119,7 @@ fn decode(path: &Path, decoder: &mut Decoder, memory: &Memory) -> Outcome {
     packet.set_flags(Flags::KEY);
     let read = File::open(path)
         .and_then(|file| ffi::read_packet(&mut packet, &file, 0, file.metadata()?.len() as usize, memory));
+    outcome.refusal = decoder.check(&packet).err();
     let mut damage = read.err().map(|cause| cause.to_string());
     decoder.send(Some(&packet).filter(|_| damage.is_none()));
     loop {

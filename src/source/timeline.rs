@@ -5,6 +5,9 @@ use ffmpeg_next::Rational;
 use super::reader::Clock;
 use crate::container::gcd;
 
+/// Times are held within this many ticks, so that no sum of a few overflows.
+const FARTHEST: i64 = 1 << 58;
+
 pub(super) struct Timeline {
     time_base: Rational,
     pub frame_rate: crate::Rational,
@@ -54,16 +57,15 @@ impl Timeline {
     }
 
     fn ticks(&self, units: i64) -> i64 {
-        const FARTHEST: i128 = 1 << 60;
         let Rational(num, den) = self.time_base;
         let twice = 2 * i128::from(units) * i128::from(num) * i128::from(self.timescale) / i128::from(den);
-        ((twice + 1) >> 1).clamp(-FARTHEST, FARTHEST) as i64
+        ((twice + 1) >> 1).clamp((-FARTHEST).into(), FARTHEST.into()) as i64
     }
 
     /// The next frame's time, in ticks after the first frame.
     pub fn place(&mut self, pts: i64, duration: Option<i64>) -> i64 {
         let first = *self.first.get_or_insert(pts);
-        let mut time = self.ticks(pts.saturating_sub(first)) + self.shift;
+        let mut time = self.ticks(pts.saturating_sub(first)).saturating_add(self.shift).min(FARTHEST);
         let nearest = (time + self.period / 2).div_euclid(self.period) * self.period;
         self.tolerance = self.tolerance.filter(|&tolerance| (time - nearest).abs() <= tolerance);
         if self.tolerance.is_some() {
@@ -72,8 +74,9 @@ impl Timeline {
         match self.latest {
             // A new start, as where two recordings were joined.
             Some((latest, duration)) if time < latest - 2 * self.period => {
-                self.shift += latest + duration - time;
-                time = latest + duration;
+                let resumed = (latest + duration).min(FARTHEST).max(latest + 1);
+                self.shift = self.shift.saturating_add(resumed - time);
+                time = resumed;
             }
             // A repeated timestamp. The frame is kept, and those after it stay in step with the sound.
             Some((latest, _)) if time <= latest => time = latest + (self.period / 2).max(1),

@@ -48,6 +48,10 @@ fn full_size_chroma_shows_in_the_right_colours() {
         folder.assert_same_pictures("in.mkv", output, "yuv444p");
         folder.assert_same_pictures("in.mkv", output, "rgb24");
     }
+    // FFmpeg takes the strict form for RGB; as an input it must still count as YCbCr.
+    folder.encode("in.mkv --strict -o strict.mj2");
+    folder.encode("strict.mj2 -o out.mj2");
+    folder.assert_same_pictures("in.mkv", "out.mj2", "yuv444p");
     assert_eq!(folder.encode("in.mkv --psnr 55 -o out.mj2")["video"]["format"]["model"], "rgb");
     assert!(difference(&folder.pictures("in.mkv", "rgb24"), &folder.pictures("out.mj2", "rgb24")).1 < 1.0);
 }

@@ -9,14 +9,18 @@ use mj2enc::{
 use crate::folder::{CLIP, Folder, MJ2, number};
 
 pub fn trials() -> Vec<Trial> {
-    trials![
+    let mut trials = trials![
         mediainfo_knows_the_file["ffmpeg", "mediainfo"],
         strict_files_have_only_the_standards_boxes["ffmpeg"],
         numbered_files_have_their_sound_beside_them["ffmpeg"],
         standard_output_gets_the_same_codestreams["ffmpeg"],
         long_movies_keep_their_times["ffmpeg"],
         the_writer_refuses_what_it_cannot_hold,
-    ]
+        separate_fields_are_refused_as_an_input,
+    ];
+    // It needs 4.6 GB of disk, so it runs only with `--ignored`.
+    trials.extend(trials![movies_pass_4_gib].into_iter().map(|trial| trial.with_ignored_flag(true)));
+    trials
 }
 
 fn tagged_clip() -> Folder {
@@ -116,4 +120,29 @@ fn the_writer_refuses_what_it_cannot_hold() {
     description.video.timescale = 0;
     assert!(create(&description).is_err());
     assert!(folder.names(".").is_empty());
+}
+
+fn movies_pass_4_gib() {
+    let (folder, (mut description, codestream)) = (Folder::new(), one_pixel());
+    description.video.timescale = 1;
+    let mut writer = Writer::create(&folder.path("out.mj2"), &description, &WriteOptions::default()).unwrap();
+    let padded = Bytes::from([&codestream[..], &vec![0; 1 << 26]].concat());
+    (0..68).for_each(|_| writer.write_frame(padded.clone(), 1).unwrap());
+    writer.write_frame(codestream, 1).unwrap();
+    assert!(writer.finish().unwrap() > 68 << 26);
+    assert_eq!(folder.pictures("-ss 67 out.mj2", "gray"), [7, 7]);
+}
+
+fn separate_fields_are_refused_as_an_input() {
+    let (folder, (description, codestream)) = (Folder::new(), one_pixel());
+    let mut writer = Writer::create(&folder.path("in.mj2"), &description, &WriteOptions::default()).unwrap();
+    let size = (codestream.len() as u32 + 8).to_be_bytes();
+    writer.write_frame([&codestream[..], &size, b"jp2c", &codestream].concat().into(), 1).unwrap();
+    writer.finish().unwrap();
+    // Shortens the first box, so that the second is no longer inside it.
+    let mut file = folder.read("in.mj2");
+    let first = file.windows(4).position(|kind| kind == b"jp2c").unwrap();
+    file[first - 4..first].copy_from_slice(&size);
+    folder.write("in.mj2", file);
+    folder.refuse("in.mj2 -o out.mj2", &["two fields"]);
 }

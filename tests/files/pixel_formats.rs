@@ -105,10 +105,10 @@ fn every_format_is_kept_and_looks_the_same() {
         // FFmpeg stretches components of under 8 bits in ways of its own.
         let is_shallow =
             ["444le", "444be", "555", "565", "rgb8", "bgr8", "4_byte"].iter().any(|part| name.contains(part));
-        // These go to planar through YCbCr, but to packed RGBA exactly.
+        // FFmpeg rounds these and the msb formats on the way to planar, but keeps these as packed RGBA.
         let is_rgba = ["rgba", "bgra", "argb", "abgr"].contains(&name);
         let planar = planar_name(source.config().format, name)
-            .filter(|planar| !is_shallow && !is_rgba && names.contains(&&**planar));
+            .filter(|planar| !is_shallow && !is_rgba && !name.contains("msb") && names.contains(&&**planar));
         conversions
             .extend(planar.clone().map(|planar| (input(name, name), planar, format!("{name}.planar"))));
         let tolerance = if is_shallow { 16 } else { 2 * u8::from(!is_rgba) };

@@ -3,7 +3,7 @@
 use super::Dialect;
 use crate::{
     container::{AudioTrack, Description, FieldOrder, Pcm, Timecode, VideoTrack, boxes::Boxes, jp2},
-    picture::{ColourModel, Subsampling},
+    picture::{Colour, ColourModel, Subsampling},
 };
 
 fn entry(kind: &[u8; 4], fields: impl FnOnce(&mut Boxes)) -> Vec<u8> {
@@ -46,7 +46,11 @@ pub(super) fn video(video: &VideoTrack, dialect: Dialect) -> Vec<u8> {
 
 /// The boxes of ISO/IEC 14496-12 that say what `jp2h` cannot.
 fn display_boxes(b: &mut Boxes, video: &VideoTrack) {
-    let colour = video.colour;
+    let mut colour = video.colour;
+    if video.format.model == ColourModel::Xyz {
+        // Given their code, newer FFmpeg converts from these primaries again after it has made RGB.
+        colour.primaries = Colour::UNSPECIFIED;
+    }
     let implied = Description::new(video.format, video.frame_rate).video.colour;
     if colour != implied || matches!(video.format.model, ColourModel::YCbCr | ColourModel::Xyz) {
         b.add(b"colr", |b| {

@@ -17,6 +17,14 @@ use crate::{Device, HostBuffer};
 /// Where frames are put: FFmpeg's own memory until a device is set.
 pub type Memory = Arc<OnceLock<Device>>;
 
+/// Runs parallel work on the device's threads, if there is a device yet.
+pub fn on_threads<T: Send>(memory: &Memory, work: impl FnOnce() -> T + Send) -> T {
+    match memory.get() {
+        Some(device) => device.on_threads(work),
+        None => work(),
+    }
+}
+
 /// A reference to `len` bytes from the device, if there is one and it has the memory.
 fn device_buffer(memory: &Memory, len: usize) -> Option<*mut AVBufferRef> {
     unsafe extern "C" fn release(owner: *mut c_void, _: *mut u8) {
@@ -123,6 +131,7 @@ pub fn read_packet(
     };
     let (data, padding) = data.split_at_mut(len);
     padding.fill(0);
-    let pieces = data.par_chunks_mut(PIECE).enumerate();
-    pieces.try_for_each(|(index, piece)| file.read_exact_at(piece, offset + (index * PIECE) as u64))
+    let read =
+        |(index, piece): (usize, &mut [u8])| file.read_exact_at(piece, offset + (index * PIECE) as u64);
+    on_threads(memory, || data.par_chunks_mut(PIECE).enumerate().try_for_each(read))
 }

@@ -103,6 +103,16 @@ impl StreamFacts {
     }
 }
 
+/// The container's set-up data for the stream's decoder.
+pub fn extradata<'a>(stream: &'a Stream) -> &'a [u8] {
+    // SAFETY: the stream owns that many bytes, if any.
+    unsafe {
+        let parameters = &*(*stream.as_ptr()).codecpar;
+        let data = ptr::slice_from_raw_parts(parameters.extradata, parameters.extradata_size as usize);
+        data.as_ref().unwrap_or_default()
+    }
+}
+
 /// The codec's `AV_CODEC_PROP_*` flags.
 pub fn codec_properties(id: codec::Id) -> c_int {
     // SAFETY: descriptors are static.

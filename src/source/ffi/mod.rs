@@ -7,10 +7,10 @@ mod input;
 mod log;
 mod planes;
 
-pub(super) use buffers::{Memory, open_decoder, read_packet};
+pub(super) use buffers::{Memory, on_threads, open_decoder, read_packet};
 pub(super) use fields::{
-    StreamFacts, Tags, audio_planes, codec_properties, ignore_stream, indexed_end, is_hidden, parse_timecode,
-    set_picture_tags, sink_frame_rate,
+    StreamFacts, Tags, audio_planes, codec_properties, extradata, ignore_stream, indexed_end, is_hidden,
+    parse_timecode, set_picture_tags, sink_frame_rate,
 };
 pub(super) use input::InputFile;
 pub(super) use log::{Complaint, Watch, explain};
