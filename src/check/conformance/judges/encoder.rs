@@ -77,7 +77,7 @@ pub(super) fn twin(device: &Device) -> Result<Found, String> {
     let options =
         DeviceOptions { backend: Backend::Cpu, threads: Some(device.threads()), ..Default::default() };
     let cpu = Device::open(&options).map_err(|error| error.to_string())?;
-    Ok(Found::each(cpu.name().into(), move |coded| {
+    Ok(Found::each(env!("CARGO_PKG_VERSION").into(), move |coded| {
         let (_, packets) = encode(coded.case, &cpu)?;
         expect("the number of frames", packets.len(), coded.frames.len())?;
         for (index, (frame, packet)) in coded.frames.iter().zip(packets).enumerate() {
