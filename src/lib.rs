@@ -22,4 +22,4 @@ pub use bytes::Bytes;
 pub use encoder::{Encoder, FrameSender, Packet, PacketReceiver};
 pub use error::{Error, Result};
 pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Subsampling};
-pub use plan::{Coder, Config, Progression, Rate, Settings, Size};
+pub use plan::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size};

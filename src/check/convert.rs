@@ -1,23 +1,119 @@
-//! The conversion that a lossy encode makes, worked out again in double precision.
+//! What an encode does to a frame before the transform, worked out again in double precision.
 
 use super::{Error, Result};
-use crate::{Colour, Format};
+use crate::{ColourModel, Config, Denoise, Format, Profile, plan::Gamut};
 
-/// Turns 4:4:4 YCbCr into full-range RGB of the same depth (ITU-T H.273, 8.3). Alpha stays.
-pub(super) fn ycbcr_to_rgb(format: &Format, colour: &Colour, samples: &mut [Vec<u16>]) -> Result<()> {
-    let (Some((kr, kb)), [first, second, third, ..]) = (colour.luma_weights(), samples) else {
-        return Err(Error::Unlike(format!("{format} with matrix {} has no RGB form", colour.matrix)));
-    };
-    let (peak, unit) = (format.peak(), f64::from(1 << (format.depth - 8)));
-    let (black, luma_range, chroma_range) =
-        if colour.full_range { (0.0, peak, peak) } else { (16.0 * unit, 219.0 * unit, 224.0 * unit) };
-    for ((first, second), third) in first.iter_mut().zip(second).zip(third) {
-        let y = (f64::from(*first) - black) / luma_range;
-        let [cb, cr] = [*second, *third].map(|chroma| (f64::from(chroma) - 128.0 * unit) / chroma_range);
-        let (red, blue) = (y + 2.0 * (1.0 - kr) * cr, y + 2.0 * (1.0 - kb) * cb);
-        let green = (y - kr * red - kb * blue) / (1.0 - kr - kb);
-        [*first, *second, *third] =
-            [red, green, blue].map(|light| (light.clamp(0.0, 1.0) * peak).round() as u16);
+/// The samples that a lossless codestream would hold, given those of a frame in `config.format`.
+pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<Vec<u16>>> {
+    let (format, coded) = (&config.format, config.coded_format());
+    if config.settings.denoise == Some(Denoise::Median) {
+        for (component, samples) in samples.iter_mut().enumerate() {
+            *samples = median(&Grid::new(format, component, samples));
+        }
     }
-    Ok(())
+    if coded == *format {
+        return Ok(samples);
+    }
+    let gamut = if config.settings.profile == Some(Profile::Dci) { Gamut::of(config)? } else { None };
+    let signal = Signal::new(config)?;
+    let grids: Vec<_> =
+        samples.iter().enumerate().map(|(index, plane)| Grid::new(format, index, plane)).collect();
+    let mut converted = vec![Vec::new(); 3];
+    for (y, x) in (0..format.height).flat_map(|y| (0..format.width).map(move |x| (y, x))) {
+        let mut values = signal.at(&grids, x, y);
+        if format.alpha && !coded.alpha {
+            let alpha = f64::from(grids[grids.len() - 1].at(x.into(), y.into())) / format.peak();
+            values = values.map(|value| value * alpha);
+        }
+        let values = values.map(|value| value.clamp(0.0, 1.0));
+        let codes = match gamut {
+            Some(gamut) => {
+                let light = values.map(|value| gamut.linear(value));
+                let mixed = |row: [f64; 3]| row.iter().zip(light).map(|(factor, light)| factor * light).sum();
+                gamut.matrix.map(|row| Gamut::code(f64::clamp(mixed(row), 0.0, 1.0)))
+            }
+            None if format.depth > coded.depth && format.model != ColourModel::YCbCr => values.map(|value| {
+                f64::from((value * format.peak()).round() as u16 >> (format.depth - coded.depth))
+            }),
+            None => values.map(|value| value * coded.peak()),
+        };
+        converted.iter_mut().zip(codes).for_each(|(plane, code)| plane.push(code.round() as u16));
+    }
+    converted.extend(samples.pop().filter(|_| coded.alpha));
+    Ok(converted)
+}
+
+/// One component, whose edges repeat without end.
+struct Grid<'a> {
+    samples: &'a [u16],
+    width: i64,
+    height: i64,
+}
+
+impl<'a> Grid<'a> {
+    fn new(format: &Format, component: usize, samples: &'a [u16]) -> Self {
+        let (width, height) = format.component_size(component);
+        Self { samples, width: width as i64, height: height as i64 }
+    }
+
+    fn at(&self, x: i64, y: i64) -> u16 {
+        self.samples[(y.clamp(0, self.height - 1) * self.width + x.clamp(0, self.width - 1)) as usize]
+    }
+
+    fn between(&self, x: f64, y: f64) -> f64 {
+        let (left, top) = (x.floor(), y.floor());
+        let at = |across: i64, down: i64| f64::from(self.at(left as i64 + across, top as i64 + down));
+        let row = |down| at(0, down) + (x - left) * (at(1, down) - at(0, down));
+        row(0) + (y - top) * (row(1) - row(0))
+    }
+}
+
+fn median(grid: &Grid) -> Vec<u16> {
+    let median = |x: i64, y: i64| {
+        let mut nine: [u16; 9] =
+            std::array::from_fn(|at| grid.at(x + at as i64 % 3 - 1, y + at as i64 / 3 - 1));
+        nine.sort_unstable();
+        nine[4]
+    };
+    (0..grid.height).flat_map(|y| (0..grid.width).map(move |x| median(x, y))).collect()
+}
+
+/// How samples stand for R'G'B' from 0 to 1 (ITU-T H.273, 8.3).
+struct Signal {
+    format: Format,
+    black: f64,
+    luma_range: f64,
+    chroma_range: f64,
+    /// Of red and blue in luma, for YCbCr.
+    weights: Option<(f64, f64)>,
+    /// In pixels.
+    chroma_origin: [f64; 2],
+}
+
+impl Signal {
+    fn new(config: &Config) -> Result<Self> {
+        let (format, colour) = (config.format, config.source_colour());
+        let (peak, unit) = (format.peak(), f64::from(1 << (format.depth - 8)));
+        let (black, luma_range, chroma_range) =
+            if colour.full_range { (0.0, peak, peak) } else { (16.0 * unit, 219.0 * unit, 224.0 * unit) };
+        let no_form = || Error::Unlike(format!("{format} with matrix {} has no RGB form", colour.matrix));
+        let weights = (format.model == ColourModel::YCbCr).then(|| colour.luma_weights().ok_or_else(no_form));
+        let chroma_origin = config.chroma_offset().map(|halves| f64::from(halves) / 2.0);
+        Ok(Self { format, black, luma_range, chroma_range, weights: weights.transpose()?, chroma_origin })
+    }
+
+    fn at(&self, grids: &[Grid], x: u32, y: u32) -> [f64; 3] {
+        let level =
+            |index: usize| (f64::from(grids[index].at(x.into(), y.into())) - self.black) / self.luma_range;
+        let Some((kr, kb)) = self.weights else {
+            return if self.format.model == ColourModel::Grey { [level(0); 3] } else { [0, 1, 2].map(level) };
+        };
+        let across = (f64::from(x) - self.chroma_origin[0]) / f64::from(self.format.subsampling.x);
+        let down = (f64::from(y) - self.chroma_origin[1]) / f64::from(self.format.subsampling.y);
+        let neutral = f64::from(1 << (self.format.depth - 1));
+        let [cb, cr] = [1, 2].map(|index| (grids[index].between(across, down) - neutral) / self.chroma_range);
+        let luma = level(0);
+        let (red, blue) = (luma + 2.0 * (1.0 - kr) * cr, luma + 2.0 * (1.0 - kb) * cb);
+        [red, (luma - kr * red - kb * blue) / (1.0 - kr - kb), blue]
+    }
 }

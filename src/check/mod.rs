@@ -10,9 +10,11 @@ pub(crate) mod nvjpeg2000;
 pub mod openjpeg;
 pub mod page;
 mod pattern;
+pub mod profile;
 pub mod verify;
 
 pub use compare::{Comparison, ComponentError, Mismatch, compare};
+pub use convert::coded_samples;
 pub use error::{Error, Result};
 pub use pattern::{Band, Filter, Pattern};
 

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use crate::plan::{Coder, Plan, Quantiser, Size, TilePart, Wavelet};
+use crate::plan::{Coder, Division, Plan, Quantiser, Size, TilePart, Wavelet};
 
 const SOC: u16 = 0xFF4F;
 const CAP: u16 = 0xFF50;
@@ -11,6 +11,7 @@ const COD: u16 = 0xFF52;
 const TLM: u16 = 0xFF55;
 const PLT: u16 = 0xFF58;
 const QCD: u16 = 0xFF5C;
+const POC: u16 = 0xFF5F;
 const COM: u16 = 0xFF64;
 const SOT: u16 = 0xFF90;
 const SOD: u16 = 0xFF93;
@@ -46,6 +47,9 @@ pub(super) fn main_header(
     }
     segment(&mut out, COD, |out| coding_style(out, plan));
     segment(&mut out, QCD, |out| quantisation(out, plan, quantiser));
+    if plan.style.division == Division::ComponentsTwice {
+        segment(&mut out, POC, |out| highest_resolution_last(out, plan));
+    }
     if plan.style.tlm {
         tile_part_index(&mut out, plan, tile_part_lengths);
     }
@@ -54,7 +58,8 @@ pub(super) fn main_header(
 
 fn image_and_tile_size(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
     const HAS_CAP: u16 = 0x4000;
-    out.put_u16(if style.coder == Coder::Ht { HAS_CAP } else { 0 });
+    let unrestricted = if style.coder == Coder::Ht { HAS_CAP } else { 0 };
+    out.put_u16(style.profile.map_or(unrestricted, |(_, grade)| grade.rsiz));
     for field in [format.width, format.height, 0, 0, style.tile.width, style.tile.height, 0, 0] {
         out.put_u32(field);
     }
@@ -69,11 +74,9 @@ fn image_and_tile_size(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
 fn ht_capabilities(out: &mut Vec<u8>, plan: &Plan, quantiser: &Quantiser) {
     const PART_15: u32 = 1 << (32 - 15);
     const IRREVERSIBLE: u16 = 1 << 5;
-    let planes =
-        quantiser.steps.iter().map(|step| step.exponent + plan.style.guard_bits - 1).max().unwrap_or(0);
     out.put_u32(PART_15);
     out.put_u16(
-        planes.saturating_sub(8) as u16
+        quantiser.magnitude_bound(plan).saturating_sub(8) as u16
             | if plan.style.wavelet == Wavelet::Irreversible { IRREVERSIBLE } else { 0 },
     );
 }
@@ -107,6 +110,16 @@ fn quantisation(out: &mut Vec<u8>, Plan { style, .. }: &Plan, quantiser: &Quanti
                 out.put_u16((step.exponent << 11 | step.mantissa) as u16);
             }
         }
+    }
+}
+
+/// Lets a 2K cinema decoder stop after the first half of a 4K frame's tile-parts.
+fn highest_resolution_last(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
+    let highest = style.levels as u8;
+    for (first, end) in [(0, highest), (highest, highest + 1)] {
+        out.extend([first, 0]);
+        out.put_u16(style.layers as u16);
+        out.extend([end, format.components() as u8, style.progression as u8]);
     }
 }
 

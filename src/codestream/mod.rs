@@ -82,6 +82,8 @@ pub(crate) struct Draft {
     /// The PLT marker segments and the whole length of each tile-part.
     tile_parts: Vec<(Vec<u8>, u64)>,
     main_header: Vec<u8>,
+    /// The bytes of comment that bring it up to the profile's floor.
+    pub filler: u64,
 }
 
 impl Draft {
@@ -95,15 +97,24 @@ impl Draft {
         });
         let tile_parts: Vec<_> = tile_parts.collect();
         let main_header = markers::main_header(plan, quantiser, tile_parts.iter().map(|part| part.1));
-        let mut draft = Self { packets, tile_parts, main_header };
-        let padding = padding(draft.len());
-        markers::pad(&mut draft.main_header, padding);
+        let mut draft = Self { packets, tile_parts, main_header, filler: 0 };
+        let length = draft.len();
+        if length < plan.target.floor {
+            draft.filler = (plan.target.floor - length).max(markers::SHORTEST_COMMENT);
+        }
+        markers::pad(&mut draft.main_header, draft.filler + padding(length + draft.filler));
         draft
     }
 
     pub fn len(&self) -> u64 {
         let tile_parts: u64 = self.tile_parts.iter().map(|part| part.1).sum();
         (self.main_header.len() + markers::END.len()) as u64 + tile_parts
+    }
+
+    /// The bytes of one component's tile-parts, where tiles are divided by component.
+    pub fn component_len(&self, plan: &Plan, component: usize) -> u64 {
+        let parts = plan.packets.tile_parts.iter().zip(&self.tile_parts);
+        parts.filter(|(part, _)| part.component == component).map(|(_, (_, length))| length).sum()
     }
 
     /// `selection` is the one that this was made from, and [`Draft::len`] is within [`MAX_BYTES`].
@@ -160,7 +171,7 @@ fn padding(length: u64) -> u64 {
     std::iter::once(0).chain(markers::SHORTEST_COMMENT..).find(|&padding| !misleads(padding)).unwrap_or(0)
 }
 
-/// The size of a codestream whose first layer is empty.
+/// The unpadded size of a codestream whose first layer is empty.
 pub(crate) fn least_bytes(plan: &Plan) -> u64 {
     let quantiser = match plan.style.wavelet {
         Wavelet::Reversible => Quantiser::reversible(plan),
@@ -168,7 +179,8 @@ pub(crate) fn least_bytes(plan: &Plan) -> u64 {
     };
     let blocks = plan.geometry.blocks.len();
     let selection = Selection { missing_planes: vec![0; blocks], layers: vec![vec![Cut::default(); blocks]] };
-    Draft::new(plan, &quantiser, &selection).len()
+    let draft = Draft::new(plan, &quantiser, &selection);
+    draft.len() - draft.filler
 }
 
 /// The most that a layer with no passes adds to a codestream: a bit for each block and each node of

@@ -4,7 +4,7 @@
 
 use bytemuck::NoUninit;
 
-use super::{Orientation, Style};
+use super::{Orientation, Style, visual};
 use crate::picture::Format;
 
 /// Rows start on 128-byte lines.
@@ -161,7 +161,11 @@ impl Geometry {
             level,
             offset: source.bands[orientation as usize],
             stride: source.band_stride,
-            importance: 1.0,
+            importance: if style.visual {
+                visual::importance(format, component, level, orientation)
+            } else {
+                1.0
+            },
             scale: wavelet.scale(level, high_x) * wavelet.scale(level, high_y),
             energy: colour * wavelet.energy(level, high_x, width) * wavelet.energy(level, high_y, height),
         });

@@ -3,22 +3,29 @@
 mod conversion;
 mod filters;
 mod geometry;
+mod light;
 mod packets;
+mod profile;
 mod quantiser;
 mod sample;
 mod settings;
 mod style;
 mod target;
+mod visual;
 
-pub(crate) use conversion::RgbMatrix;
+pub(crate) use conversion::{Conversion, GROUP, Light};
 pub(crate) use filters::{Orientation, Wavelet};
 pub(crate) use geometry::{Block, Decomposition, Geometry};
+pub(crate) use light::Curve;
 pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};
+pub(crate) use profile::{Division, Grade, Rules, Shape};
 pub(crate) use quantiser::Quantiser;
 pub(crate) use sample::Sample;
-pub use settings::{Coder, Config, Progression, Rate, Settings, Size};
+pub use settings::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size};
 pub(crate) use style::Style;
 pub(crate) use target::{Goal, Target};
+#[cfg(feature = "check")]
+pub(crate) use {light::Gamut, profile::Grades};
 
 use crate::{
     codestream,
@@ -30,11 +37,14 @@ const MAX_BATCH: usize = 1024;
 
 /// Everything about an encode that is the same for every frame.
 pub(crate) struct Plan {
-    /// The format of the codestream. Frames differ from it at most in their colour model.
+    /// The format of the codestream.
     pub format: Format,
+    /// The format of the frames, which differs only under a conversion.
+    pub source: Format,
     pub layout: Layout,
     pub planes: Vec<PlaneSize>,
-    pub conversion: Option<RgbMatrix>,
+    pub denoise: Option<Denoise>,
+    pub conversion: Option<Conversion>,
     pub style: Style,
     pub geometry: Geometry,
     pub packets: Packets,
@@ -63,17 +73,19 @@ impl Plan {
         );
         ensure!((1..=MAX_BATCH).contains(&batch), "--batch is {batch}; the range is 1 to {MAX_BATCH}");
         let format = config.coded_format();
-        let conversion = config.convert_to_rgb.then(|| RgbMatrix::new(config)).transpose()?;
-        let target = Target::new(config)?;
-        let style = Style::new(&format, &config.settings)?;
+        let style = Style::new(config, &format)?;
+        let conversion = Conversion::new(config, &format)?;
+        let target = Target::new(config, &format, &style)?;
         let mut geometry = Geometry::new(&format, &style);
         let packets = Packets::new(&format, &style, &mut geometry);
         let sample = Sample::new(&geometry);
         let layout = config.layout.clone();
         let mut plan = Self {
             format,
+            source: config.format,
             layout,
             planes,
+            denoise: config.settings.denoise,
             conversion,
             style,
             geometry,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Block, Geometry, Progression, Style};
+use super::{Block, Division, Geometry, Progression, Style};
 use crate::picture::Format;
 
 /// The code-blocks of one band within a precinct, in raster order.
@@ -42,6 +42,8 @@ pub(crate) struct TilePart {
     /// Its place among the tile's parts, and their number.
     pub index: u8,
     pub count: u8,
+    /// That of its first packet, and of all if the tile is divided by component.
+    pub component: usize,
     pub packets: Vec<Packet>,
 }
 
@@ -145,23 +147,38 @@ fn add_blocks(
 fn order_packets(style: &Style, precincts: &[Precinct]) -> Vec<TilePart> {
     let layers = |precinct| (0..style.layers as u32).map(move |layer| Packet { precinct, layer });
     let mut packets: Vec<Packet> = (0..precincts.len() as u32).flat_map(layers).collect();
-    let tile_of = |packet: &Packet| precincts[packet.precinct as usize].tile;
-    packets.sort_by_cached_key(|&Packet { precinct, layer }| {
-        let Precinct { component, resolution, tile, corner: [y, x], .. } = precincts[precinct as usize];
-        let component = component as u32;
-        match style.progression {
-            Progression::Lrcp => [tile, layer, resolution, component, y, x],
-            Progression::Rlcp => [tile, resolution, layer, component, y, x],
-            Progression::Rpcl => [tile, resolution, y, x, component, layer],
-            Progression::Pcrl => [tile, y, x, component, resolution, layer],
-            Progression::Cprl => [tile, component, y, x, resolution, layer],
+    let precinct_of = |packet: &Packet| &precincts[packet.precinct as usize];
+    // The tile, and the part within it.
+    let part_of = |packet: &Packet| {
+        let &Precinct { component, resolution, tile, .. } = precinct_of(packet);
+        match style.division {
+            Division::None => (tile, 0, 0),
+            Division::Resolutions => (tile, resolution, 0),
+            Division::Components => (tile, 0, component),
+            Division::ComponentsTwice => (tile, (resolution == style.levels).into(), component),
         }
-    });
-    let part = |packets: &[Packet]| TilePart {
-        tile: tile_of(&packets[0]),
-        index: 0,
-        count: 1,
-        packets: packets.to_vec(),
     };
-    packets.chunk_by(|a, b| tile_of(a) == tile_of(b)).map(part).collect()
+    packets.sort_by_cached_key(|packet| {
+        let (&Precinct { component, resolution, corner: [y, x], .. }, layer) =
+            (precinct_of(packet), packet.layer);
+        let component = component as u32;
+        let place = match style.progression {
+            Progression::Lrcp => [layer, resolution, component, y, x],
+            Progression::Rlcp => [resolution, layer, component, y, x],
+            Progression::Rpcl => [resolution, y, x, component, layer],
+            Progression::Pcrl => [y, x, component, resolution, layer],
+            Progression::Cprl => [component, y, x, resolution, layer],
+        };
+        (part_of(packet), place)
+    });
+    let tiles = packets.chunk_by(|a, b| precinct_of(a).tile == precinct_of(b).tile);
+    let divide = |tile: &[Packet]| {
+        let parts: Vec<_> = tile.chunk_by(|a, b| part_of(a) == part_of(b)).collect();
+        let part = |(index, packets): (u8, &&[Packet])| {
+            let &Precinct { tile, component, .. } = precinct_of(&packets[0]);
+            TilePart { tile, index, count: parts.len() as u8, component, packets: packets.to_vec() }
+        };
+        (0..).zip(&parts).map(part).collect::<Vec<_>>()
+    };
+    tiles.flat_map(divide).collect()
 }

@@ -1,7 +1,13 @@
 //! Step sizes for every sub-band (T.800 annex E).
 
-use super::{Plan, geometry::Band};
+use super::{Plan, Profile, geometry::Band};
 use crate::backend::constants::{FRACTION_BITS, MAX_PLANES};
+
+/// The fixed steps of cinema, in sample values. Luma's are then one code, as in other encoders' streams,
+/// so that no decoder meets more bit-planes than it is used to.
+const CINEMA_SIZE: f64 = 1.732;
+/// With fixed steps, how much coarser than it was asked to be a quantiser may come out.
+const COARSEST: f64 = 1.2;
 
 /// A step as QCD holds it: 2^(range - exponent) x (1 + mantissa / 2048).
 #[derive(Clone, Copy, Debug)]
@@ -37,19 +43,49 @@ impl Quantiser {
     }
 
     /// For the 9/7 wavelet: steps that each weigh as `size` sample values do in the picture.
+    ///
+    /// A track file of cinema or IMF records one QCD for all its frames. So under a profile the steps
+    /// are fixed, and each band leaves out as many of its lowest bit-planes as come nearest to `size`.
     pub fn irreversible(plan: &Plan, size: f64) -> Self {
-        let largest_exponent = MAX_PLANES + 1 - plan.style.guard_bits;
+        let wanted = |band: &Band, size: f64| size / (band.energy * band.importance).sqrt();
+        let signalled = match plan.style.profile {
+            Some((rules, _)) if rules.profile == Profile::Dci => crate::rate::tuning("MJ2_BASE", CINEMA_SIZE),
+            Some(_) => CINEMA_SIZE / 4.0,
+            None => size,
+        };
         let step = |band: &Band| {
-            let relative =
-                size / (band.energy * band.importance).sqrt() / f64::from(1 << range_bits(plan, band));
+            // With this wavelet, the bound of HT grows by a plane with each level.
+            let bound = plan.style.magnitude_bound(&plan.format);
+            let most_planes = bound.map_or(MAX_PLANES, |bound| MAX_PLANES.min(bound + band.level - 1));
+            let finest = 1.0 / f64::from(1 << (most_planes + 1 - plan.style.guard_bits));
+            let relative = wanted(band, signalled) / f64::from(1 << range_bits(plan, band));
             // A double is a power of two and a mantissa too.
-            let bits = relative.clamp(1.0 / f64::from(1 << largest_exponent), 1.0).to_bits();
+            let bits = relative.clamp(finest, 1.0).to_bits();
             Step { exponent: 1023 - (bits >> 52) as u32, mantissa: (bits >> 41) as u32 % 2048 }
         };
-        Self::with_steps(plan, step, |band, Step { exponent, mantissa }| {
+        let step_size = |band: &Band, Step { exponent, mantissa }| {
             f64::from(1 << range_bits(plan, band)) / f64::from(1 << exponent)
                 * (1.0 + f64::from(mantissa) / 2048.0)
-        })
+        };
+        let mut quantiser = Self::with_steps(plan, step, step_size);
+        if plan.style.profile.is_some() {
+            let coarsest = crate::rate::tuning("MJ2_COARSEST", COARSEST);
+            let Self { steps, multipliers, energies, planes } = &mut quantiser;
+            for ((index, band), &step) in plan.geometry.bands.iter().enumerate().zip(steps.iter().cycle()) {
+                let times = (coarsest * wanted(band, size) / step_size(band, step)) as u64;
+                let dropped = times.max(1).ilog2().min(planes[index]);
+                multipliers[index] /= (1 << dropped) as f32;
+                energies[index] *= (1u64 << (2 * dropped)) as f32;
+                planes[index] -= dropped;
+            }
+        }
+        quantiser
+    }
+
+    /// B in CAP: the most bit-planes of any band, unless a profile sets it.
+    pub fn magnitude_bound(&self, plan: &Plan) -> u32 {
+        let planes = self.steps.iter().map(|step| step.exponent + plan.style.guard_bits - 1);
+        plan.style.magnitude_bound(&plan.format).or(planes.max()).unwrap_or(0)
     }
 
     fn with_steps(plan: &Plan, step: impl Fn(&Band) -> Step, size: impl Fn(&Band, Step) -> f64) -> Self {

@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    container::ChromaSiting,
     error::{Error, Result},
     picture::{Colour, ColourModel, Format, Layout, Rational},
 };
@@ -118,12 +119,46 @@ pub enum Progression {
     Cprl,
 }
 
+/// The rules of a kind of delivery. They replace the defaults of [`Settings`], and a setting that breaks
+/// one is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Profile {
+    /// Digital cinema, 2K or 4K by the picture's size. Frames are converted to 12-bit X'Y'Z'.
+    Dci,
+    /// The Interoperable Master Format: lossy, reversible or HT, at the lowest level that holds the rates.
+    Imf,
+    /// Broadcast contribution, at the lowest level that holds the rates.
+    Broadcast,
+}
+
+impl Profile {
+    /// The rate to use where the user names none: 250 Mbit/s for cinema, and otherwise lossless.
+    pub fn usual_rate(self) -> Rate {
+        if self == Self::Dci { Rate::Bitrate(Self::CINEMA_BITS) } else { Rate::Lossless }
+    }
+}
+
+/// A filter for every component of a frame, before anything else is done to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Denoise {
+    /// The median of 3x3 samples, with the edges repeated. It removes dust and hot pixels.
+    Median,
+}
+
 /// The choices that shape a codestream. Build one with `..Settings::default()`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// How much of each frame to keep.
     pub rate: Rate,
+    /// The rules to keep, if any.
+    pub profile: Option<Profile>,
+    /// A filter before the transform. A lossless codestream then holds the filtered frame.
+    pub denoise: Option<Denoise>,
+    /// Whether rate control favours what the eye sees best, at the cost of PSNR.
+    pub visual: bool,
     /// The block coder.
     pub coder: Coder,
     /// The code-block size, 64x64 unless set: powers of two from 4, with at most 4096 samples and
@@ -162,10 +197,14 @@ pub struct Config {
     pub layout: Layout,
     /// Their colour tags, which matter only to a conversion.
     pub colour: Colour,
+    /// Where subsampled chroma lies, for a conversion. Unless set, at the left and midway down, as in MPEG-2.
+    pub chroma_siting: Option<ChromaSiting>,
+    /// A pixel's width over its height, which [`Profile::Dci`] needs to be 1.
+    pub pixel_aspect: Rational,
     /// Frames per second, which turns a bit rate into a cap for each frame.
     pub frame_rate: Rational,
     /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a lossy rate and a
-    /// matrix that [`Colour::luma_weights`] knows.
+    /// matrix that [`Colour::luma_weights`] knows. A profile overrides it.
     pub convert_to_rgb: bool,
     /// The choices that shape the codestream.
     pub settings: Settings,
@@ -180,7 +219,9 @@ impl Config {
         Self {
             format,
             layout: Layout::planar(&format),
-            colour: Colour::default(),
+            colour: Colour { full_range: format.model != ColourModel::YCbCr, ..Colour::default() },
+            chroma_siting: None,
+            pixel_aspect: Rational::new(1, 1),
             frame_rate: Rational::new(24, 1),
             convert_to_rgb: false,
             settings: Settings::default(),
@@ -197,14 +238,29 @@ impl Config {
 
     /// The format of the codestreams: that of the frames, unless they are converted.
     pub fn coded_format(&self) -> Format {
-        Format {
-            model: if self.convert_to_rgb { ColourModel::Rgb } else { self.format.model },
-            ..self.format
+        match self.settings.profile {
+            Some(Profile::Dci) => Format::new(self.format.width, self.format.height, ColourModel::Xyz, 12),
+            _ if self.converts_to_rgb() => Format { model: ColourModel::Rgb, ..self.format },
+            _ => self.format,
         }
+    }
+
+    /// What the user should know about this encode, such as guesses at missing colour tags, a line each.
+    pub fn notes(&self) -> Vec<String> {
+        super::profile::notes(self)
+    }
+
+    pub(crate) fn converts_to_rgb(&self) -> bool {
+        self.convert_to_rgb && self.settings.profile.is_none()
+    }
+
+    /// The frame rate that turns a bit rate into a cap.
+    pub(crate) fn playing_rate(&self) -> Rational {
+        self.settings.profile.map_or(self.frame_rate, |profile| profile.playing_rate(self.frame_rate))
     }
 
     /// The most bytes in each codestream, if the settings have a cap.
     pub fn byte_cap(&self) -> Option<u64> {
-        self.settings.rate.byte_cap(self.frame_rate)
+        self.settings.rate.byte_cap(self.playing_rate())
     }
 }

@@ -1,8 +1,8 @@
 //! The coding style: settings with their defaults filled in and their limits checked.
 
-use super::{Coder, Progression, Rate, Settings, Size, Wavelet};
+use super::{Coder, Config, Division, Grade, Progression, Rate, Rules, Shape, Size, Wavelet, profile};
 use crate::{
-    error::{Result, ensure},
+    error::{Error, Result, ensure},
     picture::{ColourModel, Format},
 };
 
@@ -30,7 +30,11 @@ pub(crate) struct Style {
     /// For each resolution from the lowest; empty if each is one precinct.
     pub precincts: Vec<Size>,
     pub tile: Size,
+    pub division: Division,
     pub guard_bits: u32,
+    /// The profile's variant, and its level.
+    pub profile: Option<(&'static Rules, Grade)>,
+    pub visual: bool,
     pub plt: bool,
     pub tlm: bool,
     pub sop: bool,
@@ -38,37 +42,49 @@ pub(crate) struct Style {
 }
 
 impl Style {
-    pub fn new(format: &Format, settings: &Settings) -> Result<Self> {
-        let levels = settings.levels.unwrap_or(format.width.max(format.height).ilog2().min(5));
-        ensure!(levels <= MAX_LEVELS, "--levels is {levels}; the range is 0 to {MAX_LEVELS}");
-        let layers = settings.layers.len() + 1;
+    /// `format` is that of the codestream.
+    pub fn new(config: &Config, format: &Format) -> Result<Self> {
+        let settings = &config.settings;
+        let (shape, rules) = shape(config, format)?;
+        let Shape { coder, wavelet, levels, layers, progression, plt, sop, eph, .. } = shape;
         ensure!(layers <= MAX_LAYERS, "there are {layers} quality layers; the limit is {MAX_LAYERS}");
         ensure!(
-            layers == 1 || settings.coder == Coder::Ebcot,
+            layers == 1 || coder == Coder::Ebcot,
             "--layers needs --coder ebcot; an HT code-block cannot be cut into layers"
         );
+        ensure!(
+            !settings.visual || wavelet == Wavelet::Irreversible || layers > 1,
+            "--visual chooses what to leave out, so it needs a lossy rate or --layers"
+        );
+        let grade = rules.map(|rules| rules.lowest_grade(config, format)).transpose()?;
+        // One is enough for the 9/7 wavelet, and a second would count against HT's bound on planes.
+        let is_tight = rules.is_some() && (coder, wavelet) == (Coder::Ht, Wavelet::Irreversible);
         let style = Self {
-            coder: settings.coder,
-            wavelet: if settings.rate == Rate::Lossless {
-                Wavelet::Reversible
-            } else {
-                Wavelet::Irreversible
-            },
+            coder,
+            wavelet,
             decorrelates: matches!(format.model, ColourModel::Rgb | ColourModel::Xyz),
             levels,
-            block: checked_block(settings.block.unwrap_or(Size::square(64)))?,
+            block: checked_block(shape.block)?,
             layers,
-            progression: settings.progression.unwrap_or_default(),
-            precincts: checked_precincts(&settings.precincts, levels)?,
+            progression,
+            precincts: shape.precincts,
             tile: checked_tile(settings.tile, format, levels)?,
-            guard_bits: 2,
-            plt: settings.plt,
-            tlm: settings.tlm,
-            sop: settings.sop,
-            eph: settings.eph,
+            division: rules.map_or(Division::None, |rules| rules.division),
+            guard_bits: rules.and_then(|rules| rules.guard_bits).unwrap_or(if is_tight { 1 } else { 2 }),
+            profile: rules.zip(grade),
+            visual: settings.visual,
+            plt,
+            tlm: settings.tlm || rules.is_some(),
+            sop,
+            eph,
         };
         style.check_counts(format)?;
         Ok(style)
+    }
+
+    /// B in CAP, if a profile sets it.
+    pub fn magnitude_bound(&self, format: &Format) -> Option<u32> {
+        self.profile?.0.magnitude_bound(format.depth, self.decorrelates, self.levels)
     }
 
     pub fn precinct(&self, resolution: u32) -> Size {
@@ -101,6 +117,46 @@ impl Style {
         );
         Ok(())
     }
+}
+
+/// The settings with the defaults of their profile, if any, and the variant of it whose rules they keep.
+fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rules>)> {
+    let (settings, picture) = (&config.settings, Size { width: format.width, height: format.height });
+    let (tile, halvings) = (settings.tile.unwrap_or(picture), format.width.max(format.height).ilog2());
+    let mut shape = Shape {
+        picture,
+        tile: Size { width: tile.width.min(picture.width), height: tile.height.min(picture.height) },
+        coder: settings.coder,
+        wavelet: if settings.rate == Rate::Lossless { Wavelet::Reversible } else { Wavelet::Irreversible },
+        levels: halvings.min(5),
+        block: settings.block.unwrap_or(Size::square(64)),
+        layers: settings.layers.len() + 1,
+        progression: settings.progression.unwrap_or_default(),
+        precincts: Vec::new(),
+        plt: settings.plt,
+        sop: settings.sop,
+        eph: settings.eph,
+    };
+    let rules = settings.profile.map(|profile| Rules::nearest(profile, &shape, 0));
+    if let Some(rules) = rules {
+        let allowed = rules.levels_in(shape.tile.width);
+        shape.levels = halvings.clamp(*allowed.start(), *allowed.end());
+        shape.block = settings.block.unwrap_or(Size::square(rules.block.height));
+        shape.progression = settings.progression.unwrap_or(rules.progression);
+    }
+    let levels = settings.levels.unwrap_or(shape.levels);
+    ensure!(levels <= MAX_LEVELS, "--levels is {levels}; the range is 0 to {MAX_LEVELS}");
+    (shape.levels, shape.precincts) = (levels, checked_precincts(&settings.precincts, levels)?);
+    if let Some(rules) = rules {
+        if shape.precincts.is_empty() {
+            shape.precincts = Rules::precincts(levels);
+        }
+        if let Some((option, rule)) = rules.breaches(&shape).first() {
+            return Err(Error::Invalid(format!("{option} contradicts the profile: {rule}")));
+        }
+        profile::check_picture(rules, config, format)?;
+    }
+    Ok((shape, rules))
 }
 
 fn checked_block(block: Size) -> Result<Size> {

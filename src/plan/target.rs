@@ -1,9 +1,10 @@
 //! What rate control aims at, in the units it works in.
 
-use super::{Config, Plan, Rate};
+use super::{Config, Plan, Rate, Style};
 use crate::{
     codestream,
     error::{Error, Result, ensure},
+    picture::Format,
 };
 
 /// Where the last layer ends.
@@ -23,14 +24,18 @@ pub(crate) struct Target {
     pub goal: Goal,
     /// Caps for the layers before the last.
     pub layer_caps: Vec<u64>,
-    /// The size of a codestream whose first layer is empty.
+    /// The cap on the tile-parts of each component, if the profile has one.
+    pub component_cap: Option<u64>,
+    /// The size to which a smaller codestream is padded.
+    pub floor: u64,
+    /// The unpadded size of a codestream whose first layer is empty.
     pub least_bytes: u64,
 }
 
 impl Target {
-    pub fn new(config: &Config) -> Result<Self> {
-        let format = &config.format;
-        let cap = |rate: Rate| rate.byte_cap(config.frame_rate).map(|cap| cap.min(codestream::MAX_BYTES));
+    pub fn new(config: &Config, format: &Format, style: &Style) -> Result<Self> {
+        let frame_rate = config.playing_rate();
+        let cap = |rate: Rate| rate.byte_cap(frame_rate).map(|cap| cap.min(codestream::MAX_BYTES));
         let goal = match config.settings.rate {
             Rate::Psnr(db) => {
                 ensure!((10.0..=120.0).contains(&db), "--psnr is {db}; the range is 10 to 120 dB");
@@ -46,7 +51,16 @@ impl Target {
         let layer_caps = config.settings.layers.iter().map(|&rate| cap(rate)).collect::<Option<_>>();
         let layer_caps = layer_caps
             .ok_or(Error::Invalid("a quality layer needs a cap in bytes or bits a second".into()))?;
-        Ok(Self { goal, layer_caps, least_bytes: 0 })
+        let (mut component_cap, mut floor) = (None, 0);
+        if let (Some((rules, grade)), Goal::Bytes(cap)) = (style.profile, goal) {
+            (component_cap, floor) = (grade.caps(frame_rate)[1], rules.least_bytes);
+            ensure!(
+                cap >= floor,
+                "the cap is {cap} bytes a frame, and {} allows no frame under {floor}",
+                rules.name
+            );
+        }
+        Ok(Self { goal, layer_caps, component_cap, floor, least_bytes: 0 })
     }
 
     /// Refuses caps that leave no room for the headers.

@@ -10,6 +10,10 @@ use crate::{
 const TOLERANCE: u64 = 4096;
 /// After this many tries, any layer that fits will do.
 const TRIES: u32 = 5;
+/// There is a limit for each of up to four components, and then this one for the whole frame.
+const FRAME: usize = 4;
+const LIMITS: usize = FRAME + 1;
+const UNLIMITED: i64 = 1 << 60;
 
 pub(super) struct Fitter<'a> {
     plan: &'a Plan,
@@ -23,9 +27,10 @@ pub(super) struct Fitter<'a> {
 /// The segments that fit a number of bits.
 struct Packing {
     cuts: Vec<Cut>,
-    bits: i64,
-    /// That of the first segment left out, or 0.
-    slope: f64,
+    /// What they take of each limit.
+    bits: [i64; LIMITS],
+    /// That of the first segment that each limit left out, or 0.
+    slopes: [f32; LIMITS],
 }
 
 impl<'a> Fitter<'a> {
@@ -68,31 +73,44 @@ impl<'a> Fitter<'a> {
         self.draft = Some(Draft::new(self.plan, self.quantiser, &self.selection));
     }
 
-    /// Adds the best layer that keeps the codestream within `cap`, and returns the slope of the best
-    /// segment that it leaves out, or 0.
+    /// Adds the best layer that keeps the codestream within `cap`, and each component within the
+    /// profile's. Returns the slope of the best segment that it leaves out, or 0.
     ///
     /// Segments know roughly what they cost in headers. The budget for them is corrected by each
     /// try's true size, and falls ever faster while tries overshoot. The plan has checked that an
     /// empty layer fits, so one is found.
     pub fn add_capped_layer(&mut self, cap: u64) -> f64 {
+        let (plan, component_cap) = (self.plan, self.plan.target.component_cap.filter(|&part| part < cap));
         let tolerance = (cap / TOLERANCE).max(1) as i64;
-        let mut budget = 8 * (cap as i64 - self.len().max(self.plan.target.least_bytes) as i64);
+        let mut budgets = [component_cap.map_or(UNLIMITED, |cap| 8 * cap as i64); LIMITS];
+        budgets[FRAME] = 8 * (cap as i64 - self.len().max(plan.target.least_bytes) as i64);
         let mut best: Option<(Draft, Vec<Cut>, f64)> = None;
         for tries in 1.. {
-            let Packing { cuts, bits, slope } = self.pack(budget);
+            let Packing { cuts, bits, slopes } = self.pack(budgets);
             self.selection.layers.push(cuts);
-            let draft = Draft::new(self.plan, self.quantiser, &self.selection);
+            let draft = Draft::new(plan, self.quantiser, &self.selection);
             let cuts = self.selection.layers.pop().unwrap_or_default();
-            let slack = cap as i64 - draft.len() as i64;
-            if (slack >= 0 || budget < 0) && best.as_ref().is_none_or(|best| draft.len() > best.0.len()) {
-                best = Some((draft, cuts, slope));
-            }
-            if best.is_some()
-                && (tries >= TRIES || (0..=tolerance).contains(&slack) || slack >= 0 && slope == 0.0)
+            let slacks: [i64; LIMITS] = std::array::from_fn(|limit| match (limit, component_cap) {
+                (FRAME, _) if draft.len() > cap => cap as i64 - draft.len() as i64,
+                (FRAME, _) => (cap + draft.filler - draft.len()) as i64,
+                (component, Some(cap)) => cap as i64 - draft.component_len(plan, component) as i64,
+                (_, None) => UNLIMITED / 8,
+            });
+            let fits = slacks.iter().all(|&slack| slack >= 0);
+            let content = |draft: &Draft| draft.len() - draft.filler;
+            if (fits || budgets[FRAME] < 0)
+                && best.as_ref().is_none_or(|best| content(&draft) > content(&best.0))
             {
+                let slope =
+                    if slopes[FRAME] > 0.0 { slopes[FRAME] } else { slopes.into_iter().fold(0.0, f32::max) };
+                best = Some((draft, cuts, slope.into()));
+            }
+            let is_full = (0..LIMITS).all(|limit| slacks[limit] <= tolerance || slopes[limit] == 0.0);
+            if best.is_some() && (tries >= TRIES || fits && is_full) {
                 break;
             }
-            budget = bits + 8 * slack - 4 * tolerance - if tries >= TRIES { 1 << tries.min(40) } else { 0 };
+            let margin = 4 * tolerance + if tries >= TRIES { 1 << tries.min(40) } else { 0 };
+            budgets = std::array::from_fn(|limit| bits[limit] + 8 * slacks[limit] - margin);
         }
         let (draft, cuts, slope) = best.expect("the loop ends with a layer");
         self.selection.layers.push(cuts);
@@ -102,21 +120,32 @@ impl<'a> Fitter<'a> {
 
     /// Takes segments in order of slope. One that does not fit closes its block, and smaller ones
     /// fill what is left.
-    fn pack(&self, budget: i64) -> Packing {
-        let blocks = self.selection.missing_planes.len();
+    fn pack(&self, budgets: [i64; LIMITS]) -> Packing {
+        let geometry = &self.plan.geometry;
+        let blocks = geometry.blocks.len();
         let cuts = self.selection.layers.last().cloned().unwrap_or_else(|| vec![Cut::default(); blocks]);
-        let mut packing = Packing { cuts, bits: 0, slope: 0.0 };
-        let mut closed = vec![false; blocks];
+        let mut packing = Packing { cuts, bits: [0; LIMITS], slopes: [0.0; LIMITS] };
+        // The component of each block that is still open.
+        let mut open: Vec<Option<u8>> = geometry
+            .blocks
+            .iter()
+            .map(|block| Some(geometry.bands[usize::from(block.band)].component as u8))
+            .collect();
         for segment in &self.hull.segments {
-            let block = segment.block as usize;
-            if packing.bits + i64::from(segment.bits) > budget {
-                if segment.cut.passes > packing.cuts[block].passes {
-                    closed[block] = true;
-                    packing.slope = packing.slope.max(segment.slope.into());
+            let (block, bits) = (segment.block as usize, i64::from(segment.bits));
+            let Some(component) = open[block].filter(|_| segment.cut.passes > packing.cuts[block].passes)
+            else {
+                continue;
+            };
+            let limits = [component.into(), FRAME];
+            match limits.into_iter().find(|&limit| packing.bits[limit] + bits > budgets[limit]) {
+                Some(limit) => {
+                    (open[block], packing.slopes[limit]) = (None, packing.slopes[limit].max(segment.slope))
                 }
-            } else if !closed[block] && segment.cut.passes > packing.cuts[block].passes {
-                packing.cuts[block] = segment.cut;
-                packing.bits += i64::from(segment.bits);
+                None => {
+                    packing.cuts[block] = segment.cut;
+                    limits.into_iter().for_each(|limit| packing.bits[limit] += bits);
+                }
             }
         }
         packing

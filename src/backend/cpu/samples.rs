@@ -1,17 +1,25 @@
-//! Reads a frame's rows, whatever its layout. The twin of cuda/unpack.cu.
+//! Reads a frame's rows, whatever its layout, filtered and converted as the plan says. The twin of
+//! cuda/unpack.cu.
 
-use std::ops::Range;
+mod convert;
+mod median;
+
+use std::{cell::Cell, ops::Range};
 
 use crate::{
     error::Result,
     picture::Frame,
-    plan::{Plan, RgbMatrix},
+    plan::{Denoise, Plan},
 };
 
 pub(super) struct Samples<'a> {
     plan: &'a Plan,
     /// Each plane's bytes and stride.
     planes: Vec<(&'a [u8], usize)>,
+}
+
+thread_local! {
+    static SCRATCH: Cell<(median::Scratch, convert::Scratch)> = Cell::default();
 }
 
 impl<'a> Samples<'a> {
@@ -23,22 +31,41 @@ impl<'a> Samples<'a> {
     /// Fills one row for each of `components`. The three of a converted picture come together.
     #[inline(always)]
     pub fn read(&self, components: Range<usize>, y: usize, rows: &mut [Vec<u16>]) {
-        for (packing, row) in self.plan.layout.components[components].iter().zip(&mut *rows) {
-            let (bytes, stride) = self.planes[packing.plane];
-            packing.read_row(&bytes[y * stride..], self.plan.format.depth, row);
+        let (median, mut converting) = SCRATCH.take();
+        let mut source = SourceRows { samples: self, median };
+        match (&self.plan.conversion, rows) {
+            (Some(conversion), [first, second, third]) => {
+                converting.convert_row(conversion, &mut source, y, [first, second, third]);
+            }
+            (_, rows) => {
+                for (component, row) in components.zip(rows) {
+                    source.read(component, y, row);
+                }
+            }
         }
-        if let (Some(matrix), [first, second, third]) = (&self.plan.conversion, rows) {
-            convert_to_rgb(matrix, self.plan.format.peak() as f32, [first, second, third]);
-        }
+        SCRATCH.set((source.median, converting));
+    }
+
+    #[inline(always)]
+    fn unpack(&self, component: usize, y: usize, row: &mut [u16]) {
+        let packing = &self.plan.layout.components[component];
+        let (bytes, stride) = self.planes[packing.plane];
+        packing.read_row(&bytes[y * stride..], self.plan.source.depth, row);
     }
 }
 
-#[inline(always)]
-fn convert_to_rgb(RgbMatrix(matrix): &RgbMatrix, peak: f32, [first, second, third]: [&mut Vec<u16>; 3]) {
-    for ((first, second), third) in first.iter_mut().zip(second).zip(third) {
-        let (y, cb, cr) = (f32::from(*first), f32::from(*second), f32::from(*third));
-        for (sample, row) in [first, second, third].into_iter().zip(matrix) {
-            *sample = row[2].mul_add(cr, row[1].mul_add(cb, row[0].mul_add(y, row[3]))).min(peak) as u16;
+/// The frame's own components, after any denoising.
+struct SourceRows<'a> {
+    samples: &'a Samples<'a>,
+    median: median::Scratch,
+}
+
+impl SourceRows<'_> {
+    #[inline(always)]
+    fn read(&mut self, component: usize, y: usize, row: &mut [u16]) {
+        match self.samples.plan.denoise {
+            None => self.samples.unpack(component, y, row),
+            Some(Denoise::Median) => self.median.filter_row(self.samples, component, y, row),
         }
     }
 }

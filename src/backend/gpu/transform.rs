@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{
     Shared,
     card::{Address, Buffer, Queue},
-    unpack::{unpack, unpacked_planes, unpacks},
+    unpack::{Curves, Pass, Stage},
 };
 use crate::{
     backend::{Clock, HostBuffer, constants::STRIP_COLUMNS},
@@ -50,7 +50,9 @@ struct WaveletArgs {
 pub(super) struct Transform {
     pub coefficients: Buffer,
     uploaded: Buffer,
+    /// What each [`Stage`] writes.
     unpacked: Buffer,
+    curves: Curves,
     /// Where the frames' components are; from `first_planar` on, as the wavelet kernels read them.
     rows: Buffer,
     first_planar: usize,
@@ -67,7 +69,8 @@ impl Transform {
     /// The bytes that a frame takes of `coefficients`, `uploaded` and `unpacked`.
     fn shares(plan: &Plan) -> [usize; 3] {
         let uploaded = plan.planes.iter().map(|size| widest_stride(size) * size.rows).sum();
-        [4 * plan.geometry.words, uploaded, unpacked_planes(plan).map(|plane| plane.1).sum()]
+        let unpacked = Stage::all(plan).flat_map(|stage| stage.planes(plan)).map(|plane| plane.1).sum();
+        [4 * plan.geometry.words, uploaded, unpacked]
     }
 
     pub fn bytes_per_frame(plan: &Plan) -> usize {
@@ -80,7 +83,8 @@ impl Transform {
             .into_iter()
             .zip(Self::shares(&shared.plan))
             .try_for_each(|(buffer, share)| queue.reserve(buffer, frames * share))?;
-        queue.reserve_table(&mut self.rows, 2 * frames * size_of::<FrameRows>())
+        let records = 1 + Stage::all(&shared.plan).count();
+        queue.reserve_table(&mut self.rows, records * frames * size_of::<FrameRows>())
     }
 
     /// Only once the queue has run everything so far.
@@ -99,22 +103,27 @@ impl Transform {
         self.release_frames();
         let mut rows = self.upload(shared, queue, frames)?;
         clock.lap("upload");
-        self.first_planar = if unpacks(plan) { frames.len() } else { 0 };
         let mut next = self.unpacked.address;
-        for _ in 0..self.first_planar {
-            let mut frame = FrameRows::default();
-            for (rows, (stride, size)) in frame.iter_mut().zip(unpacked_planes(plan)) {
-                *rows = Rows { first: next, stride: stride as u64 };
-                next += size as u64;
+        for stage in Stage::all(plan) {
+            for _ in frames {
+                let mut frame = FrameRows::default();
+                for (rows, (stride, size)) in frame.iter_mut().zip(stage.planes(plan)) {
+                    *rows = Rows { first: next, stride: stride as u64 };
+                    next += size as u64;
+                }
+                rows.push(frame);
             }
-            rows.push(frame);
         }
         queue.write(self.rows.address, &rows)?;
-        let (planar, sample_bytes) = self.samples(plan, 0);
-        if unpacks(plan) {
-            unpack(plan, queue, self.rows.address, planar, frames.len())?;
-            queue.lap(clock, "unpacking")?;
+        self.first_planar = 0;
+        for stage in Stage::all(plan) {
+            let (from, sample_bytes) = self.samples(plan, 0);
+            self.first_planar += frames.len();
+            let pass = Pass { from, to: self.samples(plan, 0).0, count: frames.len(), sample_bytes };
+            stage.run(plan, queue, &mut self.curves, &pass)?;
+            queue.lap(clock, stage.name())?;
         }
+        let (planar, sample_bytes) = self.samples(plan, 0);
         self.decompose(shared, queue, planar, sample_bytes, frames.len())?;
         queue.lap(clock, "colour and wavelet")
     }
@@ -122,14 +131,15 @@ impl Transform {
     /// The record of where a frame's planar samples are, and the bytes in each sample.
     pub fn samples(&self, plan: &Plan, frame: usize) -> (Address, u32) {
         let record = self.rows.address + ((self.first_planar + frame) * size_of::<FrameRows>()) as u64;
-        (record, if unpacks(plan) { 2 } else { plan.format.depth.div_ceil(8) })
+        (record, if self.first_planar > 0 { 2 } else { plan.source.depth.div_ceil(8) })
     }
 
     /// Returns where each frame's components then are.
     fn upload(&mut self, shared: &Shared, queue: &mut Queue, frames: &[Frame]) -> Result<Vec<FrameRows>> {
         let plan = &*shared.plan;
-        // The wavelet kernels load whole samples; unpacking loads bytes.
-        let alignment = if unpacks(plan) { 1 } else { plan.format.depth.div_ceil(8) as usize };
+        // Unpacking loads bytes; the other kernels load whole samples.
+        let alignment =
+            if plan.layout.is_planar(&plan.source) { plan.source.depth.div_ceil(8) as usize } else { 1 };
         let planes = || frames.iter().flat_map(|frame| frame.planes.iter().zip(&plan.planes));
         let must_stage = |(plane, size): &(&Plane, &PlaneSize)| match &plane.data {
             PlaneData::Host(bytes) => {

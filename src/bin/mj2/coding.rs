@@ -1,14 +1,14 @@
 //! The options that choose the codestream and the device, shared by several subcommands.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mj2enc::{Backend, Coder, DeviceOptions, Progression, Rate, Settings, Size};
+use mj2enc::{Backend, Coder, Denoise, DeviceOptions, Profile, Progression, Rate, Settings, Size};
 use serde::de::DeserializeOwned;
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Quality (choose one)")]
 #[group(multiple = false)]
 pub struct RateArgs {
-    /// Keep every sample exactly (the default)
+    /// Keep every sample exactly (the default, but for --profile dci, whose is --bitrate 250M)
     #[arg(long)]
     lossless: bool,
     /// Cap each frame at its share of this many bits a second, such as 250M
@@ -29,6 +29,15 @@ pub struct RateArgs {
 pub struct CodingArgs {
     #[command(flatten)]
     rate: RateArgs,
+    /// Keep the rules of digital cinema (in X'Y'Z'), of IMF or of broadcast contribution
+    #[arg(long, value_parser = profile_parser(), help_heading = "Codestream")]
+    profile: Option<Profile>,
+    /// Replace each sample by the median of the 3x3 around it, against dust and hot pixels
+    #[arg(long, value_name = "FILTER", value_parser = denoise_parser(), help_heading = "Codestream")]
+    denoise: Option<Denoise>,
+    /// Spend bytes where the eye sees most, not for the best PSNR
+    #[arg(long, help_heading = "Codestream")]
+    visual: bool,
     /// The block coder: Part 1's, or the faster High-Throughput one of Part 15
     #[arg(long, default_value = "ebcot", value_parser = named::<Coder>(&["ebcot", "ht"]), help_heading = "Codestream")]
     coder: Coder,
@@ -67,15 +76,20 @@ pub struct CodingArgs {
 
 impl CodingArgs {
     pub fn settings(&self) -> Settings {
-        let RateArgs { bitrate, bytes, psnr, quality, .. } = self.rate;
+        let RateArgs { lossless, bitrate, bytes, psnr, quality } = self.rate;
         let rates = [
             bitrate.map(Rate::Bitrate),
             bytes.map(Rate::Bytes),
             psnr.map(Rate::Psnr),
             quality.map(Rate::Quality),
+            lossless.then_some(Rate::Lossless),
+            self.profile.map(Profile::usual_rate),
         ];
         Settings {
             rate: rates.into_iter().flatten().next().unwrap_or_default(),
+            profile: self.profile,
+            denoise: self.denoise,
+            visual: self.visual,
             coder: self.coder,
             block: self.block,
             levels: self.levels,
@@ -112,6 +126,14 @@ impl DeviceArgs {
     pub fn options(&self) -> DeviceOptions {
         DeviceOptions { backend: self.backend, threads: self.threads, gpus: self.gpu.clone() }
     }
+}
+
+pub fn profile_parser() -> impl TypedValueParser<Value = Profile> {
+    named(&["dci", "imf", "broadcast"])
+}
+
+pub fn denoise_parser() -> impl TypedValueParser<Value = Denoise> {
+    named(&["median"])
 }
 
 fn backend_parser() -> impl TypedValueParser<Value = Backend> {

@@ -13,8 +13,7 @@ use super::{
 use crate::{
     Device, Encoder, Format, Packet,
     check::{
-        Error, Result,
-        convert::ycbcr_to_rgb,
+        Error, Result, coded_samples,
         header::Codestream,
         openjpeg::{self, Decoded},
     },
@@ -69,10 +68,8 @@ impl<'a> Coded<'a> {
         let facts = Facts::new(&format, &Codestream::parse(&packets[0].data)?);
         fs::create_dir(&folder)?;
         let mut frames = Vec::new();
-        for (mut source, packet) in sources.into_iter().zip(packets) {
-            if config.convert_to_rgb {
-                ycbcr_to_rgb(&config.format, &config.colour, &mut source)?;
-            }
+        for (source, packet) in sources.into_iter().zip(packets) {
+            let source = coded_samples(config, source)?;
             // A copy, because a packet's memory belongs to the encoder's pool.
             let mut codestream = packet.data.to_vec();
             let reference = (!case.is_lossless()).then(|| openjpeg::decode(&codestream).ok()).flatten();

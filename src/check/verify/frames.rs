@@ -6,8 +6,7 @@ use super::{Options, likeness::resembles};
 use crate::{
     ColourModel, Config, Format, Frame, Subsampling,
     check::{
-        Comparison, Error, Result,
-        convert::ycbcr_to_rgb,
+        Comparison, Error, Result, coded_samples,
         header::{Codestream, ImageSize},
         openjpeg::{self, Decoded},
     },
@@ -63,12 +62,7 @@ impl Expected {
     }
 
     fn samples(&self, frame: &Frame) -> Result<Vec<Vec<u16>>> {
-        let Config { format, layout, colour, convert_to_rgb, .. } = &self.0;
-        let mut samples = frame.to_samples(format, layout)?;
-        if *convert_to_rgb {
-            ycbcr_to_rgb(format, colour, &mut samples)?;
-        }
-        Ok(samples)
+        coded_samples(&self.0, frame.to_samples(&self.0.format, &self.0.layout)?)
     }
 }
 
@@ -105,10 +99,7 @@ impl<'a> Judge<'a> {
 
     /// That of the pictures compared.
     pub fn format(&self) -> Option<Format> {
-        self.expected.as_ref().map(|Expected(config)| match config.convert_to_rgb {
-            true => Format { model: ColourModel::Rgb, ..config.format },
-            false => config.format,
-        })
+        self.expected.as_ref().map(|Expected(config)| config.coded_format())
     }
 
     pub fn examine(&self, job: &Job) -> Verdict {

@@ -1,0 +1,146 @@
+//! From a source's R'G'B' to digital cinema's X'Y'Z' (SMPTE ST 428-1), with no change of white point.
+
+use super::Config;
+use crate::{
+    error::{Error, Result},
+    picture::{Colour, ColourModel, Format},
+};
+
+/// Reference white, 48 cd/m², over the luminance of the largest code.
+const WHITE: f64 = 48.0 / 52.37;
+const CINEMA_GAMMA: f64 = 2.6;
+const CINEMA_PEAK: f64 = 4095.0;
+/// H.273's codes for X'Y'Z'.
+const XYZ_PRIMARIES: u8 = 10;
+const XYZ_TRANSFER: u8 = 17;
+
+/// The light that R'G'B' values from 0 to 1 stand for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gamut {
+    /// The power of the display's curve; `None` for sRGB's.
+    gamma: Option<f64>,
+    /// From linear RGB to XYZ, where 1 is the largest code.
+    pub matrix: [[f64; 3]; 3],
+}
+
+impl Gamut {
+    /// `None` if the source is X'Y'Z' already.
+    pub fn of(config: &Config) -> Result<Option<Self>> {
+        const D65: [f64; 2] = [0.3127, 0.3290];
+        const P3: [[f64; 2]; 3] = [[0.680, 0.320], [0.265, 0.690], [0.150, 0.060]];
+        let Colour { primaries, transfer, .. } = config.colour;
+        let refuse = |what: &str, code: u8, filter: &str| {
+            Err(Error::Invalid(format!(
+                "the input's {what} (H.273 code {code}) cannot be turned into X'Y'Z'; use --filter {filter}"
+            )))
+        };
+        if config.format.model == ColourModel::Xyz
+            || primaries == XYZ_PRIMARIES && matches!(transfer, XYZ_TRANSFER | Colour::UNSPECIFIED)
+        {
+            return Ok(None);
+        }
+        let (corners, white) = match primaries {
+            1 | Colour::UNSPECIFIED => ([[0.640, 0.330], [0.300, 0.600], [0.150, 0.060]], D65),
+            4 => ([[0.670, 0.330], [0.210, 0.710], [0.140, 0.080]], [0.310, 0.316]),
+            5 => ([[0.640, 0.330], [0.290, 0.600], [0.150, 0.060]], D65),
+            6 | 7 => ([[0.630, 0.340], [0.310, 0.595], [0.155, 0.070]], D65),
+            9 => ([[0.708, 0.292], [0.170, 0.797], [0.131, 0.046]], D65),
+            11 => (P3, [0.314, 0.351]),
+            12 => (P3, D65),
+            _ => return refuse("primaries", primaries, "zscale=p=bt709:t=bt709"),
+        };
+        let gamma = match transfer {
+            Colour::UNSPECIFIED if matches!(primaries, 11 | 12) => Some(CINEMA_GAMMA),
+            // These name a camera's curve. The display that goes with it is that of BT.1886.
+            1 | Colour::UNSPECIFIED | 6 | 7 | 11 | 12 | 14 | 15 => Some(2.4),
+            4 => Some(2.2),
+            5 => Some(2.8),
+            8 => Some(1.0),
+            13 => None,
+            XYZ_TRANSFER => Some(CINEMA_GAMMA),
+            16 | 18 => {
+                let filter = "zscale=t=linear,format=gbrpf32le,tonemap=hable,zscale=t=bt709,format=gbrp16le";
+                return refuse("HDR curve", transfer, filter);
+            }
+            _ => return refuse("transfer curve", transfer, "zscale=t=bt709"),
+        };
+        Ok(Some(Self { gamma, matrix: to_xyz(corners, white) }))
+    }
+
+    pub fn linear(&self, signal: f64) -> f64 {
+        match self.gamma {
+            Some(gamma) => signal.powf(gamma),
+            None if signal <= 0.04045 => signal / 12.92,
+            None => ((signal + 0.055) / 1.055).powf(2.4),
+        }
+    }
+
+    /// The X', Y' or Z' of a value from 0 to 1, before rounding.
+    pub fn code(light: f64) -> f64 {
+        CINEMA_PEAK * light.powf(1.0 / CINEMA_GAMMA)
+    }
+}
+
+/// Scales each primary so that together they make white (SMPTE RP 177), by Cramer's rule.
+fn to_xyz(corners: [[f64; 2]; 3], white: [f64; 2]) -> [[f64; 3]; 3] {
+    let area = |[a, b, c]: [[f64; 2]; 3]| (b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1]);
+    let columns: [[f64; 3]; 3] = std::array::from_fn(|primary| {
+        let ([x, y], mut replaced) = (corners[primary], corners);
+        replaced[primary] = white;
+        [x, y, 1.0 - x - y].map(|share| WHITE * share * area(replaced) / area(corners) / white[1])
+    });
+    std::array::from_fn(|row| columns.map(|column| column[row]))
+}
+
+/// A curve from 0 to 1 as straight pieces, each a slope and a constant, which the high bits of a float
+/// select. No curve here is off by more than a fifth of a code.
+#[derive(Clone, Debug)]
+pub(crate) struct Curve(pub Vec<[f32; 2]>);
+
+impl Curve {
+    /// The bits of 2^-36, where the first piece starts. Less light than that is code 0.
+    pub const START: u32 = (127 - 36) << 23;
+    /// The low bits, which select nothing. They leave 64 pieces to an octave.
+    pub const SHIFT: u32 = 17;
+    /// The index of the piece that starts at 1.
+    pub const LAST: u32 = (1f32.to_bits() - Self::START) >> Self::SHIFT;
+
+    pub fn new(curve: impl Fn(f64) -> f64) -> Self {
+        let edge = |index: u32| f64::from(f32::from_bits(Self::START + (index << Self::SHIFT)));
+        let piece = |index: u32| {
+            let (start, end) = (edge(index), edge(index + 1));
+            let slope = (curve(end) - curve(start)) / (end - start);
+            [slope as f32, (curve(start) - slope * start) as f32]
+        };
+        Self((0..=Self::LAST).map(piece).collect())
+    }
+}
+
+/// Untagged YCbCr of this size is taken for BT.601, and any larger for BT.709, as players do.
+pub(super) fn is_standard_definition(format: &Format) -> bool {
+    format.width < 1280 && format.height <= 576
+}
+
+/// What the conversion has to guess or to decide, a line each.
+pub(super) fn assumptions(config: &Config) -> Vec<String> {
+    let Config { format, colour, .. } = config;
+    let mut guesses = Vec::new();
+    if let Ok(Some(Gamut { gamma, .. })) = Gamut::of(config) {
+        guesses.extend((colour.primaries == Colour::UNSPECIFIED).then(|| "Rec. 709's primaries".into()));
+        guesses
+            .extend(gamma.filter(|_| colour.transfer == Colour::UNSPECIFIED).map(|g| format!("gamma {g}")));
+    }
+    if format.model == ColourModel::YCbCr && colour.matrix == Colour::UNSPECIFIED {
+        guesses
+            .push(format!("the matrix of Rec. {}", if is_standard_definition(format) { 601 } else { 709 }));
+    }
+    let guess = (!guesses.is_empty()).then(|| {
+        format!(
+            "the input lacks colour tags, so it is read with {}; tag it with --filter setparams=..., as in \
+             setparams=color_primaries=smpte428 if it is X'Y'Z' already",
+            guesses.join(", ")
+        )
+    });
+    let alpha = format.alpha.then(|| "cinema has no alpha, so the picture is laid over black".into());
+    guess.into_iter().chain(alpha).collect()
+}
