@@ -163,6 +163,8 @@ fn a_starved_copy_passes_and_another_picture_fails() {
         shop.mj2(&format!("encode in.mkv -y -o a.mj2 --bytes {bytes} --filter {filter}"));
         shop.mj2(&format!("verify a.mj2 --source in.mkv --filter {filter}"));
     }
+    let black = "--filter lutyuv=y=16:u=128:v=128,scale=320:200";
+    shop.mj2(&format!("encode in.mkv -y -o patchy.mj2 --bytes 250 --levels 2 --block 8 {black} --verify"));
     shop.mj2("encode in.mkv -y -o a.mj2 --bytes 1500");
     for filter in ["hflip", "negate", "lutyuv=y=16:u=128:v=128"] {
         shop.fails(

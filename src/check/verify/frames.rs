@@ -124,7 +124,7 @@ impl<'a> Judge<'a> {
             (None, Some(first)) if reversible => format!(
                 "{first} (PSNR {psnr:.2} dB); if the file is meant to be lossy with the 5/3 wavelet, give --min-psnr"
             ),
-            (None, _) if !resembles(&format, &source, &picture.samples, comparison) => {
+            (None, _) if !resembles(&format, &source, &picture.samples, bytes.len(), comparison) => {
                 format!("it does not resemble the source (PSNR {psnr:.2} dB)")
             }
             _ => return Ok(()),

@@ -7,14 +7,20 @@ const ALIKE: f64 = 30.0;
 /// Coarse quantisation can leave a little more error than coding nothing would.
 const MARGIN: f64 = 1.25;
 
-/// Whether `decoded` could be a lossy copy of `source`.
+/// A frame with fewer bytes than these, or than one for so many samples, may have its flat areas
+/// coded in patches, which add detail that the source lacks.
+const STARVED_BYTES: usize = 1024;
+const STARVED_SAMPLES_PER_BYTE: usize = 800;
+
+/// Whether `decoded`, from a codestream of `bytes`, could be a lossy copy of `source`.
 ///
-/// However few its bytes, a true copy is no worse than a flat grey frame, and its detail takes away
-/// from the source's. The detail of another picture adds to it.
+/// However few its bytes, a true copy is no worse than a flat grey frame. Unless it is starved, its
+/// detail also cancels some of the source's, where that of another picture adds to it.
 pub(super) fn resembles(
     format: &Format,
     source: &[Vec<u16>],
     decoded: &[Vec<u16>],
+    bytes: usize,
     error: &Comparison,
 ) -> bool {
     if error.psnr() >= ALIKE {
@@ -30,6 +36,7 @@ pub(super) fn resembles(
         source_detail += squares - sum(source).powi(2) / count;
         error_detail += error.squared_error - (sum(source) - sum(decoded)).powi(2) / count;
     }
+    let starved = bytes < STARVED_BYTES.max(format.samples() / STARVED_SAMPLES_PER_BYTE);
     error.squared_error() <= MARGIN * from_grey
-        && (error_detail <= MARGIN * source_detail || format.psnr(error_detail) >= ALIKE)
+        && (starved || error_detail <= MARGIN * source_detail || format.psnr(error_detail) >= ALIKE)
 }
