@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Error, Progress, Summary, flow};
 use crate::{
-    Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
+    Coder, Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
     container::{self, Description, OutputKind, Pcm, VideoTrack, WriteOptions, Writer},
     source::{self, Source},
 };
@@ -86,12 +86,15 @@ impl Job {
 
         let VideoTrack { format, colour, .. } = source.description().video;
         let mut notes = Vec::new();
+        // A profile settles the coded format itself.
+        let is_free = self.settings.profile.is_none();
         // FFmpeg shows 4:4:4 YCbCr in a standard file as RGB, so lossy coding makes that true.
-        let convert_to_rgb = self.settings.rate != Rate::Lossless
+        let convert_to_rgb = is_free
+            && self.settings.rate != Rate::Lossless
             && (format.model, format.subsampling) == (ColourModel::YCbCr, Subsampling::NONE)
             && colour.luma_weights().is_some();
         let playable = container::playable(format);
-        if playable != format && !convert_to_rgb && !self.strict && kind.is_movie() {
+        if is_free && playable != format && !convert_to_rgb && !self.strict && kind.is_movie() {
             source.widen_to(playable)?;
             notes.push(format!(
                 "FFmpeg cannot show {format} from JPEG 2000, so it is widened without loss; --strict keeps it as it is"
@@ -101,16 +104,13 @@ impl Job {
         (config.settings, config.batch, config.convert_to_rgb) =
             (self.settings.clone(), self.batch, convert_to_rgb);
         config.check()?;
+        notes.extend(config.notes());
 
         let mut description = source.description().clone();
         let video = &mut description.video;
-        video.format = config.coded_format();
-        if video.format.model != format.model {
-            let implied = Description::new(video.format, video.frame_rate).video.colour;
-            video.colour = match video.format.model {
-                ColourModel::Xyz => implied,
-                _ => Colour { primaries: colour.primaries, transfer: colour.transfer, ..implied },
-            };
+        retag(video, config.coded_format());
+        if video.format.model == ColourModel::Xyz && kind.is_movie() && self.settings.coder != Coder::Ebcot {
+            notes.push("FFmpeg shows X'Y'Z' as RGB when it is coded with --coder ht".into());
         }
         if self.strict || !kind.is_movie() {
             notes.extend(unrecorded(video, &kind));
@@ -165,6 +165,20 @@ impl OpenJob {
             damage: totals.input.damage,
         })
     }
+}
+
+/// Makes the tags true of the format that the encoder converts to.
+fn retag(video: &mut VideoTrack, coded: Format) {
+    let plain = Description::new(coded, video.frame_rate).video;
+    if coded.model != video.format.model {
+        let Colour { primaries, transfer, .. } = video.colour;
+        (video.colour, video.chroma_siting) = (Colour { primaries, transfer, ..plain.colour }, None);
+        if coded.model == ColourModel::Xyz {
+            (video.colour, video.icc_profile, video.mastering, video.light_level) =
+                (plain.colour, None, None, None);
+        }
+    }
+    video.format = coded;
 }
 
 /// A line that names what the input says about its picture and this output has no place for.

@@ -132,6 +132,7 @@ impl Source {
         let mut config = Config::new(video.format);
         (config.layout, config.colour, config.frame_rate) =
             (self.converter.layout(), video.colour, video.frame_rate);
+        (config.chroma_siting, config.pixel_aspect) = (video.chroma_siting, video.pixel_aspect);
         config
     }
 

@@ -6,15 +6,16 @@ use crate::folder::{CLIP, Folder, difference};
 
 pub fn trials() -> Vec<Trial> {
     trials![
-        colour_tags_survive["ffmpeg"],
-        full_size_chroma_shows_in_the_right_colours["ffmpeg"],
-        gstreamer_shows_the_same_colours["ffmpeg", "gst-launch-1.0"],
-        xyz_stays_xyz["ffmpeg"],
-        tape_transfers_keep_fields_aspect_and_timecode["ffmpeg"],
-        rotation_survives["ffmpeg"],
-        hdr10_and_chroma_siting_survive["ffmpeg"],
-        icc_profiles_survive["ffmpeg"],
-    ]
+           colour_tags_survive["ffmpeg"],
+           full_size_chroma_shows_in_the_right_colours["ffmpeg"],
+           gstreamer_shows_the_same_colours["ffmpeg", "gst-launch-1.0"],
+           xyz_stays_xyz["ffmpeg"],
+           cinema_output_is_tagged_as_converted["ffmpeg"],
+    tape_transfers_keep_fields_aspect_and_timecode["ffmpeg"],
+           rotation_survives["ffmpeg"],
+           hdr10_and_chroma_siting_survive["ffmpeg"],
+           icc_profiles_survive["ffmpeg"],
+       ]
 }
 
 fn colour_tags_survive() {
@@ -77,6 +78,14 @@ fn xyz_stays_xyz() {
     assert!(difference(&folder.pictures("in.nut", "rgb24"), &folder.pictures("out.mj2", "rgb24")).0 <= 1);
     folder.encode("out.mj2 -o again.mj2");
     assert!(folder.read("again.mj2") == folder.read("out.mj2"));
+}
+
+fn cinema_output_is_tagged_as_converted() {
+    let folder = Folder::with("-f lavfi -i smptehdbars=s=64x36:r=24:d=0.04,format=yuv444p -c:v ffv1 in.mkv");
+    let video = folder.encode("in.mkv --profile dci -o out.mj2")["video"].take();
+    assert!(video["format"]["model"] == "xyz" && video["colour"]["transfer"] == 17, "{video}");
+    assert_eq!(folder.stream("out.mj2", "v:0")["pix_fmt"], "xyz12le");
+    folder.refuse("in.mkv --profile dci --filter setsar=2 -o new.mj2", &["--filter"]);
 }
 
 fn tape_transfers_keep_fields_aspect_and_timecode() {
