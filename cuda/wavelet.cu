@@ -6,6 +6,7 @@
 // in one tile; its first and last lanes only supply the halo.
 #include "lifting.cuh"
 
+// How far ahead of its loads a warp asks the L2 cache for rows.
 constexpr i32 PREFETCH_ROWS = 4;
 
 struct WaveletArgs {
@@ -143,7 +144,7 @@ template <typename Filter, typename Reader> DEVICE void decompose(const WaveletA
     for (i32 row = strip.first_row - 2 * Filter::STAGES + 1; row < strip.end_row; row++) {
         reader.decode(next_odd, odd);
         reader.decode(next_even, even);
-        if (PREFETCH_ROWS && y >= 0 && y + PREFETCH_ROWS + 2 < lesser(strip.bottom, 2 * strip.end_row + 4)) {
+        if (y >= 0 && y + PREFETCH_ROWS + 2 < lesser(strip.bottom, 2 * strip.end_row + 4)) {
             reader.prefetch(y + PREFETCH_ROWS + 1);
             reader.prefetch(y + PREFETCH_ROWS + 2);
         }

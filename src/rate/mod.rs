@@ -18,21 +18,21 @@ use crate::{
 };
 
 /// The finest quantiser, in sample values. Its error almost never survives rounding.
-const FINEST: f64 = 0.25;
-// Slopes are squared error per bit, over the square of the quantiser's size. The passes of the last
-// bit-plane lie around 0.1 to 0.5, and those of the next, were it coded, at a quarter of that.
-/// The slope at which the cut is meant to fall.
-const AIMED_SLOPE: f64 = 0.28;
-/// Under this slope, passes that were not coded would have been better than some that were kept.
-const LEAST_SLOPE: f64 = 0.1;
+const FINEST: f64 = 0.125;
+// Slopes are squared error per bit, over the square of the quantiser's size. The last plane's
+// significance passes lie around 0.5, and its other passes around 0.25.
+/// Where the cut is meant to fall under a cap: among the significance passes, which end the blocks.
+const CAPPED_SLOPE: f64 = 0.48;
+/// Below this, passes that were not coded would have been better than some that were kept.
+const LEAST_CAPPED_SLOPE: f64 = 0.3;
+/// Where the cut is meant to fall between whole planes.
+const PLANE_SLOPE: f64 = 0.22;
+/// At constant quality, what is worth keeping.
+const QUALITY_SLOPE: f64 = 0.1;
 /// The share of its cap that a frame must fill.
 const LEAST_FILL: f64 = 0.992;
 /// The most rounds spent on filling the cap.
 const FILLING_ROUNDS: u32 = 24;
-
-pub(crate) fn tuning(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
 
 /// A frame whose passes are chosen.
 pub(crate) struct Decision {
@@ -49,6 +49,8 @@ pub(crate) struct Search {
     pub set: BlockSet,
     /// The quantiser to code them with, in sample values.
     size: f64,
+    /// The rounds whose quantiser was too coarse.
+    misses: u32,
     filling: Option<Filling>,
     /// Until a frame with a PSNR to reach can come no nearer to it.
     homing: Option<Homing>,
@@ -79,7 +81,7 @@ impl Search {
         };
         let homing =
             if let Goal::SquaredError(error) = plan.target.goal { Some(Homing::new(error)) } else { None };
-        Self { set, size: size.max(FINEST), filling: None, homing }
+        Self { set, size: size.max(FINEST), misses: 0, filling: None, homing }
     }
 
     pub fn quantiser(&self, plan: &Plan) -> Quantiser {
@@ -110,12 +112,12 @@ impl Search {
                 let whole = coded
                     .blocks
                     .iter()
-                    .map(|block| Cut { passes: block.pass_count() as u16, length: block.length as u16 });
+                    .map(|block| Cut { passes: block.pass_count(plan) as u16, length: block.length as u16 });
                 fitter.add_layer(whole.collect());
                 true
             }
             Goal::StepSize(_) => {
-                fitter.add_layer(hull.cuts_above(LEAST_SLOPE * self.size * self.size));
+                fitter.add_layer(hull.cuts_above(QUALITY_SLOPE * self.size * self.size));
                 !self.refine_if_flat(plan, coded)
             }
             Goal::SquaredError(_) => {
@@ -148,9 +150,6 @@ impl Search {
 
     /// Looks at a decision's measured error. Without a decision, the frame needs another round.
     pub fn confirm(&mut self, decision: Decision, squared_error: f64) -> Option<Decision> {
-        if std::env::var_os("MJ2_TRACE").is_some() {
-            eprintln!("size {:.3} measured {:.3}", self.size, squared_error / decision.squared_error);
-        }
         let Some(size) = self.homing.as_mut().and_then(|homing| homing.correct(self.size, squared_error))
         else {
             return Some(Decision { squared_error, ..decision });
@@ -171,7 +170,7 @@ impl Search {
         if slope == 0.0 && self.size > FINEST {
             self.size = (self.size / 4.0).max(FINEST);
         } else {
-            let aim = tuning("MJ2_AIM", AIMED_SLOPE);
+            let aim = if plan.stops_early() { CAPPED_SLOPE } else { PLANE_SLOPE };
             self.size = (slope / aim).sqrt().max(self.size / 1.5).max(FINEST);
             self.set = BlockSet::All;
         }
@@ -179,13 +178,10 @@ impl Search {
 
     /// Makes the quantiser finer if the cut fell at too low a slope, and says whether it did.
     fn refine_if_coarse(&mut self, slope: f64) -> bool {
-        if std::env::var_os("MJ2_TRACE").is_some() {
-            eprintln!("size {:.3} slope {:.3}", self.size, slope / self.size / self.size);
-        }
-        let is_coarse =
-            slope < tuning("MJ2_LEAST", LEAST_SLOPE) * self.size * self.size && self.size > FINEST;
+        let is_coarse = slope < LEAST_CAPPED_SLOPE * self.size * self.size && self.size > FINEST;
         if is_coarse {
-            self.size = (self.size / if slope == 0.0 { 2.0 } else { 1.5 }).max(FINEST);
+            self.misses += 1;
+            self.size = (self.size / if self.misses > 2 { 2.0 } else { 1.2 }).max(FINEST);
         }
         is_coarse
     }

@@ -43,7 +43,7 @@ impl Codeword {
     }
 
     /// Moves 32 bits out of a full register.
-    #[inline(always)]
+    #[cold]
     pub fn drain(&mut self, register: Register) -> Register {
         let width = register.width - 32;
         let top = register.low >> width;

@@ -63,12 +63,12 @@ impl Lifted for f32 {
 
     #[inline(always)]
     fn predict(self, stage: usize, evens: Self) -> Self {
-        evens.mul_add([LIFT_ALPHA, LIFT_GAMMA][stage], self)
+        evens.mul_add(if stage == 0 { LIFT_ALPHA } else { LIFT_GAMMA }, self)
     }
 
     #[inline(always)]
     fn update(self, stage: usize, odds: Self) -> Self {
-        odds.mul_add([LIFT_BETA, LIFT_DELTA][stage], self)
+        odds.mul_add(if stage == 0 { LIFT_BETA } else { LIFT_DELTA }, self)
     }
 }
 

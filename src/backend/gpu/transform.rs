@@ -234,8 +234,7 @@ impl Transform {
 /// The grid for one level of these components in some frames, and the output rows of each warp.
 pub(super) fn wavelet_grid(components: &[Decomposition], frames: usize) -> ([usize; 3], u32) {
     let warps = |rows| components.iter().map(|shape| warps(shape, rows)).max().unwrap_or(0);
-    let is_busy = |&rows: &u32| warps(rows) * components.len() * frames >= BUSY_WARPS;
-    let segment_rows = [super::tuning("MJ2_ROWS", 32) as u32, 16].into_iter().find(is_busy).unwrap_or(8);
+    let segment_rows = if warps(16) * components.len() * frames >= BUSY_WARPS { 16 } else { 8 };
     ([warps(segment_rows).div_ceil(WAVELET_WARPS), components.len(), frames], segment_rows)
 }
 
