@@ -142,6 +142,15 @@ struct PlaneSymbols {
         for (u32 bit = 0; bit < 4; bit++) code[bit][0] |= runs;
     }
 
+    DEVICE u32 cleanup_symbols() const {
+        return cleanup.count() + cleaned.count() + 3 * count_ones(broken_runs);
+    }
+
+    DEVICE void drop_cleanup() {
+        cleanup = cleaned = Mask{};
+        broken_runs = 0;
+    }
+
     // `significant` is as of the plane before; `refined`, as of the one before that.
     DEVICE PlaneSymbols(const Team &team, Orientation orientation, const Mask &inside, const Mask &plane,
                         const Mask &significant, const Mask &refined, const Surround &signs)

@@ -40,7 +40,8 @@ DEVICE void interpolate_chroma(const ConvertArgs &args, const PlaneReader &reade
     if (share != 0) {
 #pragma unroll
         for (i32 tap = 0; tap < 4; tap++)
-            column[tap] = multiply_add(share, reader.sample(reader.row(above + 1), tap) - column[tap], column[tap]);
+            column[tap] =
+                multiply_add(share, reader.sample(reader.row(above + 1), tap) - column[tap], column[tap]);
     }
 #pragma unroll
     for (u32 i = 0; i < 4; i++) {
@@ -51,18 +52,21 @@ DEVICE void interpolate_chroma(const ConvertArgs &args, const PlaneReader &reade
 }
 
 // Leaves each sample in the low half of a word.
-template <bool LIGHT> DEVICE void convert_pixel(const ConvertArgs &args, f32 (&at)[3], f32 cover, u32 (&samples)[3]) {
+template <bool LIGHT>
+DEVICE void convert_pixel(const ConvertArgs &args, f32 (&at)[3], f32 cover, u32 (&samples)[3]) {
     f32 signal[3];
 #pragma unroll
     for (u32 c = 0; c < 3; c++) {
         const f32(&row)[4] = args.matrix[c];
-        signal[c] = cover * multiply_add(row[2], at[2], multiply_add(row[1], at[1], multiply_add(row[0], at[0], row[3])));
+        signal[c] = cover * multiply_add(row[2], at[2],
+                                         multiply_add(row[1], at[1], multiply_add(row[0], at[0], row[3])));
         signal[c] = LIGHT ? follow_curve(args.to_light.get(), signal[c]) : clamp(signal[c], 0.0f, args.peak);
     }
 #pragma unroll
     for (u32 c = 0; c < 3; c++) {
         const f32(&row)[3] = args.to_xyz[c];
-        const f32 light = multiply_add(row[2], signal[2], multiply_add(row[1], signal[1], row[0] * signal[0]));
+        const f32 light =
+            multiply_add(row[2], signal[2], multiply_add(row[1], signal[1], row[0] * signal[0]));
         // Adding 2^23 rounds to a whole number, which is then the low bits.
         samples[c] = as_bits((LIGHT ? follow_curve(args.to_codes.get(), light) : signal[c]) + 8388608.0f);
     }
@@ -83,8 +87,10 @@ template <bool LIGHT, bool SUBSAMPLED> DEVICE void convert(const ConvertArgs &ar
         u32 samples[3][4];
 #pragma unroll
         for (u32 c = 0; c < 3; c++) {
-            if (SUBSAMPLED && c > 0) interpolate_chroma(args, readers[c], y, values[c]);
-            else read_values(readers[c], y, values[c]);
+            if (SUBSAMPLED && c > 0)
+                interpolate_chroma(args, readers[c], y, values[c]);
+            else
+                read_values(readers[c], y, values[c]);
         }
         if (args.has_alpha) {
             const PlaneReader reader(from[args.colours], args.full, x);

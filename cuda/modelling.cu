@@ -122,7 +122,7 @@ DEVICE void emit_patch(const PlaneSymbols &plane, const u32 *selectors, SymbolWr
 DEVICE void emit_plane(const Team &team, const PlaneSymbols &plane, const u32 *selectors, u32 *staged,
                        Words4 *to, u32 (&ends)[3]) {
     const u32 counts[3] = {plane.propagation.count() + plane.propagated.count(), plane.refinement.count(),
-                           plane.cleanup.count() + plane.cleaned.count() + 3 * count_ones(plane.broken_runs)};
+                           plane.cleanup_symbols()};
     const u32 pair = team.running_sum(counts[0] | counts[1] << 16), third = team.running_sum(counts[2]);
     const u32 pair_total = team.from_last(pair);
     const u32 sums[3] = {pair & 0xffff, pair >> 16, third};
@@ -177,6 +177,15 @@ DEVICE void sum_gains(const Team &team, const PlaneSymbols &plane, const Mask *s
     }
 }
 
+// See Plan::least_cleanup_gain. Only the team's last lane has the whole gain.
+DEVICE void drop_poor_cleanup(const Team &team, u32 least_gain, PlaneSymbols &plane, f32 &gain) {
+    const u32 symbols = team.running_sum(plane.cleanup_symbols());
+    if (team.from_last(gain < f32(least_gain * symbols))) {
+        plane.drop_cleanup();
+        gain = -gain;
+    }
+}
+
 // Returns false if a pool is too small. The host then reads the need from `used`, and launches again.
 DEVICE bool claim_room(const CodingArgs &args, u32 chunks, CodedBlock &coded) {
     const u32 passes = args.notes_passes ? pass_count(coded.planes) : 0;
@@ -224,13 +233,15 @@ template <bool REVERSIBLE, bool GAINS> DEVICE void model_blocks(const CodingArgs
 #pragma unroll 1
         for (u32 plane = most; plane--;) {
             const Mask *slice = &slices[Planes::FIRST + plane];
-            const PlaneSymbols coding(team, block.orientation, plane < planes ? inside : Mask{}, *slice,
-                                      significant, refined, signs);
+            PlaneSymbols coding(team, block.orientation, plane < planes ? inside : Mask{}, *slice,
+                                significant, refined, signs);
             refined = significant;
             significant = significant | coding.propagated | coding.cleaned;
             u32 ends[3];
             f32 gains[3];
             if (GAINS) sum_gains(team, coding, slice, plane + GAIN_PLANES, gains);
+            if (GAINS && plane == 0 && args.least_gain)
+                drop_poor_cleanup(team, args.least_gain, coding, gains[2]);
             emit_plane(team, coding, selectors, staged, symbols + coded.chunks, ends);
             // Until the MQ coder has run, a pass's length is the chunk at which it ends.
 #pragma unroll
@@ -246,5 +257,5 @@ template <bool REVERSIBLE, bool GAINS> DEVICE void model_blocks(const CodingArgs
 }
 
 KERNEL(model_lossless, CodingArgs, WARP, 16) { model_blocks<true, false>(args); }
-KERNEL(model_layered, CodingArgs, WARP, 16) { model_blocks<true, true>(args); }
-KERNEL(model_lossy, CodingArgs, WARP, 16) { model_blocks<false, true>(args); }
+KERNEL(model_layered, CodingArgs, WARP, 12) { model_blocks<true, true>(args); }
+KERNEL(model_lossy, CodingArgs, WARP, 12) { model_blocks<false, true>(args); }

@@ -18,7 +18,8 @@ struct PlaneReader {
 
     DEVICE PlaneReader(const Rows &rows, const PlaneShape &shape, i32 x)
         : rows(rows), shape(shape), x(x),
-          whole(u32(x) + 4 <= shape.width && (rows.first.address | rows.stride) % (4 * shape.sample_bytes) == 0) {}
+          whole(u32(x) + 4 <= shape.width &&
+                (rows.first.address | rows.stride) % (4 * shape.sample_bytes) == 0) {}
 
     DEVICE const u8 *row(i32 y) const {
         return &rows.first[u64(u32(lesser<i32>(greater(y, 0), shape.height - 1))) * u32(rows.stride)];
@@ -37,10 +38,12 @@ struct PlaneReader {
             return;
         }
         const bool wide = shape.sample_bytes == 2;
-        const Words2 words = wide ? load((const Words2 *)row + u32(x) / 4) : Words2{{((const u32 *)row)[u32(x) / 4], 0}};
+        const Words2 words =
+            wide ? load((const Words2 *)row + u32(x) / 4) : Words2{{((const u32 *)row)[u32(x) / 4], 0}};
 #pragma unroll
         for (u32 i = 0; i < 4; i++)
-            samples[i] = permute(words.at[0], words.at[1], wide ? 0x10 + 0x22 * i : i) & ((1u << shape.depth) - 1);
+            samples[i] =
+                permute(words.at[0], words.at[1], wide ? 0x10 + 0x22 * i : i) & ((1u << shape.depth) - 1);
     }
 };
 

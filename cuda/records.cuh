@@ -46,6 +46,7 @@ struct CodingArgs {
     PoolUse capacity;
     u32 block_count, job_count, band_count;
     u32 log_strips, log_lanes, notes_passes;
+    u32 least_gain, unused;
 };
 
 // Symbols move 16 at a time.

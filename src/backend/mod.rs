@@ -28,7 +28,7 @@ use crate::{
     codestream::Outline,
     error::Result,
     picture::Frame,
-    plan::{BlockSet, Quantiser},
+    plan::{BlockSet, Goal, Plan, Quantiser},
 };
 
 /// Codes one batch of frames at a time.
@@ -48,6 +48,16 @@ pub(crate) trait Worker: Send {
     /// Puts the pieces of each job's outline in their places. Returns buffers that each hold one or
     /// more of the codestreams, in order and with nothing between them.
     fn gather(&mut self, outlines: &[(usize, &Outline)], clock: &mut Clock) -> Result<Vec<HostBuffer>>;
+}
+
+impl Plan {
+    /// A block's very last cleanup pass is not coded unless its [`Pass::gain`] is this much for each
+    /// of its symbols. Under a cap, the sparse ones hold most of a frame's symbols and miss the cut.
+    fn least_cleanup_gain(&self, set: BlockSet) -> u32 {
+        // An eighth of a squared step.
+        const LEAST: u32 = (4 << constants::GAIN_PLANES) / 8;
+        if set == BlockSet::All && matches!(self.target.goal, Goal::Bytes(_)) { LEAST } else { 0 }
+    }
 }
 
 /// One frame of the batch, and how to quantise it.
@@ -91,6 +101,7 @@ pub(crate) struct Pass {
     /// The fewest bytes from which this pass and those before it decode.
     pub length: u32,
     /// The squared error that it removes, in squared steps, times 2^(2 + [`constants::GAIN_PLANES`] - plane).
+    /// A cleanup pass that was not coded has that negated, and no length.
     pub gain: f32,
 }
 

@@ -73,7 +73,9 @@ impl<'a> Hull<'a> {
         let mut point = Point::default();
         // The error can be measured only where a cleanup pass ends.
         let whole_planes = matches!(self.plan.target.goal, Goal::SquaredError(_));
-        for (pass, gain) in self.coded.passes_of(block).iter().zip(self.gains(index)) {
+        let passes = self.coded.passes_of(block);
+        let coded = passes.len() - usize::from(passes[passes.len() - 1].gain.is_sign_negative());
+        for (pass, gain) in passes[..coded].iter().zip(self.gains(index)) {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
             point.bits = (8 * pass.length + first_inclusion_bits(point.cut)).max(point.bits + 1);
             point.gain += gain * self.importance(index);
@@ -104,7 +106,7 @@ impl<'a> Hull<'a> {
         let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(4 << GAIN_PLANES);
         (2..).zip(self.coded.passes_of(block)).map(move |(place, pass)| {
             let plane = block.planes - 1 - place / 3;
-            f64::from(pass.gain) * unit * f64::from(1 << plane)
+            f64::from(if place % 3 == 2 { pass.gain.abs() } else { pass.gain }) * unit * f64::from(1 << plane)
         })
     }
 

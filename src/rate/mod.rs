@@ -21,10 +21,10 @@ use crate::{
 const FINEST: f64 = 0.125;
 // Slopes are squared error per bit, over the square of the quantiser's size. The last plane's
 // significance passes lie around 0.5, and its other passes around 0.25.
-/// Where the cut is meant to fall under a cap: among the significance passes, which end the blocks.
-const CAPPED_SLOPE: f64 = 0.48;
+/// Where the cut is meant to fall under a cap. Pictures are best between the two groups of passes.
+const CAPPED_SLOPE: f64 = 0.36;
 /// Below this, passes that were not coded would have been better than some that were kept.
-const LEAST_CAPPED_SLOPE: f64 = 0.3;
+const LEAST_CAPPED_SLOPE: f64 = 0.23;
 /// Where the cut is meant to fall between whole planes.
 const PLANE_SLOPE: f64 = 0.22;
 /// At constant quality, what is worth keeping.
@@ -33,6 +33,10 @@ const QUALITY_SLOPE: f64 = 0.1;
 const LEAST_FILL: f64 = 0.992;
 /// The most rounds spent on filling the cap.
 const FILLING_ROUNDS: u32 = 24;
+
+pub(crate) fn tuning(n: &str, d: f64) -> f64 {
+    std::env::var(n).map_or(d, |v| v.parse().unwrap())
+}
 
 /// A frame whose passes are chosen.
 pub(crate) struct Decision {
@@ -112,7 +116,7 @@ impl Search {
                 let whole = coded
                     .blocks
                     .iter()
-                    .map(|block| Cut { passes: block.pass_count(plan) as u16, length: block.length as u16 });
+                    .map(|block| Cut { passes: block.pass_count() as u16, length: block.length as u16 });
                 fitter.add_layer(whole.collect());
                 true
             }
@@ -131,7 +135,10 @@ impl Search {
             Goal::Bytes(cap) => {
                 let slope = fitter.add_capped_layer(cap);
                 let is_coarse = self.filling.is_none() && self.refine_if_coarse(slope);
-                !is_coarse && (slope == 0.0 && self.size == FINEST || !self.refine_to_fill(fitter.len(), cap))
+                !is_coarse
+                    && (slope == 0.0 && self.size == FINEST
+                        || plan.style.profile.is_some()
+                        || !self.refine_to_fill(fitter.len(), cap))
             }
         };
         if !is_good {
@@ -170,7 +177,7 @@ impl Search {
         if slope == 0.0 && self.size > FINEST {
             self.size = (self.size / 4.0).max(FINEST);
         } else {
-            let aim = if plan.stops_early() { CAPPED_SLOPE } else { PLANE_SLOPE };
+            let aim = if let Goal::Bytes(_) = plan.target.goal { CAPPED_SLOPE } else { PLANE_SLOPE };
             self.size = (slope / aim).sqrt().max(self.size / 1.5).max(FINEST);
             self.set = BlockSet::All;
         }
@@ -181,7 +188,7 @@ impl Search {
         let is_coarse = slope < LEAST_CAPPED_SLOPE * self.size * self.size && self.size > FINEST;
         if is_coarse {
             self.misses += 1;
-            self.size = (self.size / if self.misses > 2 { 2.0 } else { 1.2 }).max(FINEST);
+            self.size = (self.size / if self.misses > 2 { 2.0 } else { 1.15 }).max(FINEST);
         }
         is_coarse
     }

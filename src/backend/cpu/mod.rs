@@ -120,6 +120,7 @@ impl Worker for CpuWorker {
             let code_task = |(blocks, output): (&[Block], &mut Output)| {
                 output.clear();
                 CODER.with_borrow_mut(|coder| {
+                    coder.least_gain = plan.least_cleanup_gain(set);
                     dispatch!(level, simd => coder.code(simd, plan, &job.quantiser, coefficients, blocks, output));
                 });
             };

@@ -7,7 +7,7 @@ use fearless_simd::{Simd, mask8x64, prelude::*, u8x64};
 
 use super::{
     Output,
-    bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Shape},
+    bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Mask, Shape},
     contexts::PlaneSymbols,
     mq::MqCoder,
 };
@@ -28,12 +28,20 @@ pub(super) struct BlockCoder {
     symbols: Box<PlaneSymbols>,
     passes: Box<[PassSymbols; 3]>,
     mq: MqCoder,
+    /// [`Plan::least_cleanup_gain`] of the blocks at hand.
+    pub least_gain: u32,
 }
 
 impl Default for BlockCoder {
     fn default() -> Self {
         let passes = Box::new([const { PassSymbols { bytes: [0; PASS_BYTES], len: 0 } }; 3]);
-        Self { planes: BitPlanes::new(), symbols: PlaneSymbols::new(), passes, mq: MqCoder::default() }
+        Self {
+            planes: BitPlanes::new(),
+            symbols: PlaneSymbols::new(),
+            passes,
+            mq: MqCoder::default(),
+            least_gain: 0,
+        }
     }
 }
 
@@ -76,8 +84,18 @@ impl BlockCoder {
         let first_pass = output.passes.len();
         for plane in (0..planes).rev() {
             self.symbols.advance(simd, &self.planes, plane, block.orientation);
-            self.emit_plane(simd, plane);
-            let gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
+            let mut gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
+            let cleans = plane > 0
+                || self.least_gain == 0
+                || gains[2] >= (self.least_gain * self.cleanup_symbols()) as f32;
+            if !cleans {
+                gains[2] = -gains[2];
+                if planes == 1 {
+                    output.passes.push(Pass { length: 0, gain: gains[2] });
+                    return 0;
+                }
+            }
+            self.emit_plane(simd, plane, cleans);
             // The first plane has only a cleanup pass.
             for (symbols, gain) in self.passes.iter().zip(gains).skip(if plane + 1 == planes { 2 } else { 0 })
             {
@@ -95,7 +113,7 @@ impl BlockCoder {
     }
 
     #[inline(always)]
-    fn emit_plane<S: Simd>(&mut self, simd: S, plane: usize) {
+    fn emit_plane<S: Simd>(&mut self, simd: S, plane: usize, cleans: bool) {
         let (symbols, bits) = (&*self.symbols, &self.planes.slices[FIRST_PLANE + plane]);
         let [propagation, refinement, cleanup] = &mut *self.passes;
         (propagation.len, refinement.len, cleanup.len) = (0, 0, 0);
@@ -117,12 +135,23 @@ impl BlockCoder {
                 symbols.propagated[word],
             );
             refinement.append(magnitudes, mask8x64::from_bitmask(simd, symbols.refinement[word]));
+            if !cleans {
+                continue;
+            }
             let start = cleanup.len;
             cleanup.append_with_signs(simd, magnitudes, symbols.cleanup[word], signs, symbols.cleaned[word]);
             if broken != 0 {
                 cleanup.end_runs(start, broken, symbols.cleanup[word], symbols.cleaned[word]);
             }
         }
+    }
+
+    #[inline(always)]
+    fn cleanup_symbols(&self) -> u32 {
+        let words = self.planes.shape.first..self.planes.shape.end;
+        let PlaneSymbols { cleanup, cleaned, broken_runs, .. } = &*self.symbols;
+        let total = |mask: &Mask| count(words.clone(), |word| mask[word]) as u32;
+        total(cleanup) + total(cleaned) + 2 * total(broken_runs)
     }
 
     /// The squared error that each pass removes; cuda/modelling.cu derives the formula.

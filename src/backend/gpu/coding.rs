@@ -49,6 +49,8 @@ struct CodingArgs {
     log_strips: u32,
     log_lanes: u32,
     notes_passes: u32,
+    least_gain: u32,
+    unused: u32,
 }
 
 #[derive(Default)]
@@ -143,6 +145,8 @@ impl Coding {
                 log_strips,
                 log_lanes,
                 notes_passes: plan.notes_passes().into(),
+                least_gain: plan.least_cleanup_gain(set),
+                unused: 0,
             };
             queue.write(self.jobs.address, &table)?;
             queue.launch(model, [items.div_ceil(32 >> log_lanes), 1, 1], 32, &arguments)?;
