@@ -1,11 +1,15 @@
 //! Compiles the kernels to PTX with clang, which needs no CUDA toolkit, and for tests also to host code.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 macro_rules! shared_constants {
     ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr;)*) => {
-        fn definitions() -> Vec<String> {
-            vec![$(format!("-D{}=({}({:?}))", stringify!($name), stringify!($type), <$type>::clone(&$value))),*]
+        fn definitions() -> String {
+            [$(format!("#define {} ({}({:?}))\n", stringify!($name), stringify!($type), <$type>::clone(&$value))),*].concat()
         }
     };
 }
@@ -18,20 +22,23 @@ fn main() {
     println!("cargo::rerun-if-changed=cuda");
     println!("cargo::rerun-if-changed=src/backend/constants.rs");
     println!("cargo::rerun-if-env-changed=CLANG_PATH");
-    compile_ptx();
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let constants = out.join("constants.cuh");
+    fs::write(&constants, definitions()).expect("OUT_DIR is writable");
+    compile_ptx(&constants, &out.join("kernels.ptx"));
     #[cfg(feature = "emulator")]
-    compile_emulator();
+    compile_emulator(&constants);
 }
 
-fn compile_ptx() {
+fn compile_ptx(constants: &Path, ptx: &Path) {
     let clang = env::var_os("CLANG_PATH").unwrap_or("clang".into());
-    let ptx = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("kernels.ptx");
     let status = Command::new(&clang)
         .args(["-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "--cuda-gpu-arch=sm_75"])
         .args(["-Xclang", "-target-feature", "-Xclang", "+ptx70", "-Wno-unknown-cuda-version"])
         .args(["-O3", "-S", "-Wall", "-Wextra"])
         .args(LANGUAGE)
-        .args(definitions())
+        .arg("-include")
+        .arg(constants)
         .args(["cuda/kernels.cu", "-o"])
         .arg(ptx)
         .status()
@@ -40,11 +47,8 @@ fn compile_ptx() {
 }
 
 #[cfg(feature = "emulator")]
-fn compile_emulator() {
+fn compile_emulator(constants: &Path) {
     let mut build = cc::Build::new();
     build.cpp(true).opt_level(2).file("cuda/emulator.cpp").flag("-Wno-unknown-pragmas");
-    for flag in LANGUAGE.map(String::from).into_iter().chain(definitions()) {
-        build.flag(flag);
-    }
-    build.compile("mj2_emulator");
+    build.flags(LANGUAGE).flag("-include").flag(constants).compile("mj2_emulator");
 }

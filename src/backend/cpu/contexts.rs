@@ -118,13 +118,8 @@ impl PlaneSymbols {
             let near = near | old.north_west | old.north_east | old.south_west | old.south_east;
             store::<S>(&mut self.propagation, word, near);
         }
-        for word in first..end {
-            self.propagate_significance(
-                word,
-                stride,
-                block.inside[word] & !self.refinement[word],
-                bits[word],
-            );
+        for (word, &bits) in (first..end).zip(&bits[first..]) {
+            self.propagate_significance(word, stride, block.inside[word] & !self.refinement[word], bits);
         }
         for word in vectors {
             self.find_contexts(simd, word, stride, &block.slices[0], orientation);
