@@ -1,7 +1,7 @@
 //! Changes the colour model of a row. The twin of cuda/convert.cu, with a loop over the row for each
 //! step so that all but the look-ups vectorise.
 
-use super::SourceRows;
+use super::Samples;
 use crate::{
     picture::{ColourModel, Subsampling},
     plan::{Conversion, Curve, GROUP, Light},
@@ -21,18 +21,18 @@ impl Scratch {
     pub fn convert_row(
         &mut self,
         conversion: &Conversion,
-        source: &mut SourceRows,
+        source: &Samples,
         y: usize,
         rows: [&mut Vec<u16>; 3],
     ) {
-        let plan = source.samples.plan;
+        let plan = source.plan;
         let (width, colours) =
             (plan.source.width as usize, if plan.source.model == ColourModel::Grey { 1 } else { 3 });
         self.samples.resize(width, 0);
         for index in 0..3 {
             self.values[index].resize(width.next_multiple_of(GROUP), 0.0);
             if plan.source.component_subsampling(index) == Subsampling::NONE {
-                source.read(index.min(colours - 1), y, &mut self.samples);
+                source.denoise(index.min(colours - 1), y, &mut self.samples);
                 for (value, &sample) in self.values[index].iter_mut().zip(&self.samples) {
                     *value = sample.into();
                 }
@@ -43,7 +43,7 @@ impl Scratch {
 
         mix(&mut self.values, conversion.matrix);
         if let Some(opacity) = conversion.opacity {
-            source.read(colours, y, &mut self.samples);
+            source.denoise(colours, y, &mut self.samples);
             for values in &mut self.values {
                 for (value, &alpha) in values.iter_mut().zip(&self.samples) {
                     *value *= opacity * f32::from(alpha);
@@ -65,14 +65,8 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn interpolate_chroma(
-        &mut self,
-        conversion: &Conversion,
-        source: &mut SourceRows,
-        component: usize,
-        y: usize,
-    ) {
-        let format = &source.samples.plan.source;
+    fn interpolate_chroma(&mut self, conversion: &Conversion, source: &Samples, component: usize, y: usize) {
+        let format = &source.plan.source;
         let ((width, height), factors) = (format.component_size(component), format.subsampling);
         let (halves, period) = (2 * y as isize - conversion.chroma_top as isize, 2 * factors.y as isize);
         let (above, share) = (halves.div_euclid(period), halves.rem_euclid(period) as f32 / period as f32);
@@ -80,7 +74,7 @@ impl Scratch {
         self.chroma.resize(width + 1 + GROUP, 0.0);
         for (row, weight) in [(above, 1.0 - share), (above + 1, share)] {
             if weight > 0.0 {
-                source.read(
+                source.denoise(
                     component,
                     row.clamp(0, height as isize - 1) as usize,
                     &mut self.samples[..width],
