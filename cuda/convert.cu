@@ -23,13 +23,6 @@ DEVICE f32 follow_curve(const Words2 *pieces, f32 value) {
     return multiply_add(as_float(piece.at[0]), value, as_float(piece.at[1]));
 }
 
-DEVICE void read_values(const PlaneReader &reader, u32 y, f32 (&values)[4]) {
-    u32 samples[4];
-    reader.read(reader.row(y), samples);
-#pragma unroll
-    for (u32 i = 0; i < 4; i++) values[i] = samples[i];
-}
-
 DEVICE void interpolate_chroma(const ConvertArgs &args, const PlaneReader &reader, u32 y, f32 (&values)[4]) {
     const i32 halves = 2 * y - args.chroma_top, above = halves >> (args.log_down + 1);
     // In eighths of a row of chroma.
@@ -76,26 +69,31 @@ template <bool LIGHT, bool SUBSAMPLED> DEVICE void convert(const ConvertArgs &ar
     const u32 x = 4 * (block_x() * PLANE_THREADS + thread_index()), top = block_y() * PLANE_ROWS;
     if (x >= args.full.width) return;
     const Rows *from = args.from[block_z()].components, *to = args.to[block_z()].components;
+    const Rows outputs[3] = {to[0], to[1], to[2]};
     const i32 chroma_x = SUBSAMPLED ? i32(x >> args.log_across) - (args.log_across > 0) : x;
     const PlaneShape chroma = SUBSAMPLED ? args.chroma : args.full;
     const PlaneReader readers[3] = {{from[0], args.full, i32(x)},
                                     {from[args.colours / 2], chroma, chroma_x},
                                     {from[args.colours - 1], chroma, chroma_x}};
+    constexpr u32 FULL = SUBSAMPLED ? 1 : 3;
+    Words2 next[FULL];
+#pragma unroll
+    for (u32 c = 0; c < FULL; c++) next[c] = readers[c].fetch(top);
 #pragma unroll 1
     for (u32 y = top; y < lesser(top + PLANE_ROWS, args.full.height); y++) {
         f32 values[3][4], cover[4] = {1, 1, 1, 1};
         u32 samples[3][4];
 #pragma unroll
-        for (u32 c = 0; c < 3; c++) {
-            if (SUBSAMPLED && c > 0)
-                interpolate_chroma(args, readers[c], y, values[c]);
-            else
-                read_values(readers[c], y, values[c]);
+        for (u32 c = 0; c < FULL; c++) {
+            readers[c].decode(next[c], values[c]);
+            next[c] = readers[c].fetch(y + 1);
         }
+#pragma unroll
+        for (u32 c = FULL; c < 3; c++) interpolate_chroma(args, readers[c], y, values[c]);
         if (args.has_alpha) {
             const PlaneReader reader(from[args.colours], args.full, x);
             u32 alpha[4];
-            reader.read(reader.row(y), alpha);
+            reader.decode(reader.fetch(y), alpha);
             if (args.opacity == 0) write_samples(to[3], x, y, alpha);
 #pragma unroll
             for (u32 i = 0; i < 4; i++) cover[i] = args.opacity == 0 ? 1 : args.opacity * alpha[i];
@@ -109,11 +107,11 @@ template <bool LIGHT, bool SUBSAMPLED> DEVICE void convert(const ConvertArgs &ar
             for (u32 c = 0; c < 3; c++) samples[c][i] = converted[c];
         }
 #pragma unroll
-        for (u32 c = 0; c < 3; c++) write_samples(to[c], x, y, samples[c]);
+        for (u32 c = 0; c < 3; c++) write_samples(outputs[c], x, y, samples[c]);
     }
 }
 
-KERNEL(convert_matrix, ConvertArgs, PLANE_THREADS, 8) { convert<false, false>(args); }
-KERNEL(convert_matrix_subsampled, ConvertArgs, PLANE_THREADS, 6) { convert<false, true>(args); }
-KERNEL(convert_light, ConvertArgs, PLANE_THREADS, 8) { convert<true, false>(args); }
-KERNEL(convert_light_subsampled, ConvertArgs, PLANE_THREADS, 6) { convert<true, true>(args); }
+KERNEL(convert_matrix, ConvertArgs, PLANE_THREADS, 6) { convert<false, false>(args); }
+KERNEL(convert_matrix_subsampled, ConvertArgs, PLANE_THREADS, 5) { convert<false, true>(args); }
+KERNEL(convert_light, ConvertArgs, PLANE_THREADS, 6) { convert<true, false>(args); }
+KERNEL(convert_light_subsampled, ConvertArgs, PLANE_THREADS, 5) { convert<true, true>(args); }

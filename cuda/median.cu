@@ -12,15 +12,21 @@ struct MedianArgs {
 
 DEVICE u32 middle_of(u32 a, u32 b, u32 c) { return greater(lesser(a, b), lesser(greater(a, b), c)); }
 
+struct RawRow {
+    Words2 own;
+    u32 left, right;
+
+    DEVICE RawRow(const PlaneReader &reader, i32 y)
+        : own(reader.fetch(y)), left(reader.sample(reader.row(y), -1)),
+          right(reader.sample(reader.row(y), 4)) {}
+};
+
 struct SortedRow {
     u32 low[4], middle[4], high[4];
 
-    DEVICE SortedRow(const PlaneReader &reader, i32 y) {
-        const u8 *row = reader.row(y);
-        u32 at[6];
-        at[0] = reader.sample(row, -1);
-        at[5] = reader.sample(row, 4);
-        reader.read(row, at + 1);
+    DEVICE SortedRow(const PlaneReader &reader, const RawRow &raw) {
+        u32 at[6] = {raw.left, 0, 0, 0, 0, raw.right};
+        reader.decode(raw.own, at + 1);
 #pragma unroll
         for (u32 i = 0; i < 4; i++) {
             low[i] = lesser(lesser(at[i], at[i + 1]), at[i + 2]);
@@ -35,10 +41,13 @@ KERNEL(median, MedianArgs, PLANE_THREADS, 8) {
     if (x >= args.shape.width) return;
     const PlaneReader reader(args.from[block_z()].components[args.component], args.shape, x);
     const Rows to = args.to[block_z()].components[args.component];
-    SortedRow above(reader, i32(top) - 1), level(reader, top);
+    const RawRow first(reader, i32(top) - 1), second(reader, top);
+    RawRow next(reader, top + 1);
+    SortedRow above(reader, first), level(reader, second);
 #pragma unroll 1
     for (u32 y = top; y < lesser(top + PLANE_ROWS, args.shape.height); y++) {
-        const SortedRow below(reader, y + 1);
+        const SortedRow below(reader, next);
+        next = RawRow(reader, y + 2);
         u32 medians[4];
 #pragma unroll
         for (u32 i = 0; i < 4; i++)

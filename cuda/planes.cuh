@@ -19,7 +19,7 @@ struct PlaneReader {
     DEVICE PlaneReader(const Rows &rows, const PlaneShape &shape, i32 x)
         : rows(rows), shape(shape), x(x),
           whole(u32(x) + 4 <= shape.width &&
-                (rows.first.address | rows.stride) % (4 * shape.sample_bytes) == 0) {}
+                !((rows.first.address | rows.stride) & (4 * shape.sample_bytes - 1))) {}
 
     DEVICE const u8 *row(i32 y) const {
         return &rows.first[u64(u32(lesser<i32>(greater(y, 0), shape.height - 1))) * u32(rows.stride)];
@@ -30,20 +30,21 @@ struct PlaneReader {
         return shape.sample_bytes == 2 ? ((const u16 *)row)[column] & ((1u << shape.depth) - 1) : row[column];
     }
 
-    // Only if `x` is a multiple of four.
-    DEVICE void read(const u8 *row, u32 *samples) const {
-        if (!whole) {
-#pragma unroll
-            for (i32 i = 0; i < 4; i++) samples[i] = sample(row, i);
-            return;
-        }
-        const bool wide = shape.sample_bytes == 2;
-        const Words2 words =
-            wide ? load((const Words2 *)row + u32(x) / 4) : Words2{{((const u32 *)row)[u32(x) / 4], 0}};
+    // Only if `x` is a multiple of four. Decoding is apart, so that loads need not wait for each other.
+    DEVICE Words2 fetch(i32 y) const {
+        const u8 *first = row(y);
+        if (!whole)
+            return {{sample(first, 0) | sample(first, 1) << 16, sample(first, 2) | sample(first, 3) << 16}};
+        return shape.sample_bytes == 2 ? load((const Words2 *)first + u32(x) / 4)
+                                       : Words2{{((const u32 *)first)[u32(x) / 4], 0}};
+    }
+
+    template <typename T> DEVICE void decode(const Words2 &words, T *samples) const {
+        const bool halves = shape.sample_bytes == 2 || !whole;
 #pragma unroll
         for (u32 i = 0; i < 4; i++)
             samples[i] =
-                permute(words.at[0], words.at[1], wide ? 0x10 + 0x22 * i : i) & ((1u << shape.depth) - 1);
+                permute(words.at[0], words.at[1], halves ? 0x10 + 0x22 * i : i) & ((1u << shape.depth) - 1);
     }
 };
 
