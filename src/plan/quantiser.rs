@@ -6,8 +6,11 @@ use crate::backend::constants::{FRACTION_BITS, MAX_PLANES};
 /// The fixed steps of cinema, in sample values. Luma's are then one code, as in other encoders' streams,
 /// so that no decoder meets more bit-planes than it is used to.
 const CINEMA_SIZE: f64 = 1.732;
-/// With fixed steps, how much coarser than it was asked to be a quantiser may come out.
-const COARSEST: f64 = 1.2;
+/// By leaving out planes, how much coarser than it was asked to be a quantiser may come out.
+const COARSEST: f64 = 1.15;
+
+/// FFmpeg takes a band for empty from a step of 2^16, counted with the wavelet's scaling.
+const LARGEST_STEP: f64 = 16384.0;
 
 /// A step as QCD holds it: 2^(range - exponent) x (1 + mantissa / 2048).
 #[derive(Clone, Copy, Debug)]
@@ -44,13 +47,13 @@ impl Quantiser {
 
     /// For the 9/7 wavelet: steps that each weigh as `size` sample values do in the picture.
     ///
-    /// A track file of cinema or IMF records one QCD for all its frames. So under a profile the steps
-    /// are fixed, and each band leaves out as many of its lowest bit-planes as come nearest to `size`.
+    /// Where QCD has to hold a finer step than that, the band leaves out its lowest bit-planes. Under a
+    /// profile that is the rule, because a track file of cinema or IMF records one QCD for all frames.
     pub fn irreversible(plan: &Plan, size: f64) -> Self {
         let wanted = |band: &Band, size: f64| size / (band.energy * band.importance).sqrt();
         let signalled = match plan.style.profile {
-            Some((rules, _)) if rules.profile == Profile::Dci => crate::rate::tuning("MJ2_BASE", CINEMA_SIZE),
-            Some(_) => CINEMA_SIZE / 4.0,
+            Some((rules, _)) if rules.profile == Profile::Dci => CINEMA_SIZE,
+            Some(_) => CINEMA_SIZE / 8.0,
             None => size,
         };
         let step = |band: &Band| {
@@ -58,7 +61,10 @@ impl Quantiser {
             let bound = plan.style.magnitude_bound(&plan.format);
             let most_planes = bound.map_or(MAX_PLANES, |bound| MAX_PLANES.min(bound + band.level - 1));
             let finest = 1.0 / f64::from(1 << (most_planes + 1 - plan.style.guard_bits));
-            let relative = wanted(band, signalled) / f64::from(1 << range_bits(plan, band));
+            let halved = std::iter::successors(Some(wanted(band, signalled)), |step| Some(step / 2.0));
+            let step =
+                halved.take(64).find(|&step| step <= LARGEST_STEP * band.scale.min(1.0)).unwrap_or(1.0);
+            let relative = step / f64::from(1 << range_bits(plan, band));
             // A double is a power of two and a mantissa too.
             let bits = relative.clamp(finest, 1.0).to_bits();
             Step { exponent: 1023 - (bits >> 52) as u32, mantissa: (bits >> 41) as u32 % 2048 }
@@ -68,16 +74,13 @@ impl Quantiser {
                 * (1.0 + f64::from(mantissa) / 2048.0)
         };
         let mut quantiser = Self::with_steps(plan, step, step_size);
-        if plan.style.profile.is_some() {
-            let coarsest = crate::rate::tuning("MJ2_COARSEST", COARSEST);
-            let Self { steps, multipliers, energies, planes } = &mut quantiser;
-            for ((index, band), &step) in plan.geometry.bands.iter().enumerate().zip(steps.iter().cycle()) {
-                let times = (coarsest * wanted(band, size) / step_size(band, step)) as u64;
-                let dropped = times.max(1).ilog2().min(planes[index]);
-                multipliers[index] /= (1 << dropped) as f32;
-                energies[index] *= (1u64 << (2 * dropped)) as f32;
-                planes[index] -= dropped;
-            }
+        let Self { steps, multipliers, energies, planes } = &mut quantiser;
+        for ((index, band), &step) in plan.geometry.bands.iter().enumerate().zip(steps.iter().cycle()) {
+            let times = (COARSEST * wanted(band, size) / step_size(band, step)) as u64;
+            let dropped = times.max(1).ilog2().min(planes[index]);
+            multipliers[index] /= (1 << dropped) as f32;
+            energies[index] *= (1u64 << (2 * dropped)) as f32;
+            planes[index] -= dropped;
         }
         quantiser
     }
