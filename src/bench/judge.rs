@@ -4,17 +4,20 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{Clip, Figures, Outcome, Run, mean_bytes};
-use crate::check::{Comparison, openjpeg};
+use crate::{
+    Config,
+    check::{Comparison, coded_samples, openjpeg},
+};
 
 /// What an encoder says of its codestreams.
 #[derive(Clone, Copy)]
 pub(super) enum Promise<'a> {
-    /// Every sample is kept.
-    Exact,
+    /// Every sample is kept, after any filter in our settings.
+    Exact(Option<&'a Config>),
     /// Only that they are pictures of the right format.
     Picture,
     /// Each is within the cap, and about as far from its source as the encoder reckoned.
-    Within { cap: Option<u64>, squared_errors: &'a [f64] },
+    Within { config: &'a Config, squared_errors: &'a [f64] },
 }
 
 pub(super) struct Judge<'a> {
@@ -37,7 +40,7 @@ impl<'a> Judge<'a> {
             let known = seen.iter().find(|(bytes, _)| bytes == codestream).map(|(_, known)| known.clone());
             let comparison = match known {
                 Some(comparison) => comparison,
-                None => compare(clip, index, codestream, threads)
+                None => compare_as(promise.config(), clip, index, codestream, threads)
                     .inspect(|comparison| seen.push((codestream.clone(), comparison.clone())))?,
             };
             promise.check(index, codestream, &comparison)?;
@@ -66,20 +69,39 @@ impl<'a> Judge<'a> {
 
 /// Decodes a codestream of one of the clip's frames.
 pub(super) fn compare(clip: &Clip, frame: usize, codestream: &[u8], threads: usize) -> Outcome<Comparison> {
-    let format = &clip.input.format;
-    let decoded = openjpeg::decode_parallel(codestream, threads)?;
-    Ok(decoded.compare(format, &clip.frames[frame].to_samples(format, &clip.layout())?)?)
+    compare_as(None, clip, frame, codestream, threads)
 }
 
-impl Promise<'_> {
+/// The same, where `config` may have filtered or converted the frame.
+fn compare_as(
+    config: Option<&Config>,
+    clip: &Clip,
+    frame: usize,
+    codestream: &[u8],
+    threads: usize,
+) -> Outcome<Comparison> {
+    let config = config.cloned().unwrap_or_else(|| Config::new(clip.input.format));
+    let source = coded_samples(&config, clip.frames[frame].to_samples(&config.format, &config.layout)?)?;
+    Ok(openjpeg::decode_parallel(codestream, threads)?.compare(&config.coded_format(), &source)?)
+}
+
+impl<'a> Promise<'a> {
+    fn config(self) -> Option<&'a Config> {
+        match self {
+            Self::Exact(config) => config,
+            Self::Picture => None,
+            Self::Within { config, .. } => Some(config),
+        }
+    }
+
     fn check(self, frame: usize, codestream: &[u8], comparison: &Comparison) -> Result<(), String> {
         match self {
-            Self::Exact => comparison.first_mismatch.map_or(Ok(()), |mismatch| Err(mismatch.to_string())),
+            Self::Exact(_) => comparison.first_mismatch.map_or(Ok(()), |mismatch| Err(mismatch.to_string())),
             Self::Picture => Ok(()),
-            Self::Within { cap: Some(cap), .. } if codestream.len() as u64 > cap => {
-                Err(format!("it has {} bytes; the cap is {cap}", codestream.len()))
-            }
-            Self::Within { squared_errors, .. } => {
+            Self::Within { config, squared_errors } => {
+                if let Some(cap) = config.byte_cap().filter(|&cap| codestream.len() as u64 > cap) {
+                    return Err(format!("it has {} bytes; the cap is {cap}", codestream.len()));
+                }
                 // The encoder's sum comes from the wavelet domain, and leaves out the decoder's rounding
                 // by at most a half: (e + r)² ≤ 2e² + 2r².
                 let samples: u64 = comparison.components.iter().map(|component| component.samples).sum();
@@ -97,7 +119,7 @@ impl Promise<'_> {
 mod tests {
     use super::*;
     use crate::{
-        Backend, ColourModel, Device, DeviceOptions, Format, Rational,
+        Backend, ColourModel, Device, DeviceOptions, Format, Rate, Rational, Settings,
         bench::{Input, peer::openjpeg::encode},
     };
 
@@ -117,13 +139,13 @@ mod tests {
     fn a_wrong_lossless_frame_gives_no_figure() {
         let clip = clip();
         let (mut judge, right) = (Judge::new(&clip), run(&clip, None));
-        assert!(judge.figures(&right, Promise::Exact).unwrap().exact);
+        assert!(judge.figures(&right, Promise::Exact(None)).unwrap().exact);
         let another_frame = right.codestreams[4].clone();
         let cut_short = right.codestreams[5].slice(..500);
         for wrong in [another_frame, cut_short] {
             let mut run = run(&clip, None);
             run.codestreams[5] = wrong;
-            let fault = judge.figures(&run, Promise::Exact).unwrap_err().to_string();
+            let fault = judge.figures(&run, Promise::Exact(None)).unwrap_err().to_string();
             assert!(fault.starts_with("frame 5 is wrong"), "{fault}");
         }
     }
@@ -135,7 +157,11 @@ mod tests {
         let error = |frame| compare(&clip, frame, &run.codestreams[frame], 1).unwrap().squared_error();
         let honest: Vec<_> = (0..Clip::FRAMES).map(error).collect();
         let hopeful: Vec<_> = honest.iter().map(|error| error / 3.0).collect();
-        let mut figures = |cap, squared_errors| judge.figures(&run, Promise::Within { cap, squared_errors });
+        let mut figures = |cap: Option<u64>, squared_errors: &[f64]| {
+            let settings =
+                Settings { rate: cap.map_or(Rate::Quality(50), Rate::Bytes), ..Settings::default() };
+            judge.figures(&run, Promise::Within { config: &clip.config(settings, None), squared_errors })
+        };
         assert!(figures(Some(1100), &honest).unwrap().psnr.is_some());
         assert!(figures(Some(800), &honest).unwrap_err().to_string().contains("the cap is 800"));
         assert!(figures(None, &hopeful).unwrap_err().to_string().contains("reckoned"));

@@ -25,10 +25,10 @@ pub(super) struct Timed {
 }
 
 impl Timed {
-    pub fn promise(&self, config: &Config) -> Promise<'_> {
+    pub fn promise<'a>(&'a self, config: &'a Config) -> Promise<'a> {
         match config.settings.rate {
-            Rate::Lossless => Promise::Exact,
-            _ => Promise::Within { cap: config.byte_cap(), squared_errors: &self.squared_errors },
+            Rate::Lossless => Promise::Exact(Some(config)),
+            _ => Promise::Within { config, squared_errors: &self.squared_errors },
         }
     }
 }

@@ -163,7 +163,7 @@ impl Bench {
             }
         }
         goal = goal.or_else(|| equal_bytes(clip, config.byte_cap(), first_output.as_deref()));
-        let promise = if rate == Rate::Lossless { Promise::Exact } else { Promise::Picture };
+        let promise = if rate == Rate::Lossless { Promise::Exact(None) } else { Promise::Picture };
         for &peer in &self.peers {
             for start in starts_on(peer.backend()) {
                 let job = Job { resident: start.resident.then_some(start.frames), ..self.job(clip) };

@@ -6,7 +6,9 @@ mod support;
 
 mod bench;
 mod conformance;
+mod delivery;
 mod pictures;
+mod profiles;
 mod reading;
 mod verify;
 mod workshop;
@@ -16,6 +18,8 @@ fn main() {
         pictures::trials(),
         reading::trials(),
         verify::trials(),
+        profiles::trials(),
+        delivery::trials(),
         conformance::trials(),
         bench::trials(),
     ]);

@@ -167,6 +167,9 @@ impl Session {
         let options = check::Options {
             source: Some((&job.input, &source)),
             min_psnr: lossless.then_some(f64::INFINITY),
+            denoise: job.settings.denoise,
+            profile: job.settings.profile,
+            frame_rate: None,
             threads: source.threads,
         };
         crate::verify::with_progress(&job.output, &options)

@@ -9,9 +9,15 @@ use std::{
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
-use mj2enc::check::verify::{Options, Report, verify};
+use mj2enc::{
+    Denoise, Profile,
+    check::verify::{Options, Report, verify},
+};
 
-use crate::input::InputArgs;
+use crate::{
+    coding::{denoise_parser, profile_parser},
+    input::InputArgs,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +29,12 @@ pub struct Args {
     /// Fail any frame under this PSNR; `inf` demands exactness [default: exact for the 5/3 wavelet]
     #[arg(long, value_name = "DB", requires = "source", value_parser = parse_decibels)]
     min_psnr: Option<f64>,
+    /// Check every rule of this profile on every frame; numbered files also need --fps
+    #[arg(long, value_parser = profile_parser())]
+    profile: Option<Profile>,
+    /// Filter the source as `encode` did
+    #[arg(long, value_name = "FILTER", requires = "source", value_parser = denoise_parser())]
+    denoise: Option<Denoise>,
     /// Decoding threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u16>>,
@@ -42,6 +54,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = Options {
         source: args.source.as_deref().map(|source| (source, &input)),
         min_psnr: args.min_psnr,
+        denoise: args.denoise,
+        profile: args.profile,
+        frame_rate: input.fps,
         threads: args.threads.map(|threads| threads.get().into()),
     };
     let report = with_progress(&args.file, &options)?;

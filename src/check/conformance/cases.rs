@@ -1,4 +1,4 @@
-//! The cases of `conformance/cases.toml`.
+//! The cases of `conformance/cases.toml` and `conformance/profiles.toml`.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,11 @@ use crate::{
     check::{Error, Pattern, Result},
 };
 
-const FILE: &str = "cases.toml";
+const FILE: &str = "{cases,profiles}.toml";
+const TEXT: &str = concat!(
+    include_str!("../../../conformance/cases.toml"),
+    include_str!("../../../conformance/profiles.toml")
+);
 pub(super) const FRAME_RATE: Rational = Rational::new(24000, 1001);
 
 /// One short clip, and how to encode it.
@@ -54,8 +58,7 @@ struct Group {
 
 /// The cases that `options` asks for, in the file's order.
 pub(super) fn select(options: &Options) -> Result<Vec<Case>> {
-    let file: File =
-        toml::from_str(include_str!("../../../conformance/cases.toml")).map_err(|e| bad_data(FILE, e))?;
+    let file: File = toml::from_str(TEXT).map_err(|error| bad_data(FILE, error))?;
     let mut cases = Vec::new();
     for group in &file.group {
         let sample = group.sample.filter(|_| !options.full);
@@ -139,6 +142,11 @@ impl Group {
         if let Some((matrix, range)) = optional::<(u8, String)>(&mut chosen, "to_rgb")? {
             config.colour = Colour { matrix, full_range: range == "full", ..Colour::default() };
             config.convert_to_rgb = true;
+        }
+        if let Some((primaries, transfer, matrix, range)) =
+            optional::<(_, _, _, String)>(&mut chosen, "colour")?
+        {
+            config.colour = Colour { primaries, transfer, matrix, full_range: range == "full" };
         }
         if let Some(bits) = optional::<f64>(&mut chosen, "bits_per_sample")? {
             const HEADER_BYTES: i64 = 400;

@@ -22,6 +22,7 @@ pub(super) struct Facts {
     /// Whether the width or the height is not a whole number of chroma samples.
     partial_chroma: bool,
     pub ht: bool,
+    rsiz: u16,
     reversible: bool,
     levels: u8,
     block_width: u32,
@@ -47,6 +48,7 @@ impl Facts {
             height,
             partial_chroma: width % subsampling.x != 0 || height % subsampling.y != 0,
             ht: blocks.is_ht(),
+            rsiz: codestream.size.rsiz,
             reversible: blocks.reversible,
             levels: blocks.levels,
             block_width: blocks.block.width,

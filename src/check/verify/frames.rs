@@ -4,11 +4,12 @@ use std::{num::NonZero, path::Path, thread};
 
 use super::{Options, likeness::resembles};
 use crate::{
-    ColourModel, Config, Format, Frame, Subsampling,
+    ColourModel, Config, Format, Frame, Profile, Subsampling,
     check::{
         Comparison, Error, Result, coded_samples,
         header::{Codestream, ImageSize},
         openjpeg::{self, Decoded},
+        profile::Checker,
     },
     container::{
         playable,
@@ -32,7 +33,7 @@ pub(super) struct Job {
 #[derive(Default)]
 pub(super) struct Verdict {
     pub comparison: Option<Comparison>,
-    pub failure: Option<String>,
+    pub failures: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -42,12 +43,13 @@ pub(super) struct Expected(Config);
 impl Expected {
     pub fn open(
         path: &Path,
-        options: &source::Options,
+        reading: &source::Options,
+        options: &Options,
         entry: &VideoEntry,
         first: Option<&Codestream>,
     ) -> Result<(Source, Self)> {
         const SRGB: u32 = 16;
-        let mut source = Source::open(path, options)?;
+        let mut source = Source::open(path, reading)?;
         let wider = playable(source.config().format);
         if wider != source.config().format && first.is_some_and(|first| has_format(&first.size, &wider)) {
             source.widen_to(wider)?;
@@ -58,6 +60,10 @@ impl Expected {
         config.convert_to_rgb = config.format.model == ColourModel::YCbCr
             && config.format.subsampling == Subsampling::NONE
             && entry.colour_space.map_or(transformed, |space| space == SRGB);
+        let is_cinema = first.is_some_and(|first| matches!(first.size.rsiz, 3 | 4));
+        config.settings.profile =
+            (is_cinema && config.format.model != ColourModel::Xyz).then_some(Profile::Dci);
+        config.settings.denoise = options.denoise;
         Ok((source, Self(config)))
     }
 
@@ -75,6 +81,7 @@ pub(super) struct Judge<'a> {
     entry: &'a VideoEntry,
     expected: Option<Expected>,
     min_psnr: Option<f64>,
+    pub checker: Option<Checker>,
     /// The frames to decode at once.
     pub workers: usize,
     threads_each: usize,
@@ -94,7 +101,14 @@ impl<'a> Judge<'a> {
             size.map_or((entry.width.into(), entry.height.into()), |size| (size.width(), size.height()));
         let bytes = (u64::from(width) * u64::from(height)).saturating_mul(3 * BYTES_PER_SAMPLE);
         let workers = ((MEMORY / bytes.max(1)).min(frames) as usize).min(threads).max(1);
-        Self { entry, expected, min_psnr: options.min_psnr, workers, threads_each: threads.div_ceil(workers) }
+        Self {
+            entry,
+            expected,
+            min_psnr: options.min_psnr,
+            checker: None,
+            workers,
+            threads_each: threads.div_ceil(workers),
+        }
     }
 
     /// That of the pictures compared.
@@ -104,14 +118,15 @@ impl<'a> Judge<'a> {
 
     pub fn examine(&self, job: &Job) -> Verdict {
         let mut verdict = Verdict::default();
-        verdict.failure = self.check(job, &mut verdict).err().map(|error| error.to_string());
+        let failure = self.check(job, &mut verdict).err().map(|error| error.to_string());
+        verdict.failures.extend(failure);
         verdict
     }
 
     fn check(&self, job: &Job, verdict: &mut Verdict) -> Result<()> {
         let bytes =
             job.bytes.as_ref().map_err(|error| Error::Decode(format!("it cannot be read: {error}")))?;
-        let (picture, reversible) = self.decode(bytes, &mut verdict.warnings)?;
+        let (picture, reversible) = self.decode(bytes, verdict)?;
         let (Some(expected), Some(frame), Some(format)) = (&self.expected, &job.source, self.format()) else {
             return Ok(());
         };
@@ -133,7 +148,8 @@ impl<'a> Judge<'a> {
     }
 
     /// The whole frame, and whether it could be lossless.
-    fn decode(&self, sample: &[u8], warnings: &mut Vec<String>) -> Result<(Decoded, bool)> {
+    fn decode(&self, sample: &[u8], verdict: &mut Verdict) -> Result<(Decoded, bool)> {
+        let Verdict { failures, warnings, .. } = verdict;
         let found = Codestreams::find(sample)?;
         if found.overrun {
             warnings.push("its `jp2c` box claims more bytes than the sample has".into());
@@ -141,6 +157,10 @@ impl<'a> Judge<'a> {
         let (mut fields, mut reversible, mut rows) = (Vec::new(), true, 0);
         for bytes in found.fields {
             let codestream = Codestream::parse(bytes)?;
+            if let Some(findings) = self.checker.as_ref().map(|checker| checker.check(&codestream)) {
+                failures.extend(findings.breaches);
+                warnings.extend(findings.warnings);
+            }
             codestream.check_lengths()?;
             let (size, stated_width) = (&codestream.size, u32::from(self.entry.width));
             let (width, height, components) = (size.width(), size.height(), size.components.len());

@@ -16,10 +16,12 @@ pub use report::Report;
 
 use self::{
     frames::{Expected, Job, Judge},
+    report::ProfileResult,
     sound::Sound,
 };
-use super::{Error, Result, header::Codestream};
+use super::{Error, Result, header::Codestream, profile::Checker};
 use crate::{
+    Denoise, Profile, Rational,
     container::read::{self, Codestreams, Movie, Store, Track},
     source::{self, Item, Source},
 };
@@ -33,6 +35,12 @@ pub struct Options<'a> {
     /// The least PSNR of each frame in dB; infinity demands that all be exact. Unless it is set, a
     /// frame with the reversible wavelet must be exact, and any other must resemble its source.
     pub min_psnr: Option<f64>,
+    /// The filter that the encode applied to the source.
+    pub denoise: Option<Denoise>,
+    /// The profile whose rules every frame must keep.
+    pub profile: Option<Profile>,
+    /// For the profile's caps. Unless set, it is the file's, or else the source's, or else 24.
+    pub frame_rate: Option<Rational>,
     /// All cores unless set.
     pub threads: Option<usize>,
 }
@@ -47,17 +55,33 @@ pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync
     let first = track.samples().next().ok_or_else(|| Error::Unlike("it has no frames".into()))?;
     // A damaged first frame is found with the others.
     let first = read::read_at(&mut store, first.offset, first.size.into())?;
-    let first = Codestreams::find(&first).ok().and_then(|found| Codestream::parse(found.fields[0]).ok());
+    let fields = Codestreams::find(&first).map(|found| found.fields).unwrap_or_default();
+    let first = fields.first().and_then(|field| Codestream::parse(field).ok());
 
-    let source = options.source.map(|(path, options)| {
-        let lossy_audio_pcm = options.lossy_audio_pcm.or(sound::rounded_to(&movie));
-        Expected::open(path, &source::Options { lossy_audio_pcm, ..options.clone() }, entry, first.as_ref())
+    let source = options.source.map(|(path, reading)| {
+        let lossy_audio_pcm = reading.lossy_audio_pcm.or(sound::rounded_to(&movie));
+        let reading = source::Options { lossy_audio_pcm, ..reading.clone() };
+        Expected::open(path, &reading, options, entry, first.as_ref())
     });
     let (source, expected) = source.transpose()?.unzip();
-    let judge =
+    let mut judge =
         Judge::new(entry, first.as_ref().map(|first| &first.size), expected, options, track.sample_count());
 
-    let (report, done) = (Mutex::new(Report::new(track.sample_count(), judge.format())), AtomicU64::new(0));
+    let mut report = Report::new(track.sample_count(), judge.format());
+    if let Some(profile) = options.profile {
+        let of_source = source.as_ref().map(|source| source.description().video.frame_rate);
+        let known = options.frame_rate.or(usual_rate(track).filter(|_| movie.is_timed)).or(of_source);
+        if known.is_none() {
+            report.warn(None, "the file has no frame rate, so the caps are those for 24; give --fps".into());
+        }
+        let frame_rate @ Rational { num, den } = known.unwrap_or(Rational::new(24, 1));
+        let rate = Rational::new(num.saturating_mul(fields.len().max(1) as u32), den);
+        let checker = judge.checker.insert(Checker::new(profile, rate, first.as_ref()));
+        report.profile =
+            first.as_ref().map(|first| ProfileResult { variant: checker.variant(first), frame_rate });
+    }
+
+    let (report, done) = (Mutex::new(report), AtomicU64::new(0));
     let (queue, jobs) = crossbeam_channel::bounded::<Job>(1);
     thread::scope(|scope| {
         for jobs in std::iter::repeat_n(jobs, judge.workers) {
@@ -74,6 +98,12 @@ pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync
         feed(&movie, track, &mut store, source, &report, move |job| drop(queue.send(job)))
     })?;
     Ok(report.into_inner().finish())
+}
+
+/// The rate that the longest run of frames has.
+fn usual_rate(track: &Track) -> Option<Rational> {
+    let &(_, ticks) = track.durations.iter().max()?;
+    (ticks > 0 && track.timescale > 0).then(|| Rational::new(track.timescale, ticks))
 }
 
 /// Pairs each frame with the source's, and checks the timing and the sound on the way.

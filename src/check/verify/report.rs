@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 
 use super::frames::Verdict;
-use crate::{ColourModel, Format, check::Comparison};
+use crate::{ColourModel, Format, Rational, check::Comparison};
 
 /// Past so many, bad frames are only counted.
 const MAX_FAILURES: usize = 20;
@@ -16,7 +16,7 @@ const MAX_WARNINGS: usize = 8;
 pub struct Report {
     passed: bool,
     frames: u64,
-    /// Those that do not decode, or are not like the source's.
+    /// Those that do not decode, break a rule of the profile, or are not like the source's.
     bad_frames: u64,
     first_bad_frame: Option<u64>,
     /// Whether every sample of the picture equals the source's; `None` without a source.
@@ -26,6 +26,8 @@ pub struct Report {
     /// The frame with the lowest PSNR.
     worst: Option<Worst>,
     components: Vec<ComponentResult>,
+    /// The rules that the frames were held to, if any.
+    pub(super) profile: Option<ProfileResult>,
     pub(super) sound: Vec<SoundResult>,
     /// The first ones, by frame; then those of the sound.
     failures: Vec<Failure>,
@@ -50,6 +52,12 @@ struct ComponentResult {
     name: &'static str,
     psnr: Option<f64>,
     largest_error: u16,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct ProfileResult {
+    pub variant: &'static str,
+    pub frame_rate: Rational,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -93,9 +101,9 @@ impl Report {
             }
         }
         verdict.warnings.into_iter().for_each(|warning| self.warn(Some(frame), warning));
-        if let Some(reason) = verdict.failure {
+        if !verdict.failures.is_empty() {
             self.bad_frames += 1;
-            self.fail(Some(frame), reason);
+            self.fail(Some(frame), verdict.failures.join("; "));
         }
     }
 
@@ -174,6 +182,11 @@ impl fmt::Display for Report {
                     }
                 }
             }
+        }
+        if let Some(ProfileResult { variant, frame_rate }) = &self.profile {
+            let state = if self.bad_frames == 0 { ", every rule kept" } else { "" };
+            let rate = (frame_rate.as_f64() * 1e3).round() / 1e3;
+            writeln!(f, "Profile: {variant} at {rate} frames a second{state}")?;
         }
         for (number, SoundResult { samples, exact }) in (1..).zip(&self.sound) {
             let state = exact.map_or("read", |exact| if exact { "exact" } else { "wrong" });

@@ -1,4 +1,4 @@
-//! The encoder's own promises: byte caps, true lengths, and the same bytes from both back ends.
+//! The encoder's own promises: byte caps, true lengths, a profile's rules, and the same bytes from both back ends.
 
 use super::{Found, Objection, expect};
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
             coded::{Coded, encode},
         },
         header::{Codestream, Progression},
+        profile::Checker,
     },
 };
 
@@ -33,6 +34,13 @@ fn check_limits(coded: &Coded, bytes: &[u8]) -> Result<(), Objection> {
     }
     if (len + 8).to_be_bytes().windows(2).any(|pair| pair == [0xFF, 0x4F]) {
         return Err("the length of its `jp2c` box holds FF 4F, which FFmpeg takes for SOC".into());
+    }
+    if let Some(profile) = config.settings.profile {
+        let first = Codestream::parse(&coded.frames[0].codestream)?;
+        let findings = Checker::new(profile, FRAME_RATE, Some(&first)).check(&codestream);
+        if let Some(fault) = findings.breaches.into_iter().chain(findings.warnings).next() {
+            return Err(fault.into());
+        }
     }
     expect("the number of layers", codestream.coding.layers.into(), config.settings.layers.len() + 1)?;
     for (layers, cap) in (1..).zip(config.settings.layers.iter().filter_map(|&rate| cap_of(rate))) {
