@@ -101,9 +101,7 @@ impl<'a> Fitter<'a> {
             if (fits || budgets[FRAME] < 0)
                 && best.as_ref().is_none_or(|best| content(&draft) > content(&best.0))
             {
-                let slope =
-                    if slopes[FRAME] > 0.0 { slopes[FRAME] } else { slopes.into_iter().fold(0.0, f32::max) };
-                best = Some((draft, cuts, slope.into()));
+                best = Some((draft, cuts, slopes.into_iter().fold(0.0, f32::max).into()));
             }
             let is_full = (0..LIMITS).all(|limit| slacks[limit] <= tolerance || slopes[limit] == 0.0);
             if best.is_some() && (tries >= TRIES || fits && is_full) {

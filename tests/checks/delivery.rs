@@ -2,15 +2,18 @@
 
 use libtest_mimic::Trial;
 use mj2enc::{
-    Backend, Colour, ColourModel, Config, Device, DeviceOptions, Encoder, Format, Frame, Profile, Rate,
-    Rational, Settings, Subsampling,
+    Backend, Colour, ColourModel, Config, Denoise, Device, DeviceOptions, Encoder, Format, Frame, Profile,
+    Rate, Rational, Settings, Subsampling,
     check::{Pattern, header::Codestream, openjpeg},
+    container::ChromaSiting,
 };
 
 pub fn trials() -> Vec<Trial> {
     trials![
         white_and_a_chart_have_the_published_codes,
         xyz_passes_through,
+        kernels_on_the_host_convert_and_denoise_as_the_cpu_does,
+        the_gpu_converts_and_denoises_as_the_cpu_does["gpu"],
         cinema_caps_hold_at_every_frame_rate,
         cinema_frames_reach_the_floor,
         levels_follow_size_rate_and_bit_rate,
@@ -30,9 +33,16 @@ fn cinema(format: Format) -> Config {
 }
 
 fn encode(config: &Config, pictures: &[Vec<Vec<u16>>]) -> Vec<Vec<u8>> {
-    let device = Device::open(&DeviceOptions { backend: Backend::Cpu, ..DeviceOptions::default() }).unwrap();
+    encode_on(&open(Backend::Cpu), config, pictures)
+}
+
+fn open(backend: Backend) -> Device {
+    Device::open(&DeviceOptions { backend, ..DeviceOptions::default() }).unwrap()
+}
+
+fn encode_on(device: &Device, config: &Config, pictures: &[Vec<Vec<u16>>]) -> Vec<Vec<u8>> {
     let frames = pictures.iter().map(|picture| Frame::from_samples(picture, &config.format).unwrap());
-    let packets = Encoder::new(config, &device).unwrap().encode_all(frames).unwrap();
+    let packets = Encoder::new(config, device).unwrap().encode_all(frames).unwrap();
     packets.iter().map(|packet| packet.data.to_vec()).collect()
 }
 
@@ -105,6 +115,39 @@ fn xyz_passes_through() {
     master.colour = Colour { primaries: 10, transfer: 17, matrix: 0, full_range: true };
     for low in [0, 15] {
         assert_eq!(decoded_patches(&master, &codes.map(|codes| codes.map(|code| code << 4 | low))), codes);
+    }
+}
+
+fn kernels_on_the_host_convert_and_denoise_as_the_cpu_does() {
+    agrees_with_the_cpu(&open(Backend::Emulator), 60, 20);
+}
+
+fn the_gpu_converts_and_denoises_as_the_cpu_does() {
+    agrees_with_the_cpu(&open(Backend::Gpu), 100, 150);
+}
+
+/// The cap is never reached, so one wrong code shows in the bytes.
+fn agrees_with_the_cpu(device: &Device, jobs: u64, most_rows: u32) {
+    let rng = &mut fastrand::Rng::with_seed(7);
+    for seed in 0..jobs {
+        let model = rng
+            .choice([ColourModel::Grey, ColourModel::Rgb, ColourModel::YCbCr, ColourModel::YCbCr])
+            .unwrap();
+        // Kernels load whole groups only from aligned rows.
+        let width = rng.u32(1..70) * rng.choice([1, 8]).unwrap();
+        let mut format = Format::new(width, rng.u32(1..most_rows), model, rng.choice([8, 10, 16]).unwrap());
+        format.alpha = rng.u8(..3) == 0;
+        if model == ColourModel::YCbCr {
+            format.subsampling = Subsampling { x: 1 << rng.u32(..3), y: 1 << rng.u32(..3) };
+        }
+        let mut config = if rng.u8(..4) == 0 { Config::new(format) } else { cinema(format) };
+        config.settings.denoise =
+            (config.settings.profile.is_none() || rng.bool()).then_some(Denoise::Median);
+        config.chroma_siting = Some(ChromaSiting { x: rng.u8(..2), y: rng.u8(..3) });
+        (config.colour.primaries, config.colour.transfer) = rng.choice([(1, 1), (12, 13), (10, 17)]).unwrap();
+        config.batch = Some(2);
+        let pictures = [Pattern::Noise, Pattern::Natural].map(|pattern| pattern.samples(&format, seed, 0));
+        assert!(encode_on(device, &config, &pictures) == encode(&config, &pictures), "{config:?}");
     }
 }
 

@@ -82,6 +82,10 @@ fn into_container(config: &Config) -> String {
     {
         filters.push("setparams=colorspace=smpte170m".into());
     }
+    // FFmpeg pads to whole chroma samples, and flat's width is no multiple of four.
+    if config.format.subsampling.x > 2 {
+        filters.push("format=yuv422p".into());
+    }
     filters.extend((scaled != picture || pixel != 1.0).then(|| format!("{scaling},setsar=1")));
     filters
         .extend((scaled != container).then(|| format!("pad={}:{}:-1:-1", container.width, container.height)));
