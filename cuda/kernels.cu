@@ -9,4 +9,6 @@
 
 #include "mq.cu"
 
+#include "ht_cleanup.cu"
+
 #include "gather.cu"

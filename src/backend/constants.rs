@@ -26,6 +26,15 @@ shared_constants! {
     /// Bytes beyond its symbols that a block may need for its codeword; `mq_table` proves it.
     CODEWORD_SLACK: u32 = 48;
 
+    /// The patterns of a quad in the HT coder's tables: three states for each of four samples.
+    HT_PATTERNS: u32 = 81;
+    /// The zeros that take the MEL coder from its first state to its last.
+    MEL_TOP: u32 = 53;
+    /// An HT block's gain counts no magnitude as larger, fraction included, so that it fits 63 bits.
+    HT_LARGEST_FINE: u32 = 33_554_432;
+    /// In place of the planes to drop from an HT block: it is not read, and its record is empty.
+    LEFT_OUT: u32 = 255;
+
     /// Columns that one warp of the wavelet kernels produces; two more lanes hold the halo.
     STRIP_COLUMNS: u32 = 120;
     /// The 9/7 lifting steps of T.800 table F.4.

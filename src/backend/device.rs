@@ -131,7 +131,6 @@ impl Device {
     }
 
     pub(crate) fn hire(&self, plan: &Arc<Plan>) -> Result<(Staffing, Vec<Box<dyn Worker>>)> {
-        ensure!(plan.style.coder == crate::Coder::Ebcot, "the HT block coder is not built yet");
         match &self.0.gpus {
             Some(gpus) => gpus.hire(plan, self),
             None => Ok(cpu::hire(plan, self)),

@@ -6,7 +6,9 @@ mod buffers;
 mod cpu;
 mod device;
 mod gpu;
+mod ht_tables;
 mod mq_table;
+mod rounding;
 
 pub(crate) mod constants {
     macro_rules! shared_constants {
@@ -64,6 +66,9 @@ impl Plan {
 pub(crate) struct Job {
     pub frame: usize,
     pub quantiser: Quantiser,
+    /// For the HT coder: how many of each block's lowest planes to drop, or [`constants::LEFT_OUT`].
+    /// The block's record is then in its own, coarser steps. Empty if none are dropped.
+    pub dropped_planes: Vec<u8>,
 }
 
 /// A lossy frame whose blocks are each cut at the end of a bit-plane.
@@ -102,6 +107,7 @@ pub(crate) struct Pass {
     pub length: u32,
     /// The squared error that it removes, in squared steps, times 2^(2 + [`constants::GAIN_PLANES`] - plane).
     /// A cleanup pass that was not coded has that negated, and no length.
+    /// An HT block has one pass, whose gain is in the units of its residual.
     pub gain: f32,
 }
 

@@ -105,10 +105,7 @@ impl BatchCoder {
         clock: &mut Clock,
     ) -> Result<()> {
         let plan = &*self.plan;
-        let jobs: Vec<Job> = round
-            .iter()
-            .map(|(frame, slot)| Job { frame: *frame, quantiser: slot.search.quantiser(plan) })
-            .collect();
+        let jobs: Vec<Job> = round.iter().map(|(frame, slot)| slot.search.job(plan, *frame)).collect();
         self.worker.code(set, &jobs, clock)?;
 
         let coded: Vec<_> = (0..jobs.len()).map(|job| self.worker.coded(job)).collect();
@@ -134,7 +131,7 @@ impl BatchCoder {
 
         let decided =
             || decisions.iter().enumerate().filter_map(|(job, decision)| Some((job, decision.as_ref()?)));
-        let outlines: Vec<_> = decided().map(|(job, decision)| (job, &decision.outline)).collect();
+        let outlines: Vec<_> = decided().map(|(job, decision)| (job, &*decision.outline)).collect();
         if outlines.is_empty() {
             return Ok(());
         }

@@ -2,11 +2,11 @@
 
 use crate::{
     backend::{
-        CodedBlock, CodedFrame,
+        CodedBlock, CodedFrame, Pass,
         constants::{FRACTION_BITS, GAIN_PLANES},
     },
     codestream::{Cut, first_inclusion_bits},
-    plan::{Block, BlockSet, Goal, Plan, Quantiser},
+    plan::{Block, BlockSet, Coder, Goal, Plan, Quantiser},
 };
 
 /// A step from one hull point of a block to the next.
@@ -28,6 +28,8 @@ pub(super) struct Hull<'a> {
     blocks: &'a [Block],
     quantiser: &'a Quantiser,
     coded: CodedFrame<'a>,
+    /// With the HT coder, how many of a block's lowest planes each have a pass. Otherwise 0.
+    cleanups: u32,
 }
 
 /// A cut with all its bits and all the error that it removes.
@@ -40,7 +42,18 @@ struct Point {
 
 impl<'a> Hull<'a> {
     pub fn new(plan: &'a Plan, set: BlockSet, quantiser: &'a Quantiser, coded: CodedFrame<'a>) -> Self {
-        let mut hull = Self { segments: Vec::new(), plan, blocks: plan.blocks(set), quantiser, coded };
+        Self::of_cleanups(plan, set, quantiser, coded, (plan.style.coder == Coder::Ht).into())
+    }
+
+    pub fn of_cleanups(
+        plan: &'a Plan,
+        set: BlockSet,
+        quantiser: &'a Quantiser,
+        coded: CodedFrame<'a>,
+        cleanups: u32,
+    ) -> Self {
+        let mut hull =
+            Self { segments: Vec::new(), plan, blocks: plan.blocks(set), quantiser, coded, cleanups };
         if !plan.notes_passes() {
             return hull;
         }
@@ -70,14 +83,15 @@ impl<'a> Hull<'a> {
     fn find_points(&self, index: usize, block: &CodedBlock, points: &mut Vec<Point>) {
         points.clear();
         points.push(Point::default());
-        let mut point = Point::default();
+        let (skipped, passes) = self.passes(block);
+        let mut point = Point { cut: Cut { passes: skipped, length: 0 }, ..Point::default() };
         // The error can be measured only where a cleanup pass ends.
-        let whole_planes = matches!(self.plan.target.goal, Goal::SquaredError(_));
-        let passes = self.coded.passes_of(block);
-        let coded = passes.len() - usize::from(passes[passes.len() - 1].gain.is_sign_negative());
-        for (pass, gain) in passes[..coded].iter().zip(self.gains(index)) {
+        let whole_planes = self.cleanups == 0 && matches!(self.plan.target.goal, Goal::SquaredError(_));
+        let is_uncoded = self.cleanups == 0 && passes[passes.len() - 1].gain.is_sign_negative();
+        for (pass, gain) in passes[..passes.len() - usize::from(is_uncoded)].iter().zip(self.gains(index)) {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
-            point.bits = (8 * pass.length + first_inclusion_bits(point.cut)).max(point.bits + 1);
+            let signalled = if self.cleanups > 0 { Cut { passes: 1, ..point.cut } } else { point.cut };
+            point.bits = (8 * pass.length + first_inclusion_bits(signalled)).max(point.bits + 1);
             point.gain += gain * self.importance(index);
             if point.gain <= points[points.len() - 1].gain || whole_planes && point.cut.passes % 3 != 1 {
                 continue;
@@ -92,6 +106,18 @@ impl<'a> Hull<'a> {
         }
     }
 
+    /// A block's passes, and how many a [`Cut`] counts before the first of them.
+    fn passes(&self, block: &CodedBlock) -> (u16, &[Pass]) {
+        let count = block.planes.min(self.cleanups);
+        match self.cleanups {
+            0 => (0, self.coded.passes_of(block)),
+            _ => (
+                (block.planes - count) as u16,
+                &self.coded.passes[block.first_pass as usize..][..count as usize],
+            ),
+        }
+    }
+
     fn band(&self, block: usize) -> usize {
         self.blocks[block].band.into()
     }
@@ -103,22 +129,35 @@ impl<'a> Hull<'a> {
     /// The squared error in the picture that each pass of a block removes.
     fn gains(&self, index: usize) -> impl Iterator<Item = f64> {
         let block = &self.coded.blocks[index];
-        let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(4 << GAIN_PLANES);
-        (2..).zip(self.coded.passes_of(block)).map(move |(place, pass)| {
-            let plane = block.planes - 1 - place / 3;
-            f64::from(if place % 3 == 2 { pass.gain.abs() } else { pass.gain }) * unit * f64::from(1 << plane)
+        let is_ht = self.cleanups > 0;
+        let units = if is_ht { 1 << (2 * FRACTION_BITS) } else { 4 << GAIN_PLANES };
+        let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(units);
+        (2..).zip(self.passes(block).1).map(move |(place, pass)| {
+            let plane = if is_ht { 0 } else { block.planes - 1 - place / 3 };
+            f64::from(if place % 3 == 2 && !is_ht { pass.gain.abs() } else { pass.gain })
+                * unit
+                * f64::from(1 << plane)
         })
     }
 
     /// A block's squared error after its first `passes`.
     fn block_error(&self, index: usize, passes: u16) -> f64 {
         let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(1 << (2 * FRACTION_BITS));
-        let left_out: f64 = self.gains(index).skip(passes.into()).sum();
+        let kept = passes.saturating_sub(self.passes(&self.coded.blocks[index]).0);
+        let left_out: f64 = self.gains(index).skip(kept.into()).sum();
         (f64::from(self.coded.blocks[index].residual) * unit + left_out).max(0.0)
     }
 
     pub fn squared_error(&self, cuts: &[Cut]) -> f64 {
-        cuts.iter().enumerate().map(|(index, cut)| self.block_error(index, cut.passes)).sum()
+        self.weighted_error(cuts, |_| 1.0)
+    }
+
+    /// Each block counts as many times as `multiplicity` says of its band, here and below.
+    fn weighted_error(&self, cuts: &[Cut], multiplicity: impl Fn(usize) -> f64) -> f64 {
+        let error = |(index, cut): (usize, &Cut)| {
+            self.block_error(index, cut.passes) * multiplicity(self.band(index))
+        };
+        cuts.iter().enumerate().map(error).sum()
     }
 
     /// The cuts that keep every segment steeper than `slope`.
@@ -130,9 +169,17 @@ impl<'a> Hull<'a> {
         cuts
     }
 
-    /// The slope of the first segment that does not fit in `bits`, or 0 if all do. Each block
-    /// counts as many times as `multiplicity` says of its band.
-    pub fn slope_at_bits(&self, mut bits: f64, multiplicity: impl Fn(usize) -> f64) -> f64 {
+    /// The slope at which the plan's cap or error is met, or 0 if that takes every segment.
+    pub fn slope_at_goal(&self, multiplicity: impl Fn(usize) -> f64) -> f64 {
+        match self.plan.target.goal {
+            Goal::Bytes(cap) => self.slope_at_bits(8.0 * cap as f64, multiplicity),
+            Goal::SquaredError(error) => self.slope_at_error(error, multiplicity),
+            Goal::Lossless | Goal::StepSize(_) => 0.0,
+        }
+    }
+
+    /// The slope of the first segment that does not fit in `bits`, or 0 if all do.
+    fn slope_at_bits(&self, mut bits: f64, multiplicity: impl Fn(usize) -> f64) -> f64 {
         let first_out = self.segments.iter().find(|segment| {
             bits -= f64::from(segment.bits) * multiplicity(self.band(segment.block as usize));
             bits < 0.0
@@ -144,12 +191,7 @@ impl<'a> Hull<'a> {
     /// needs all.
     pub fn slope_at_error(&self, allowed: f64, multiplicity: impl Fn(usize) -> f64) -> f64 {
         let weight = |block: usize| multiplicity(self.band(block));
-        let all = self.cuts_above(0.0);
-        let mut error: f64 = all
-            .iter()
-            .enumerate()
-            .map(|(index, cut)| self.block_error(index, cut.passes) * weight(index))
-            .sum();
+        let mut error = self.weighted_error(&self.cuts_above(0.0), &multiplicity);
         let spare = self.segments.iter().rev().take_while(|segment| {
             let block = segment.block as usize;
             error +=

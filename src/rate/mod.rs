@@ -6,15 +6,18 @@
 //! Nothing carries over from one frame to the next.
 
 mod fit;
+mod ht;
 mod hull;
 mod psnr;
 
+use std::sync::Arc;
+
 use self::{fit::Fitter, hull::Hull, psnr::Homing};
 use crate::{
-    backend::{CodedBlock, CodedFrame},
+    backend::{CodedBlock, CodedFrame, Job},
     codestream::{self, Cut, Outline},
     error::{Error, Result, ensure},
-    plan::{BlockSet, Goal, Plan, Quantiser},
+    plan::{BlockSet, Coder, Goal, Plan, Quantiser},
 };
 
 /// The finest quantiser, in sample values. Its error almost never survives rounding.
@@ -34,16 +37,29 @@ const LEAST_FILL: f64 = 0.992;
 /// The most rounds spent on filling the cap.
 const FILLING_ROUNDS: u32 = 24;
 
-pub(crate) fn tuning(n: &str, d: f64) -> f64 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
-}
-
 /// A frame whose passes are chosen.
+#[derive(Clone)]
 pub(crate) struct Decision {
-    pub outline: Outline,
+    pub outline: Arc<Outline>,
     pub squared_error: f64,
     /// If set, the frame is to be measured with each block less these planes, and then confirmed.
     pub dropped_planes: Option<Vec<u8>>,
+}
+
+impl Decision {
+    fn new(plan: &Plan, fitter: &Fitter, hull: &Hull, coded: CodedFrame) -> Result<Self> {
+        let (length, limit) = (fitter.len(), codestream::MAX_BYTES);
+        ensure!(length <= limit, "the codestream would take {length} bytes; the limit is {limit}");
+        let squared_error =
+            if plan.target.goal == Goal::Lossless { 0.0 } else { hull.squared_error(fitter.last_layer()) };
+        let planes =
+            |cut: &Cut| if plan.style.coder == Coder::Ht { cut.passes } else { cut.passes.div_ceil(3) };
+        let dropped = |(block, cut): (&CodedBlock, &Cut)| block.planes as u8 - planes(cut) as u8;
+        let is_measured = matches!(plan.target.goal, Goal::SquaredError(_));
+        let dropped_planes =
+            is_measured.then(|| coded.blocks.iter().zip(fitter.last_layer()).map(dropped).collect());
+        Ok(Self { outline: fitter.outline().into(), squared_error, dropped_planes })
+    }
 }
 
 /// The state of one frame between rounds.
@@ -58,6 +74,7 @@ pub(crate) struct Search {
     filling: Option<Filling>,
     /// Until a frame with a PSNR to reach can come no nearer to it.
     homing: Option<Homing>,
+    ht: Option<ht::Stage>,
 }
 
 /// A small frame has few passes, and no choice of them may come near its cap. The quantiser is then
@@ -85,13 +102,19 @@ impl Search {
         };
         let homing =
             if let Goal::SquaredError(error) = plan.target.goal { Some(Homing::new(error)) } else { None };
-        Self { set, size: size.max(FINEST), misses: 0, filling: None, homing }
+        Self { set, size: size.max(FINEST), misses: 0, filling: None, homing, ht: ht::Stage::new(plan) }
     }
 
-    pub fn quantiser(&self, plan: &Plan) -> Quantiser {
-        match plan.target.goal {
+    /// The next round's work on this frame of the batch.
+    pub fn job(&self, plan: &Plan, frame: usize) -> Job {
+        let quantiser = match plan.target.goal {
             Goal::Lossless => Quantiser::reversible(plan),
             _ => Quantiser::irreversible(plan, self.size),
+        };
+        Job {
+            frame,
+            quantiser,
+            dropped_planes: self.ht.as_ref().map_or(Vec::new(), |stage| stage.dropped_planes(plan)),
         }
     }
 
@@ -102,21 +125,40 @@ impl Search {
         quantiser: &Quantiser,
         coded: CodedFrame,
     ) -> Result<Option<Decision>> {
+        if let Some(stage) = self.ht.take() {
+            let (stage, decision) = self.review_ht(stage, plan, quantiser, coded)?;
+            self.ht = Some(stage);
+            return Ok(decision);
+        }
         let hull = Hull::new(plan, self.set, quantiser, coded);
         if self.set == BlockSet::Sample {
             self.review_sample(plan, &hull);
             return Ok(None);
         }
-        let mut fitter = Fitter::new(plan, quantiser, &hull, missing_planes(plan, quantiser, coded)?);
+        self.cut(plan, quantiser, &hull, coded)
+    }
+
+    /// Chooses among the passes of all blocks, or else changes the quantiser.
+    fn cut(
+        &mut self,
+        plan: &Plan,
+        quantiser: &Quantiser,
+        hull: &Hull,
+        coded: CodedFrame,
+    ) -> Result<Option<Decision>> {
+        let is_ht = plan.style.coder == Coder::Ht;
+        let mut fitter = Fitter::new(plan, quantiser, hull, missing_planes(plan, quantiser, coded)?);
         for &cap in &plan.target.layer_caps {
             fitter.add_capped_layer(cap);
         }
         let is_good = match plan.target.goal {
             Goal::Lossless => {
+                let passes =
+                    |block: &CodedBlock| if is_ht { block.planes } else { block.pass_count() as u32 };
                 let whole = coded
                     .blocks
                     .iter()
-                    .map(|block| Cut { passes: block.pass_count() as u16, length: block.length as u16 });
+                    .map(|block| Cut { passes: passes(block) as u16, length: block.length as u16 });
                 fitter.add_layer(whole.collect());
                 true
             }
@@ -141,22 +183,14 @@ impl Search {
                         || !self.refine_to_fill(fitter.len(), cap))
             }
         };
-        if !is_good {
-            return Ok(None);
-        }
-        let (length, limit) = (fitter.len(), codestream::MAX_BYTES);
-        ensure!(length <= limit, "the codestream would take {length} bytes; the limit is {limit}");
-        let squared_error =
-            if plan.target.goal == Goal::Lossless { 0.0 } else { hull.squared_error(fitter.last_layer()) };
-        let dropped = |(block, cut): (&CodedBlock, &Cut)| block.planes as u8 - cut.passes.div_ceil(3) as u8;
-        let is_measured = matches!(plan.target.goal, Goal::SquaredError(_));
-        let dropped_planes =
-            is_measured.then(|| coded.blocks.iter().zip(fitter.last_layer()).map(dropped).collect());
-        Ok(Some(Decision { outline: fitter.outline(), squared_error, dropped_planes }))
+        is_good.then(|| Decision::new(plan, &fitter, hull, coded)).transpose()
     }
 
     /// Looks at a decision's measured error. Without a decision, the frame needs another round.
     pub fn confirm(&mut self, decision: Decision, squared_error: f64) -> Option<Decision> {
+        if let Some(is_good) = self.confirm_size(squared_error) {
+            return is_good.then_some(Decision { squared_error, ..decision });
+        }
         let Some(size) = self.homing.as_mut().and_then(|homing| homing.correct(self.size, squared_error))
         else {
             return Some(Decision { squared_error, ..decision });
@@ -168,12 +202,7 @@ impl Search {
     }
 
     fn review_sample(&mut self, plan: &Plan, hull: &Hull) {
-        let multiplicity = |band: usize| f64::from(plan.sample.multiplicity[band]);
-        let slope = match plan.target.goal {
-            Goal::Bytes(cap) => hull.slope_at_bits(8.0 * cap as f64, multiplicity),
-            Goal::SquaredError(error) => hull.slope_at_error(error, multiplicity),
-            Goal::Lossless | Goal::StepSize(_) => 0.0,
-        };
+        let slope = hull.slope_at_goal(|band| plan.sample.multiplicity[band].into());
         if slope == 0.0 && self.size > FINEST {
             self.size = (self.size / 4.0).max(FINEST);
         } else {

@@ -4,9 +4,9 @@
 //! the bands. So the predicted error is only a knob, which each measurement corrects.
 
 /// A frame is done when its error is between this share of the goal and all of it: 0.25 dB.
-const WINDOW: f64 = 0.944;
+pub(super) const WINDOW: f64 = 0.944;
 /// The share that each round aims at.
-const AIM: f64 = 0.975;
+pub(super) const AIM: f64 = 0.975;
 const MOST_ROUNDS: u32 = 24;
 
 /// The two numbers that decide a frame's error.
@@ -20,7 +20,7 @@ struct Knobs {
 
 #[derive(Clone)]
 pub(super) struct Homing {
-    goal: f64,
+    pub goal: f64,
     pub allowed: f64,
     /// The largest error so far that met the goal.
     best: Option<(f64, Knobs)>,

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use mj2enc::{
-    Backend, ColourModel, Config, Device, DeviceOptions, Encoder, Format, Frame, Layout, Packet, Progression,
-    Rate, Settings, Size, Subsampling,
+    Backend, Coder, ColourModel, Config, Device, DeviceOptions, Encoder, Format, Frame, Layout, Packet,
+    Progression, Rate, Settings, Size, Subsampling,
     check::Pattern,
     picture::{Packing, Word},
 };
@@ -46,8 +46,9 @@ pub struct Case {
 
 impl Case {
     pub fn new(seed: u64, largest_side: u32) -> Self {
+        let coder = if seed % 5 < 3 { Coder::Ebcot } else { Coder::Ht };
         let rng = &mut Rng::with_seed(seed);
-        let config = std::iter::repeat_with(|| random_config(rng, largest_side))
+        let config = std::iter::repeat_with(|| random_config(rng, coder, largest_side))
             .find(|config| config.check().is_ok())
             .unwrap();
         let patterns = [
@@ -72,7 +73,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-fn random_config(rng: &mut Rng, largest_side: u32) -> Config {
+fn random_config(rng: &mut Rng, coder: Coder, largest_side: u32) -> Config {
     let mut side = || if rng.u8(..4) == 0 { rng.u32(1..10) } else { rng.u32(1..=largest_side) };
     let (width, height) = (side(), side());
     let model = pick(rng, &[ColourModel::Grey, ColourModel::Rgb, ColourModel::YCbCr]);
@@ -94,7 +95,7 @@ fn random_config(rng: &mut Rng, largest_side: u32) -> Config {
     ];
     let size =
         |rng: &mut Rng, low, high| Size { width: 1 << rng.u32(low..=high), height: 1 << rng.u32(low..=high) };
-    let mut settings = Settings { rate: pick(rng, &rates), ..Settings::default() };
+    let mut settings = Settings { coder, rate: pick(rng, &rates), ..Settings::default() };
     if rng.bool() {
         settings.block = Some(size(rng, 2, 10));
         settings.levels = Some(rng.u32(0..=7));

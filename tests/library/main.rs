@@ -7,10 +7,11 @@ mod support;
 mod back_ends;
 mod calls;
 mod cases;
+mod ht;
 mod lossless;
 mod lossy;
 mod peers;
 
 fn main() {
-    support::run([lossless::trials(), lossy::trials(), back_ends::trials(), calls::trials()]);
+    support::run([lossless::trials(), lossy::trials(), back_ends::trials(), ht::trials(), calls::trials()]);
 }

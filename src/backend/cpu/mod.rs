@@ -5,6 +5,7 @@ mod bit_planes;
 mod codeword;
 mod contexts;
 mod filters;
+mod ht;
 mod modelling;
 mod mq;
 mod reconstruct;
@@ -16,7 +17,7 @@ use std::{cell::RefCell, sync::Arc};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use self::modelling::BlockCoder;
+use self::{ht::HtCoder, modelling::BlockCoder};
 use super::{
     Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, buffers::zeroed,
 };
@@ -24,7 +25,7 @@ use crate::{
     codestream::Outline,
     error::Result,
     picture::Frame,
-    plan::{Block, BlockSet, Goal, Plan},
+    plan::{Block, BlockSet, Coder, Goal, Plan},
 };
 
 /// Frames with this many samples between them keep every thread busy.
@@ -112,22 +113,36 @@ impl Worker for CpuWorker {
 
     fn code(&mut self, set: BlockSet, jobs: &[Job], clock: &mut Clock) -> Result<()> {
         thread_local!(static CODER: RefCell<BlockCoder> = RefCell::default());
+        thread_local!(static HT_CODER: RefCell<HtCoder> = RefCell::default());
         let (plan, level) = (&*self.plan, self.level);
         let per_task = TASK_SAMPLES / (plan.style.block.width * plan.style.block.height) as usize;
         self.results.resize_with(jobs.len(), Results::default);
         for (job, Results { tasks, frame }) in jobs.iter().zip(&mut self.results) {
             let coefficients = &self.coefficients[job.frame];
-            let code_task = |(blocks, output): (&[Block], &mut Output)| {
+            let code_task = |(task, (blocks, output)): (usize, (&[Block], &mut Output))| {
                 output.clear();
-                CODER.with_borrow_mut(|coder| {
-                    coder.least_gain = plan.least_cleanup_gain(set);
-                    dispatch!(level, simd => coder.code(simd, plan, &job.quantiser, coefficients, blocks, output));
-                });
+                match plan.style.coder {
+                    Coder::Ebcot => CODER.with_borrow_mut(|coder| {
+coder.least_gain = plan.least_cleanup_gain(set);
+                        dispatch!(level, simd => coder.code(simd, plan, &job.quantiser, coefficients, blocks, output));
+                    }),
+                    Coder::Ht => HT_CODER.with_borrow_mut(|coder| {
+                        for (index, block) in (task * per_task..).zip(blocks) {
+                            let quantising = ht::Quantising::new(plan, job, index, block);
+                            dispatch!(level, simd => coder.code(simd, coefficients, block, quantising, output));
+                        }
+                    }),
+                }
             };
             let count = plan.blocks(set).len().div_ceil(per_task);
             tasks.resize_with(tasks.len().max(count), Output::default);
             self.device.on_threads(|| {
-                plan.blocks(set).par_chunks(per_task).zip(&mut *tasks).with_max_len(1).for_each(code_task)
+                plan.blocks(set)
+                    .par_chunks(per_task)
+                    .zip(&mut *tasks)
+                    .enumerate()
+                    .with_max_len(1)
+                    .for_each(code_task)
             });
             frame.clear();
             for (chunks, task) in (0..).zip(&tasks[..count]) {
@@ -141,7 +156,11 @@ impl Worker for CpuWorker {
                 frame.passes.extend(&task.passes);
             }
         }
-        clock.lap(if set == BlockSet::Sample { "sampling" } else { "modelling and MQ" });
+        clock.lap(match (set, plan.style.coder) {
+            (BlockSet::Sample, _) => "sampling",
+            (BlockSet::All, Coder::Ebcot) => "modelling and MQ",
+            (BlockSet::All, Coder::Ht) => "HT coding",
+        });
         Ok(())
     }
 

@@ -12,13 +12,13 @@ use super::{
 use crate::{
     backend::{Clock, CodedBlock, CodedFrame, HostBuffer, Job, Pass, constants::CODEWORD_SLACK},
     error::{Error, Result},
-    plan::{BlockSet, Plan, Wavelet},
+    plan::{BlockSet, Coder, Plan, Wavelet},
 };
 
 /// The unit of the pool of symbols.
-const CHUNK: usize = 16;
+pub(super) const CHUNK: usize = 16;
 /// Places in the pools are 32-bit numbers.
-const MOST_PLACES: u64 = u32::MAX as u64;
+pub(super) const MOST_PLACES: u64 = u32::MAX as u64;
 const MQ_THREADS: usize = 64;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -57,18 +57,21 @@ struct CodingArgs {
 pub(super) struct Coding {
     /// Symbols, and then the bytes that they become.
     pub pool: Buffer,
-    passes: Buffer,
+    pub passes: Buffer,
     /// The pools' use, each job's frame, and each job's multipliers.
-    jobs: Buffer,
-    coded: Buffer,
-    block_count: usize,
-    /// `coded` and `passes` on the host.
-    results: Option<(HostBuffer, HostBuffer)>,
+    pub jobs: Buffer,
+    pub coded: Buffer,
+    pub block_count: usize,
+    /// `coded`, which the pools' use may follow, and `passes` on the host.
+    pub results: Option<(HostBuffer, HostBuffer)>,
 }
 
 impl Coding {
     /// The bytes that a typical frame takes of `pool`, `passes` and `coded`.
     fn shares(plan: &Plan) -> [usize; 3] {
+        if plan.style.coder == Coder::Ht {
+            return super::ht::shares(plan);
+        }
         let planes =
             if plan.style.wavelet == Wavelet::Reversible { plan.format.depth as usize - 2 } else { 3 };
         let blocks = plan.geometry.blocks.len().max(plan.sample.blocks.len());
@@ -153,7 +156,7 @@ impl Coding {
             queue.lap(clock, stages[0])?;
             queue.launch("mq", [items.div_ceil(MQ_THREADS), 1, 1], MQ_THREADS, &arguments)?;
             queue.lap(clock, stages[1])?;
-            let (used, coded) = records.split_at_mut(size_of::<PoolUse>());
+            let (coded, used) = records.split_at_mut(items * size_of::<CodedBlock>());
             queue.stream.download(&mut [(self.jobs.address, used), (self.coded.address, coded)])?;
             let used: PoolUse = bytemuck::pod_read_unaligned(used);
             if used.chunks <= capacity.chunks && used.passes <= capacity.passes {
@@ -192,9 +195,9 @@ impl Coding {
     pub fn result(&self, job: usize) -> CodedFrame<'_> {
         let (records, passes) =
             self.results.as_ref().expect("results are read after a launch that succeeded");
-        let blocks: &[CodedBlock] = bytemuck::cast_slice(&records[size_of::<PoolUse>()..]);
+        let bytes = self.block_count * size_of::<CodedBlock>();
         CodedFrame {
-            blocks: &blocks[job * self.block_count..][..self.block_count],
+            blocks: bytemuck::cast_slice(&records[job * bytes..][..bytes]),
             passes: bytemuck::cast_slice(passes),
         }
     }

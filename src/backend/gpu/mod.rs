@@ -7,6 +7,7 @@ mod driver;
 #[cfg(feature = "emulator")]
 mod emulator;
 mod gather;
+mod ht;
 mod reconstruct;
 mod tables;
 mod transform;
@@ -28,7 +29,7 @@ use crate::{
     codestream::Outline,
     error::Result,
     picture::{Frame, Plane, PlaneData},
-    plan::{BlockSet, Goal, Plan, Wavelet},
+    plan::{BlockSet, Coder, Goal, Plan, Wavelet},
 };
 
 /// The share of a card's free memory that an encoder plans to use.
@@ -36,10 +37,6 @@ const MEMORY_SHARE: f64 = 0.8;
 const MOST_FRAMES_IN_BATCH: usize = 128;
 /// The most bytes of a batch in host memory. Three such batches can be waiting.
 const HOST_BATCH_BYTES: usize = 300 << 20;
-
-fn tuning(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
 
 /// The cards that share an encoder's batches.
 pub(super) struct Gpus {
@@ -94,11 +91,9 @@ impl Gpus {
     /// coder is as slow for one frame as for several, so frames come in batches.
     pub fn hire(&self, plan: &Arc<Plan>, device: &Device) -> Result<(Staffing, Vec<Box<dyn Worker>>)> {
         let (most_workers, batch_samples) = match plan.style.wavelet {
-            Wavelet::Reversible => (4, 150),
-            Wavelet::Irreversible => (8, 400),
+            Wavelet::Reversible => (4, 150_000_000),
+            Wavelet::Irreversible => (8, 400_000_000),
         };
-        let (most_workers, batch_samples) =
-            (tuning("MJ2_WORKERS", most_workers), tuning("MJ2_SAMPLES", batch_samples) * 1_000_000);
         let mut free = usize::MAX;
         for memory in &self.cards {
             let name = memory.card.ordinal();
@@ -111,9 +106,7 @@ impl Gpus {
             + Reconstruction::bytes(plan) / 2;
         let room = (free as f64 * MEMORY_SHARE) as usize / per_frame;
         let count = (room / 2).clamp(1, most_workers);
-        let batch = plan
-            .batch
-            .unwrap_or((batch_samples / plan.format.samples()).min(tuning("MJ2_MOST", MOST_FRAMES_IN_BATCH)));
+        let batch = plan.batch.unwrap_or((batch_samples / plan.format.samples()).min(MOST_FRAMES_IN_BATCH));
         let batch = batch.min(room / count).max(1);
 
         let host_batch = (HOST_BATCH_BYTES / plan.frame_bytes()).clamp(1, batch);
@@ -185,7 +178,9 @@ impl Worker for GpuWorker {
     }
 
     fn code(&mut self, set: BlockSet, jobs: &[Job], clock: &mut Clock) -> Result<()> {
-        self.coding.run(
+        let run = if self.shared.plan.style.coder == Coder::Ht { Coding::run_ht } else { Coding::run };
+        run(
+            &mut self.coding,
             &self.shared,
             &mut self.queue,
             self.transform.coefficients.address,

@@ -1,31 +1,50 @@
 //! The parts of a plan that kernels read, and the coders' look-up tables, in a card's memory.
 
-use super::card::{Buffer, Queue};
+use super::{
+    card::{Buffer, Queue},
+    ht::Slots,
+};
 use crate::{
-    backend::mq_table::Row,
+    backend::{ht_tables::HT_TABLES, mq_table::Row},
     error::Result,
-    plan::{BlockSet, Plan},
+    plan::{BlockSet, Coder, Plan},
 };
 
 pub(super) struct Tables {
     pub decompositions: Buffer,
-    /// Modelling's selectors, the MQ coder's rows, and each context's first state.
+    /// Modelling's selectors, the MQ coder's rows, and each context's first state; or the HT tables.
     pub look_ups: Buffer,
     blocks: Buffer,
     sample: Buffer,
+    /// For the HT coder.
+    block_slots: Slots,
+    sample_slots: Slots,
 }
 
 impl Tables {
     pub fn new(plan: &Plan, queue: &mut Queue) -> Result<Self> {
+        let is_ht = plan.style.coder == Coder::Ht;
         let rows = Row::all().flat_map(|row| [false, true].map(|is_lps| mq_state(row.next(is_lps))));
-        let look_ups: Vec<u32> =
-            (0..=u8::MAX).map(selector).chain(rows).chain(Row::starts().map(mq_state)).collect();
+        let look_ups: Vec<u32> = match is_ht {
+            true => bytemuck::pod_collect_to_vec(bytemuck::bytes_of(&**HT_TABLES)),
+            false => (0..=u8::MAX).map(selector).chain(rows).chain(Row::starts().map(mq_state)).collect(),
+        };
+        let mut slots = |set| if is_ht { Slots::new(plan, set, queue) } else { Ok(Slots::default()) };
         Ok(Self {
+            block_slots: slots(BlockSet::All)?,
+            sample_slots: slots(BlockSet::Sample)?,
             decompositions: queue.buffer_with(&plan.geometry.decompositions.concat())?,
             look_ups: queue.buffer_with(&look_ups)?,
             blocks: queue.buffer_with(plan.blocks(BlockSet::All))?,
             sample: queue.buffer_with(plan.blocks(BlockSet::Sample))?,
         })
+    }
+
+    pub fn slots(&self, set: BlockSet) -> &Slots {
+        match set {
+            BlockSet::Sample => &self.sample_slots,
+            BlockSet::All => &self.block_slots,
+        }
     }
 
     pub fn blocks(&self, set: BlockSet) -> &Buffer {
