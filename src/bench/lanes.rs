@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Outcome, Run};
+use super::{Clip, Outcome, Run};
 
 /// An encoder of one frame at a time.
 pub(super) trait Lane {
@@ -23,6 +23,15 @@ pub(super) trait Lane {
 
     /// Waits until the codestream is in host memory.
     fn collect(&mut self) -> Outcome<&[u8]>;
+
+    /// The clip's codestreams, untimed.
+    fn encode_clip(&mut self, clip: &Clip) -> Outcome<Vec<Bytes>> {
+        let frame = |frame| {
+            self.submit(frame)?;
+            self.collect().map(Bytes::copy_from_slice)
+        };
+        (0..clip.frames.len()).map(frame).collect()
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -39,7 +39,7 @@ pub struct Options {
     pub resident: bool,
     /// Measure lossless and lossy, from host and from GPU memory, on both back ends.
     pub all: bool,
-    /// The peers; unless set, all that can run here.
+    /// The peers; unless set, all with our block coder that can run here.
     pub against: Option<Vec<Peer>>,
     /// The least time that each measurement lasts.
     pub duration: Duration,

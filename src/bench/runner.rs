@@ -70,7 +70,10 @@ impl Bench {
             let refuse = |reason| Error::Invalid(format!("--peer-quality needs nvJPEG2000: {reason}"));
             find(Peer::NvJpeg2000).map_err(refuse)?;
         }
-        let wanted = |peer: &Peer| options.against.as_ref().is_none_or(|against| against.contains(peer));
+        let wanted = |peer: &Peer| match &options.against {
+            Some(against) => against.contains(peer),
+            None => peer.coder() == options.settings.coder,
+        };
         let found: Vec<_> = Peer::ALL.into_iter().filter(wanted).map(|peer| (peer, find(peer))).collect();
         let peers = found.iter().filter(|(_, version)| version.is_ok()).map(|&(peer, _)| peer).collect();
         let report = Report::new(&devices, gpu.as_ref(), &found, &options)?;
@@ -123,7 +126,7 @@ impl Bench {
         let lossy = match (self.options.peer_quality, self.options.settings.rate) {
             (Some(quality), _) => Target::PeerQuality(quality),
             (None, Rate::Lossless) if !self.options.all => return vec![Target::Rate(Rate::Lossless)],
-            (None, Rate::Lossless) if self.peers.contains(&Peer::NvJpeg2000) => {
+            (None, Rate::Lossless) if self.peers.iter().any(|peer| peer.backend() == Backend::Gpu) => {
                 Target::PeerQuality(USUAL_QUALITY)
             }
             (None, Rate::Lossless) => Target::Rate(Rate::Quality(USUAL_QUALITY)),
@@ -243,6 +246,7 @@ impl Bench {
             clip,
             resident: None,
             levels: self.options.settings.levels,
+            coder: self.options.settings.coder,
             threads: self.devices[0].threads(),
             gpu: self.gpu.as_ref(),
             duration: self.options.duration,

@@ -132,9 +132,10 @@ pub(super) fn rate_and_psnr(job: &Job, settings: &Settings, device: &Device, pee
         let codestreams = caps.par_iter().map(|&cap| openjpeg::encode(clip, 0, job.levels(), Some(cap)));
         all.push(series(Some(Peer::OpenJpeg), codestreams.collect()));
     }
-    if peers.contains(&Peer::NvJpeg2000) {
+    for &peer in peers.iter().filter(|peer| peer.backend() == Backend::Gpu) {
+        let job = Job { coder: peer.coder(), ..job };
         let codestreams = Q_FACTORS.map(|quality| Ok(job.at_q_factor(quality)?.remove(0)));
-        all.push(series(Some(Peer::NvJpeg2000), codestreams.into()));
+        all.push(series(Some(peer), codestreams.into()));
     }
     let title = format!("{}: rate against PSNR", clip.input.label());
     Curve { title, x: "bits per pixel", y: "PSNR in dB", series: all }

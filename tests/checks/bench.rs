@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
     trials![
         lossless_figures_are_those_of_the_clip,
         peers_match_our_bytes,
+        ht_is_timed_beside_the_ht_peers["ojph_compress"],
         all_covers_each_rate_memory_and_back_end,
         report_is_whole_and_keeps_names_as_text,
         a_bad_input_loses_no_other,
@@ -195,4 +196,22 @@ fn gpu_run_has_a_bus_share() {
     assert!(
         (0.0..1.0).contains(&number(&found[0], "bus_share")) && number(&found[0], "gpu_memory_bytes") > 0.0
     );
+}
+
+/// OpenJPH's library lies beside the folder of its programs.
+fn ht_is_timed_beside_the_ht_peers() {
+    let (folder, program) = (folder(), which::which("ojph_compress").unwrap().canonicalize().unwrap());
+    let run = |arguments: &str| {
+        let mut command = command(&folder, &format!("--json short.y4m --coder ht{arguments}"));
+        command.env("CUDA_VISIBLE_DEVICES", "").env("LD_LIBRARY_PATH", program.with_file_name("../lib"));
+        let found = lines(&command.output().unwrap());
+        assert_eq!(found.iter().map(|it| &it["encoder"]).collect::<Vec<_>>(), ["mj2", "openjph"]);
+        found
+    };
+    let lossless = run("");
+    assert!(lossless.iter().all(|it| it["exact"] == true));
+    assert!(number(&lossless[0], "bytes_per_frame") <= 1.002 * number(&lossless[1], "bytes_per_frame"));
+    let lossy = run(" --bytes 3000");
+    assert!((2850.0..3040.0).contains(&number(&lossy[1], "bytes_per_frame")), "{}", lossy[1]);
+    assert!(number(&lossy[0], "psnr") >= number(&lossy[1], "psnr") - 0.1, "{lossy:?}");
 }

@@ -2,13 +2,14 @@
 
 mod nvjpeg2000;
 pub(super) mod openjpeg;
+mod openjph;
 
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::{Clip, Outcome, Run, Try, lanes::Race};
-use crate::{Backend, ColourModel, Device, Frame};
+use crate::{Backend, Coder, ColourModel, Device, Frame};
 
 /// Another encoder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,10 @@ pub enum Peer {
     OpenJpeg,
     /// The reference encoder on one thread.
     OpenJpegOneThread,
+    /// The HT encoder of NVIDIA's library.
+    NvJpeg2000Ht,
+    /// The open HT encoder, loaded at run time, with every thread on a frame of its own.
+    OpenJph,
 }
 
 /// What a peer is asked for.
@@ -46,6 +51,8 @@ pub(super) struct Job<'a> {
     pub resident: Option<&'a [Frame]>,
     /// The user's choice of wavelet levels.
     pub levels: Option<u32>,
+    /// The block coder, for a peer that has both.
+    pub coder: Coder,
     pub threads: usize,
     pub gpu: Option<&'a Gpu>,
     pub duration: Duration,
@@ -59,7 +66,8 @@ pub(super) struct Gpu {
 
 impl Peer {
     /// In the order in which they run.
-    pub const ALL: [Self; 3] = [Self::NvJpeg2000, Self::OpenJpeg, Self::OpenJpegOneThread];
+    pub const ALL: [Self; 5] =
+        [Self::NvJpeg2000, Self::NvJpeg2000Ht, Self::OpenJpeg, Self::OpenJpegOneThread, Self::OpenJph];
 
     /// Its name on the command line and in JSON.
     pub fn name(self) -> &'static str {
@@ -67,6 +75,8 @@ impl Peer {
             Self::NvJpeg2000 => "nvjpeg2000",
             Self::OpenJpeg => "openjpeg",
             Self::OpenJpegOneThread => "openjpeg-1",
+            Self::NvJpeg2000Ht => "nvjpeg2000-ht",
+            Self::OpenJph => "openjph",
         }
     }
 
@@ -75,17 +85,25 @@ impl Peer {
             Self::NvJpeg2000 => "nvJPEG2000",
             Self::OpenJpeg => "OpenJPEG",
             Self::OpenJpegOneThread => "OpenJPEG, one thread",
+            Self::NvJpeg2000Ht => "nvJPEG2000 HT",
+            Self::OpenJph => "OpenJPH",
         }
     }
 
-    pub(super) fn backend(self) -> Backend {
-        if self == Self::NvJpeg2000 { Backend::Gpu } else { Backend::Cpu }
+    pub(super) fn coder(self) -> Coder {
+        if matches!(self, Self::NvJpeg2000Ht | Self::OpenJph) { Coder::Ht } else { Coder::Ebcot }
+    }
+
+    /// Where it runs. Only nvJPEG2000 uses the GPU.
+    pub fn backend(self) -> Backend {
+        if matches!(self, Self::NvJpeg2000 | Self::NvJpeg2000Ht) { Backend::Gpu } else { Backend::Cpu }
     }
 
     /// Its library's version, or why that cannot be loaded.
     pub(super) fn version(self) -> Outcome<String> {
         match self {
-            Self::NvJpeg2000 => nvjpeg2000::version(),
+            Self::NvJpeg2000 | Self::NvJpeg2000Ht => nvjpeg2000::version(),
+            Self::OpenJph => openjph::version(),
             Self::OpenJpeg | Self::OpenJpegOneThread => Ok(crate::check::openjpeg::version()),
         }
     }
@@ -93,7 +111,10 @@ impl Peer {
     /// Times each of its settings, lists them in `tried`, and gives the fastest run.
     pub(super) fn best(self, job: &Job, goal: &Goal, tried: &mut Vec<Try>) -> Outcome<Run> {
         let mut runs = match self {
-            Self::NvJpeg2000 => nvjpeg2000::time(job, goal),
+            Self::NvJpeg2000 | Self::NvJpeg2000Ht => {
+                nvjpeg2000::time(&Job { coder: self.coder(), ..*job }, goal)
+            }
+            Self::OpenJph => vec![openjph::time(job, goal)],
             Self::OpenJpeg => vec![openjpeg::time(job, goal, job.race(job.threads, 1))],
             // The whole clip on one thread can take a minute.
             Self::OpenJpegOneThread => {
@@ -131,4 +152,36 @@ impl Job<'_> {
 
 fn has_colour_transform(model: ColourModel) -> bool {
     matches!(model, ColourModel::Rgb | ColourModel::Xyz)
+}
+
+/// The quality, 1 to 100, whose size is within 1% of `target`, or else the largest found below it: fewer
+/// bytes are less work, so a miss favours the peer.
+fn quality_for(target: u64, bytes_at: impl Fn(f64) -> Outcome<u64>) -> Outcome<f64> {
+    const HALVINGS: usize = 12;
+    let (mut low, mut high) = (1.0, 100.0);
+    for _ in 0..HALVINGS {
+        let middle = f64::midpoint(low, high);
+        match bytes_at(middle)? {
+            bytes if bytes.abs_diff(target) <= target / 100 => return Ok(middle),
+            bytes if bytes < target => low = middle,
+            _ => high = middle,
+        }
+    }
+    Ok(low)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_meets_the_target_or_stays_below_it() {
+        let size = |quality: f64| (1e7 / (101.0 - quality)) as u64;
+        let reached = |target| size(quality_for(target, |quality| Ok(size(quality))).unwrap());
+        for target in [120_000, 900_000, 4_000_000] {
+            assert!(reached(target).abs_diff(target) <= target / 100, "{} for {target}", reached(target));
+        }
+        assert_eq!(reached(1000), size(1.0));
+        assert!(reached(1 << 40) > size(99.9));
+    }
 }

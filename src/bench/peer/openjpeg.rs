@@ -116,7 +116,7 @@ fn parameters(clip: &Clip, levels: u32, bytes: Option<u64>) -> opj::opj_cparamet
     parameters
 }
 
-fn widen(plane: &[u8], samples: &mut [i32]) {
+pub(super) fn widen(plane: &[u8], samples: &mut [i32]) {
     if plane.len() == samples.len() {
         samples.iter_mut().zip(plane).for_each(|(to, &byte)| *to = byte.into());
     } else {

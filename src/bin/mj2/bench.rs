@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mj2enc::{
-    Device,
+    Backend, Device,
     bench::{Bench, Clip, Contest, Input, Options, Peer},
     source::{self, Source},
 };
@@ -28,7 +28,7 @@ Examples:
   mj2 bench film.mov --against none --stages only this encoder, with the time in each stage
   mj2 bench *.mov --all --report speed       everything, with charts in speed/bench.html";
 
-/// Measure encoding speed, beside OpenJPEG and nvJPEG2000
+/// Measure encoding speed, beside OpenJPEG, OpenJPH and nvJPEG2000
 ///
 /// Times frames in memory to codestreams in memory, and decodes what it timed.
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Args {
     /// Clips whose first 8 frames are timed, or those of --frames [default: generated clips]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The encoders to compare with [default: all that are found]
+    /// The encoders to compare with [default: all with the same block coder that are found]
     #[arg(long, value_name = "PEER", value_delimiter = ',', value_parser = peer_parser())]
     against: Vec<Choice>,
     /// Start from frames in GPU memory
@@ -86,7 +86,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         stages: args.stages || args.report.is_some(),
         studies: args.report.is_some(),
     };
-    if options.against.as_ref().is_none_or(|peers| peers.contains(&Peer::NvJpeg2000)) {
+    if options.against.as_ref().is_none_or(|peers| peers.iter().any(|peer| peer.backend() == Backend::Gpu)) {
         widen_cuda_queues();
     }
     let mut bench = Bench::new(options)?;

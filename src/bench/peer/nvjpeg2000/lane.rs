@@ -6,7 +6,7 @@ use std::{ffi::c_void, mem, ptr, sync::Arc};
 use cudarc::driver::{CudaContext, CudaStream, result as cuda, sys::CUdeviceptr};
 
 use crate::{
-    ColourModel, Device, HostBuffer,
+    Coder, ColourModel, Device, HostBuffer,
     bench::{
         Outcome,
         lanes::Lane,
@@ -15,6 +15,9 @@ use crate::{
     check::nvjpeg2000::{self as api, Api, ComponentInfo, EncodeConfig, Handle, Image},
     picture::PlaneData,
 };
+
+/// `NVJPEG2K_RSIZ_HT` and `NVJPEG2K_MODE_HT`.
+const HT: (u16, u32) = (0x4000, 0x40);
 
 /// Its raw handles keep it on the thread that made it, where the GPU's primary context is current.
 pub struct NvJpeg2000<'a> {
@@ -85,6 +88,9 @@ impl<'a> NvJpeg2000<'a> {
                 irreversible: quality.is_some().into(),
                 ..mem::zeroed()
             };
+            if job.coder == Coder::Ht {
+                (config.rsiz, config.encode_modes) = HT;
+            }
             api.create_encoder(&mut lane.encoder)?;
             api.create_state(lane.encoder, &mut lane.state)?;
             api.create_params(&mut lane.params)?;
