@@ -34,6 +34,8 @@ fn each_profile_passes_its_own_check_and_fails_the_others() {
         ("dci", "--filter scale=2100:60,setsar=1", "b/%d.j2c", "DCI 4K"),
         ("imf", "", "c/%d.j2c", "IMF 2K reversible"),
         ("imf", "--bitrate 5M", "d.mov", "IMF 2K lossy"),
+        ("imf", "--coder ht", "f/%d.j2c", "IMF 2K HT reversible"),
+        ("imf", "--coder ht --bitrate 5M", "g/%d.jph", "IMF 2K HT lossy"),
         ("broadcast", "--bitrate 5M", "e.mj2", "broadcast single-tile"),
     ];
     for (profile, options, output, variant) in jobs {
