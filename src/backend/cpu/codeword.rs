@@ -17,73 +17,83 @@ pub(super) struct Mark {
     upper: u16,
 }
 
-/// The last bits of the lower end of the coder's interval.
+/// The last bits of the lower end of the coder's interval. Above them are a bit for their carry and
+/// then a one, which shows how many they are.
 #[derive(Clone, Copy)]
-pub(super) struct Register {
-    /// `width` bits, and a carry above them.
-    pub low: u64,
-    pub width: u32,
-}
+pub(super) struct Register(pub u64);
 
 impl Register {
-    pub const START: Self = Self { low: 0, width: 15 };
-    /// From this width on, one more symbol could overflow it.
-    pub const FULL: u32 = 48;
+    pub const START: Self = Self(2 << 15);
+
+    /// Whether one more symbol could overflow it.
+    #[inline(always)]
+    pub fn is_full(self) -> bool {
+        self.0 >> 49 != 0
+    }
+
+    #[inline(always)]
+    fn width(self) -> u32 {
+        62 - self.0.leading_zeros()
+    }
 }
 
-/// The bits that have left the register.
-#[derive(Default)]
+/// At six bits a symbol, the most symbols of a block take fewer (see `mq_table`).
+const MOST_DIGITS: usize = 1 << 15;
+
+/// The bits that have left the register, 32 in a digit. Until the end, each has its carry above it.
 pub(super) struct Codeword {
-    digits: Vec<u32>,
+    digits: Box<[u64; MOST_DIGITS]>,
+    count: usize,
+}
+
+impl Default for Codeword {
+    fn default() -> Self {
+        Self { digits: bytemuck::zeroed_box(), count: 0 }
+    }
 }
 
 impl Codeword {
     pub fn clear(&mut self) {
-        self.digits.clear();
+        self.count = 0;
     }
 
-    /// Moves 32 bits out of a full register.
-    #[cold]
+    /// Moves a digit out of a full register. It calls nothing, so the coder's loop keeps its registers.
+    #[inline(always)]
     pub fn drain(&mut self, register: Register) -> Register {
-        let width = register.width - 32;
-        let top = register.low >> width;
-        let mut carry = (top >> 32) as u32;
-        for digit in self.digits.iter_mut().rev() {
-            let (sum, overflows) = digit.overflowing_add(carry);
-            *digit = sum;
-            carry = 1;
-            if !overflows {
-                break;
-            }
-        }
-        self.digits.push(top as u32);
-        Register { low: register.low - (top << width), width }
+        let width = register.width() - 32;
+        self.digits[self.count % MOST_DIGITS] = register.0 >> width & ((1 << 33) - 1);
+        self.count += 1;
+        Register(register.0 & ((1 << width) - 1) | 2 << width)
     }
 
     pub fn mark(&self, register: Register, range: u32) -> Mark {
         Mark {
-            bits: 32 * self.digits.len() as u32 + register.width,
-            upper: (register.low + u64::from(range)) as u16,
+            bits: 32 * self.count as u32 + register.width(),
+            upper: (register.0 + u64::from(range)) as u16,
         }
     }
 
     /// Picks the value in the interval that ends in the longest run of ones, and moves it all out.
     pub fn finish(&mut self, mut register: Register, range: u32) {
-        let upper = register.low + u64::from(range);
-        let zeros = (register.low ^ upper).ilog2();
-        register.low = (upper >> zeros << zeros) - 1;
+        let upper = register.0 + u64::from(range);
+        let zeros = (register.0 ^ upper).ilog2();
+        register.0 = (upper >> zeros << zeros) - 1;
         for _ in 0..12 {
-            register = Register { low: register.low << 8 | 0xFF, width: register.width + 8 };
-            if register.width >= Register::FULL {
+            register.0 = register.0 << 8 | 0xFF;
+            if register.is_full() {
                 register = self.drain(register);
             }
+        }
+        let mut carry = 0;
+        for digit in self.digits[..self.count].iter_mut().rev() {
+            (carry, *digit) = ((*digit + carry) >> 32, (*digit + carry) & 0xFFFF_FFFF);
         }
     }
 
     /// The 32 bits from `start` on.
     fn window(&self, start: u32) -> u32 {
         let pair = &self.digits[start as usize / 32..][..2];
-        ((u64::from(pair[0]) << 32 | u64::from(pair[1])) >> (32 - start % 32)) as u32
+        ((pair[0] << 32 | pair[1]) >> (32 - start % 32)) as u32
     }
 
     /// How many leading bits, followed by ones, lie inside the marked interval.

@@ -9,7 +9,7 @@ use super::{
     Output,
     bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Mask, Shape},
     contexts::PlaneSymbols,
-    mq::MqCoder,
+    mq::{MqCoders, Symbols},
 };
 use crate::{
     backend::{
@@ -27,7 +27,8 @@ pub(super) struct BlockCoder {
     planes: Box<BitPlanes>,
     symbols: Box<PlaneSymbols>,
     passes: Box<[PassSymbols; 3]>,
-    mq: MqCoder,
+    stream: Symbols,
+    mq: Box<MqCoders>,
     /// [`Plan::least_cleanup_gain`] of the blocks at hand.
     pub least_gain: u32,
 }
@@ -39,7 +40,8 @@ impl Default for BlockCoder {
             planes: BitPlanes::new(),
             symbols: PlaneSymbols::new(),
             passes,
-            mq: MqCoder::default(),
+            stream: Symbols::default(),
+            mq: Box::default(),
             least_gain: 0,
         }
     }
@@ -56,32 +58,38 @@ impl BlockCoder {
         blocks: &[Block],
         output: &mut Output,
     ) {
+        self.stream.chunks.clear();
+        self.stream.ends.clear();
+        self.stream.blocks.clear();
         for block in blocks {
             let multiplier = quantiser.multipliers[usize::from(block.band)];
             let multiplier = (plan.style.wavelet == Wavelet::Irreversible).then_some(multiplier);
             let (planes, residual) = self.planes.load(simd, coefficients, block, multiplier);
-            let (place, first_pass) = (output.bytes.len() as u32, output.passes.len() as u32);
-            let length = if planes == 0 {
-                0
-            } else {
-                self.code_planes(simd, block, planes as usize, plan.notes_passes(), output)
-            };
-            output.blocks.push(CodedBlock { planes, length, residual, first_pass, place, chunks: 0 });
+            let (first_pass, first_end) = (output.passes.len() as u32, self.stream.ends.len());
+            if planes > 0 {
+                self.model_planes(simd, block, planes as usize, plan.notes_passes(), &mut output.passes);
+            }
+            if first_end < self.stream.ends.len() {
+                self.stream.blocks.push((output.blocks.len(), first_end..self.stream.ends.len()));
+            }
+            output.blocks.push(CodedBlock { planes, residual, first_pass, ..CodedBlock::default() });
         }
+        simd.vectorize(
+            #[inline(always)]
+            || self.mq.code(&self.stream, output),
+        );
     }
 
     #[inline(always)]
-    fn code_planes<S: Simd>(
+    fn model_planes<S: Simd>(
         &mut self,
         simd: S,
         block: &Block,
         planes: usize,
         notes_passes: bool,
-        output: &mut Output,
-    ) -> u32 {
+        passes: &mut Vec<Pass>,
+    ) {
         self.symbols.reset(self.planes.shape);
-        self.mq.reset();
-        let first_pass = output.passes.len();
         for plane in (0..planes).rev() {
             self.symbols.advance(simd, &self.planes, plane, block.orientation);
             let mut gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
@@ -91,25 +99,25 @@ impl BlockCoder {
             if !cleans {
                 gains[2] = -gains[2];
                 if planes == 1 {
-                    output.passes.push(Pass { length: 0, gain: gains[2] });
-                    return 0;
+                    return passes.push(Pass { length: 0, gain: gains[2] });
                 }
             }
             self.emit_plane(simd, plane, cleans);
             // The first plane has only a cleanup pass.
-            for (symbols, gain) in self.passes.iter().zip(gains).skip(if plane + 1 == planes { 2 } else { 0 })
+            for (symbols, gain) in
+                self.passes.iter_mut().zip(gains).skip(if plane + 1 == planes { 2 } else { 0 })
             {
-                simd.vectorize(
-                    #[inline(always)]
-                    || self.mq.code(&symbols.bytes[..symbols.len]),
-                );
+                symbols.bytes[symbols.len..][..8].fill(0);
+                self.stream.chunks.extend_from_slice(symbols.bytes[..symbols.len + 7].as_chunks().0);
                 if notes_passes {
-                    self.mq.end_pass();
-                    output.passes.push(Pass { length: 0, gain });
+                    self.stream.ends.push(self.stream.chunks.len());
+                    passes.push(Pass { length: 0, gain });
                 }
             }
         }
-        self.mq.finish(&mut output.bytes, &mut output.passes[first_pass..])
+        if !notes_passes {
+            self.stream.ends.push(self.stream.chunks.len());
+        }
     }
 
     #[inline(always)]
