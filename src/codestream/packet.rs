@@ -128,13 +128,11 @@ impl GridCoder {
 
 /// The codeword for a number of passes, and its length (table B.4).
 fn pass_count_code(passes: u16) -> (u32, u32) {
-    match u32::from(passes) {
-        1 => (0, 1),
-        2 => (0b10, 2),
-        passes @ 3..=5 => (0b11 << 2 | (passes - 3), 4),
-        passes @ 6..=36 => (0b1111 << 5 | (passes - 6), 9),
-        passes => (0x1FF << 7 | (passes - 37), 16),
-    }
+    // Each range's first count, its codeword and their length. Counting ranges takes no branch.
+    const RANGES: [(u16, u32, u32); 5] =
+        [(1, 0, 1), (2, 0b10, 2), (3, 0b1100, 4), (6, 0x1E0, 9), (37, 0xFF80, 16)];
+    let (first, code, length) = RANGES[RANGES[1..].iter().filter(|range| passes >= range.0).count()];
+    (code + u32::from(passes - first), length)
 }
 
 /// By how much Lblock must grow for this addition, and the width of its length field then.
@@ -154,6 +152,7 @@ fn code_addition(added: Cut, length_bits: &mut u8, bits: &mut HeaderBits) {
 }
 
 /// About how many header bits it costs to include a block with this cut.
+#[inline]
 pub(crate) fn first_inclusion_bits(cut: Cut) -> u32 {
     const TAG_TREE_BITS: u32 = 4;
     let (growth, width) = length_field(cut, FIRST_LENGTH_BITS);

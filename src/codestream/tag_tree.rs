@@ -40,13 +40,22 @@ impl TagTree {
         }
     }
 
-    /// Tells the leaf's value, or that it is at least `limit`. Values and limits are below 33.
+    /// Tells the leaf's value, or that it is at least `limit`. Values are below 32, and a leaf
+    /// whose value was told is not asked again.
     ///
     /// Returns the columns from `x` on in this row that are now known to be at least `limit`.
     #[inline]
     pub fn tell(&mut self, x: usize, y: usize, limit: u8, bits: &mut HeaderBits) -> usize {
-        let mut floor = 0;
-        for (level, &(start, width)) in self.levels.iter().enumerate().rev() {
+        // The decoder usually knows a near ancestor, and then knows all those above it.
+        let (mut floor, mut unknown) = (0, self.levels.len());
+        for (level, &(start, width)) in self.levels.iter().enumerate().skip(1) {
+            let node = self.nodes[start + (y >> level) * width + (x >> level)];
+            if node.told > node.value {
+                (floor, unknown) = (node.value, level);
+                break;
+            }
+        }
+        for (level, &(start, width)) in self.levels[..unknown].iter().enumerate().rev() {
             let node = &mut self.nodes[start + (y >> level) * width + (x >> level)];
             let from = node.told.max(floor);
             if node.value >= limit {
@@ -54,11 +63,8 @@ impl TagTree {
                 node.told = from.max(limit);
                 return (((x >> level) + 1) << level) - x;
             }
-            if from <= node.value {
-                bits.put(1, (node.value - from + 1).into());
-                node.told = node.value + 1;
-            }
-            floor = node.value;
+            bits.put(1, (node.value - from + 1).into());
+            (node.told, floor) = (node.value + 1, node.value);
         }
         0
     }

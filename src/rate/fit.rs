@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// A layer within this share of its cap is as good as full.
-const TOLERANCE: u64 = 4096;
+const TOLERANCE: u64 = 2048;
 /// After this many tries, any layer that fits will do.
 const TRIES: u32 = 5;
 /// There is a limit for each of up to four components, and then this one for the whole frame.
@@ -83,7 +83,7 @@ impl<'a> Fitter<'a> {
         let (plan, component_cap) = (self.plan, self.plan.target.component_cap.filter(|&part| part < cap));
         let tolerance = (cap / TOLERANCE).max(1) as i64;
         let mut budgets = [component_cap.map_or(UNLIMITED, |cap| 8 * cap as i64); LIMITS];
-        budgets[FRAME] = 8 * (cap as i64 - self.len().max(plan.target.least_bytes) as i64);
+        budgets[FRAME] = 8 * (cap as i64 - self.len().max(plan.target.least_bytes) as i64) - 4 * tolerance;
         let mut best: Option<(Draft, Vec<Cut>, f64)> = None;
         for tries in 1.. {
             let Packing { cuts, bits, slopes } = self.pack(budgets);

@@ -3,7 +3,7 @@
 use crate::{
     backend::{
         CodedBlock, CodedFrame, Pass,
-        constants::{FRACTION_BITS, GAIN_PLANES},
+        constants::{FRACTION_BITS, GAIN_PLANES, MAX_PLANES},
     },
     codestream::{Cut, first_inclusion_bits},
     plan::{Block, BlockSet, Coder, Goal, Plan, Quantiser},
@@ -57,53 +57,56 @@ impl<'a> Hull<'a> {
         if !plan.notes_passes() {
             return hull;
         }
-        let (mut points, mut segments) = (Vec::new(), Vec::new());
+        // A GPU's records are cold and scattered. Touching them all first lets the misses overlap.
+        let lengths = coded
+            .blocks
+            .iter()
+            .map(|block| coded.passes.get(block.first_pass as usize).map_or(0, |pass| pass.length));
+        std::hint::black_box(lengths.fold(0, |all, length| all | length));
+        let mut points = [Point::default(); 3 * MAX_PLANES as usize];
+        hull.segments.reserve(coded.blocks.iter().map(CodedBlock::pass_count).sum::<usize>() / 2);
         for (index, block) in coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > 0) {
-            hull.find_points(index, block, &mut points);
-            segments.extend(points.windows(2).map(|pair| {
+            let count = hull.find_points(index, block, &mut points);
+            hull.segments.extend(points[..count].windows(2).map(|pair| {
                 let bits = pair[1].bits - pair[0].bits;
-                Segment {
-                    slope: ((pair[1].gain - pair[0].gain) / f64::from(bits)) as f32,
-                    bits,
-                    block: index as u32,
-                    cut: pair[1].cut,
-                }
+                // Without its last byte, a slope sorts in three passes.
+                let slope =
+                    f32::from_bits(((pair[1].gain - pair[0].gain) as f32 / bits as f32).to_bits() & !0xFF);
+                Segment { slope, bits, block: index as u32, cut: pair[1].cut }
             }));
         }
-        // Positive floats order as their bits do, and the index keeps each block's segments in order.
-        let mut order: Vec<u64> = (0..)
-            .zip(&segments)
-            .map(|(index, segment)| u64::from(!segment.slope.to_bits()) << 32 | index)
-            .collect();
-        order.sort_unstable();
-        hull.segments = order.into_iter().map(|key| segments[key as u32 as usize]).collect();
+        // Positive floats order as their bits do, and a stable sort keeps each block's segments in order.
+        radsort::sort_by_key(&mut hull.segments, |segment| !segment.slope.to_bits());
         hull
     }
 
-    fn find_points(&self, index: usize, block: &CodedBlock, points: &mut Vec<Point>) {
-        points.clear();
-        points.push(Point::default());
+    /// Fills `points` after the first, which is the empty cut, and returns how many there are then.
+    fn find_points(&self, index: usize, block: &CodedBlock, points: &mut [Point]) -> usize {
         let (skipped, passes) = self.passes(block);
         let mut point = Point { cut: Cut { passes: skipped, length: 0 }, ..Point::default() };
         // The error can be measured only where a cleanup pass ends.
         let whole_planes = self.cleanups == 0 && matches!(self.plan.target.goal, Goal::SquaredError(_));
         let is_uncoded = self.cleanups == 0 && passes[passes.len() - 1].gain.is_sign_negative();
-        for (pass, gain) in passes[..passes.len() - usize::from(is_uncoded)].iter().zip(self.gains(index)) {
+        let (importance, mut count) = (self.importance(index), 1);
+        for (pass, gain) in passes[..passes.len() - usize::from(is_uncoded)].iter().zip(self.gains(index, 0))
+        {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
             let signalled = if self.cleanups > 0 { Cut { passes: 1, ..point.cut } } else { point.cut };
             point.bits = (8 * pass.length + first_inclusion_bits(signalled)).max(point.bits + 1);
-            point.gain += gain * self.importance(index);
-            if point.gain <= points[points.len() - 1].gain || whole_planes && point.cut.passes % 3 != 1 {
+            point.gain += gain * importance;
+            if point.gain <= points[count - 1].gain || whole_planes && point.cut.passes % 3 != 1 {
                 continue;
             }
-            while let [.., before, last] = points[..]
+            while let [.., before, last] = &points[..count]
                 && (last.gain - before.gain) * f64::from(point.bits - last.bits)
                     <= (point.gain - last.gain) * f64::from(last.bits - before.bits)
             {
-                points.pop();
+                count -= 1;
             }
-            points.push(point);
+            points[count] = point;
+            count += 1;
         }
+        count
     }
 
     /// A block's passes, and how many a [`Cut`] counts before the first of them.
@@ -126,25 +129,29 @@ impl<'a> Hull<'a> {
         self.plan.geometry.bands[self.band(block)].importance
     }
 
-    /// The squared error in the picture that each pass of a block removes.
-    fn gains(&self, index: usize) -> impl Iterator<Item = f64> {
+    /// The squared error in the picture that each pass of a block removes, from the `first` on.
+    #[inline(always)]
+    fn gains(&self, index: usize, first: u16) -> impl Iterator<Item = f64> {
         let block = &self.coded.blocks[index];
         let is_ht = self.cleanups > 0;
-        let units = if is_ht { 1 << (2 * FRACTION_BITS) } else { 4 << GAIN_PLANES };
-        let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(units);
-        (2..).zip(self.passes(block).1).map(move |(place, pass)| {
-            let plane = if is_ht { 0 } else { block.planes - 1 - place / 3 };
-            f64::from(if place % 3 == 2 && !is_ht { pass.gain.abs() } else { pass.gain })
-                * unit
-                * f64::from(1 << plane)
-        })
+        let units =
+            if is_ht { 1.0 / f64::from(1 << (2 * FRACTION_BITS)) } else { 1.0 / f64::from(4 << GAIN_PLANES) };
+        let unit = f64::from(self.quantiser.energies[self.band(index)]) * units;
+        (2 + u32::from(first)..).zip(self.passes(block).1.get(first.into()..).unwrap_or_default()).map(
+            move |(place, pass)| {
+                let plane = if is_ht { 0 } else { block.planes - 1 - place / 3 };
+                f64::from(if place % 3 == 2 && !is_ht { pass.gain.abs() } else { pass.gain })
+                    * unit
+                    * f64::from(1 << plane)
+            },
+        )
     }
 
     /// A block's squared error after its first `passes`.
     fn block_error(&self, index: usize, passes: u16) -> f64 {
         let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(1 << (2 * FRACTION_BITS));
         let kept = passes.saturating_sub(self.passes(&self.coded.blocks[index]).0);
-        let left_out: f64 = self.gains(index).skip(kept.into()).sum();
+        let left_out: f64 = self.gains(index, kept).sum();
         (f64::from(self.coded.blocks[index].residual) * unit + left_out).max(0.0)
     }
 
