@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    ops::{Deref, DerefMut},
+    ops::{Deref, DerefMut, Range},
     sync::Arc,
 };
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
@@ -63,34 +63,52 @@ fn too_large(len: usize) -> Error {
     Error::OutOfMemory(format!("the host cannot give {len} bytes"))
 }
 
-/// Zeroed words whose pages are touched only when they are used.
-pub(super) fn zeroed<T: Pod>(count: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(count).map_err(|()| too_large(count.saturating_mul(size_of::<T>())))
+const LINE: usize = 64;
+
+/// Zeroed items that start on a cache line, so that no vector straddles two. Their pages are touched
+/// only when they are used.
+#[derive(Default)]
+pub(super) struct Aligned<T> {
+    padded: Vec<T>,
+    items: Range<usize>,
+}
+
+impl<T: Pod> Aligned<T> {
+    /// For rows and other small arrays, whose allocation is not expected to fail.
+    pub fn small(len: usize) -> Self {
+        Self::within(bytemuck::zeroed_vec(len + LINE), len)
+    }
+
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let padded = bytemuck::try_zeroed_vec(len.saturating_add(LINE));
+        Ok(Self::within(padded.map_err(|()| too_large(len.saturating_mul(size_of::<T>())))?, len))
+    }
+
+    fn within(padded: Vec<T>, len: usize) -> Self {
+        let start = padded.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
+        Self { padded, items: start..start + len }
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.padded[self.items.clone()]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.padded[self.items.clone()]
+    }
 }
 
 /// Ordinary memory, for a pool with no GPU.
 pub(super) fn heap_allocation(len: usize) -> Result<Allocation> {
-    #[derive(Clone, Copy, Pod, Zeroable)]
-    #[repr(C, align(64))]
-    struct Line([u8; 64]);
-
-    struct Lines(Vec<Line>);
-
-    impl Deref for Lines {
-        type Target = [u8];
-
-        fn deref(&self) -> &[u8] {
-            bytemuck::cast_slice(&self.0)
-        }
-    }
-
-    impl DerefMut for Lines {
-        fn deref_mut(&mut self) -> &mut [u8] {
-            bytemuck::cast_slice_mut(&mut self.0)
-        }
-    }
-
-    Ok(Box::new(Lines(zeroed(len.div_ceil(size_of::<Line>()))?)))
+    Ok(Box::new(Aligned::<u8>::zeroed(len)?))
 }
 
 /// Memory from [`Device::allocate`](crate::Device::allocate), which returns to its pool when dropped.

@@ -51,23 +51,25 @@ impl Shape {
     }
 }
 
+#[repr(C, align(64))]
 pub(super) struct BitPlanes {
-    pub shape: Shape,
     /// The samples that exist.
     pub inside: Mask,
     pub slices: [Mask; (FIRST_PLANE + MAX_PLANES as usize).next_multiple_of(8)],
-    /// Each word's four rows, with their bits in the order of the slices.
-    values: [[[u32; 16]; 4]; MASK_WORDS],
+    pub shape: Shape,
+}
+
+/// A block's coefficients, and how they are quantised: not at all without a multiplier.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    first: &'a [u32],
+    stride: usize,
+    multiplier: Option<f32>,
 }
 
 impl BitPlanes {
     pub fn new() -> Box<Self> {
-        Box::new(Self {
-            shape: Shape::default(),
-            inside: EMPTY,
-            slices: [EMPTY; _],
-            values: [[[0; 16]; 4]; _],
-        })
+        Box::new(Self { shape: Shape::default(), inside: EMPTY, slices: [EMPTY; _] })
     }
 
     /// Loads a block, quantising it if there is a multiplier. Returns its planes and its residual.
@@ -79,30 +81,26 @@ impl BitPlanes {
         block: &Block,
         multiplier: Option<f32>,
     ) -> (u32, u32) {
-        self.reshape(Shape::new(block));
-        let Shape { width, height, .. } = self.shape;
-        let zero = u32x16::splat(simd, 0);
-        let (mut all, mut residual) = (zero, zero);
-        for (word, x, y) in self.shape.words() {
-            for (row, values) in (y..).zip(&mut self.values[word]) {
-                let start = block.offset as usize + row * block.stride as usize + x;
-                let bits = if row >= height {
-                    zero
-                } else if x + 16 <= width {
-                    u32x16::from_slice(simd, &coefficients[start..start + 16])
-                } else {
-                    let mut padded = [0; 16];
-                    padded[..width - x].copy_from_slice(&coefficients[start..][..width - x]);
-                    u32x16::from_slice(simd, &padded)
-                };
-                let value = quantise(simd, bits, multiplier, &mut residual);
-                all |= value;
-                value.store_slice(values);
+        let source = Source {
+            first: &coefficients[block.offset as usize..],
+            stride: block.stride as usize,
+            multiplier,
+        };
+        // This loop is short enough for its cache misses to overlap, and most lossy blocks end with it.
+        let (mut all, mut residual) = (u32x16::splat(simd, 0), u32x16::splat(simd, 0));
+        for row in source.first.chunks(source.stride).take(block.height.into()) {
+            let (vectors, rest) = row[..block.width.into()].as_chunks::<16>();
+            for vector in vectors {
+                all |= quantise(simd, u32x16::from_slice(simd, vector), multiplier, &mut residual);
+            }
+            if !rest.is_empty() {
+                all |= quantise(simd, padded(simd, rest), multiplier, &mut residual);
             }
         }
         let planes = u32::BITS - (all.reduce_max() >> FIRST_PLANE).leading_zeros();
         if planes > 0 {
-            self.slice(simd, FIRST_PLANE + planes as usize);
+            self.reshape(Shape::new(block));
+            self.slice(simd, source, FIRST_PLANE + planes as usize);
         }
         (planes, residual.reduce_sum())
     }
@@ -121,13 +119,24 @@ impl BitPlanes {
 
     /// Bits outside the block are left as they were; every use masks them.
     #[inline(always)]
-    fn slice<S: Simd>(&mut self, simd: S, count: usize) {
-        for (byte, slices) in (0..).zip(self.slices.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)))
-        {
-            for (word, ..) in self.shape.words() {
+    fn slice<S: Simd>(&mut self, simd: S, source: Source, count: usize) {
+        let Shape { width, height, .. } = self.shape;
+        for (word, x, y) in self.shape.words() {
+            let mut rows = [u32x16::splat(simd, 0); 4];
+            for (row, values) in (y..height).zip(&mut rows) {
+                let from = &source.first[row * source.stride + x..];
+                let bits = if x + 16 <= width {
+                    u32x16::from_slice(simd, &from[..16])
+                } else {
+                    padded(simd, &from[..width - x])
+                };
+                *values = quantise(simd, bits, source.multiplier, &mut u32x16::splat(simd, 0));
+            }
+            for slices in self.slices.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
                 let mut columns = u32x16::splat(simd, 0);
-                for (row, values) in (0..).zip(&self.values[word]) {
-                    columns |= ((u32x16::from_slice(simd, values) >> (8 * byte)) & 0xFF) << (8 * row);
+                for (row, values) in (0..).zip(&mut rows) {
+                    columns |= (*values & 0xFF) << (8 * row);
+                    *values >>= 8;
                 }
                 let mut bytes: i8x64<S> = columns.bitcast();
                 for slice in slices.iter_mut().rev() {
@@ -139,6 +148,14 @@ impl BitPlanes {
     }
 }
 
+#[inline(always)]
+fn padded<S: Simd>(simd: S, few: &[u32]) -> u32x16<S> {
+    let mut all = [0; 16];
+    all[..few.len()].copy_from_slice(few);
+    u32x16::from_slice(simd, &all)
+}
+
+/// The coefficient in the slices' order of bits. Adds its error at the last plane to `residual`.
 #[inline(always)]
 fn quantise<S: Simd>(
     simd: S,

@@ -11,6 +11,7 @@ pub(super) const TOP: u64 = 0x1111_1111_1111_1111;
 const BOTTOM: u64 = TOP << 3;
 
 /// Everything that one bit-plane codes, and the state that it leaves for the next.
+#[repr(align(64))]
 pub(super) struct PlaneSymbols {
     /// The samples with a magnitude symbol in each pass. Those of refinement were significant before.
     pub propagation: Mask,

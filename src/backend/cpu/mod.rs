@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use self::{ht::HtCoder, modelling::BlockCoder};
 use super::{
-    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, buffers::zeroed,
+    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, buffers::Aligned,
 };
 use crate::{
     codestream::Outline,
@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// Frames with this many samples between them keep every thread busy.
-const SAMPLES_IN_FLIGHT: usize = 100_000_000;
+const SAMPLES_IN_FLIGHT: usize = 30_000_000;
 /// The samples in one task of block coding.
 const TASK_SAMPLES: usize = 1 << 15;
 
@@ -40,7 +40,7 @@ pub(super) fn name(threads: usize) -> String {
 }
 
 pub(super) fn hire(plan: &Arc<Plan>, device: &Device) -> (Staffing, Vec<Box<dyn Worker>>) {
-    let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 1).min(device.threads() + 1);
+    let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 2).min(device.threads() + 1);
     let worker = |_| Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new())) as Box<dyn Worker>;
     (Staffing { batch: 1, host_batch: 1, loading: count }, (0..count).map(worker).collect())
 }
@@ -50,12 +50,12 @@ struct CpuWorker {
     device: Device,
     level: Level,
     /// For each frame of the batch.
-    coefficients: Vec<Vec<u32>>,
+    coefficients: Vec<Aligned<u32>>,
     /// For each job.
     results: Vec<Results>,
     /// Only if the error is measured: the batch itself, and room to decode a frame.
     frames: Vec<Frame>,
-    decoded: Vec<f32>,
+    decoded: Aligned<f32>,
 }
 
 /// The coded blocks of one task, or of a whole frame.
@@ -90,7 +90,7 @@ impl CpuWorker {
             coefficients: Vec::new(),
             results: Vec::new(),
             frames: Vec::new(),
-            decoded: Vec::new(),
+            decoded: Aligned::default(),
         }
     }
 }
@@ -98,7 +98,7 @@ impl CpuWorker {
 impl Worker for CpuWorker {
     fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()> {
         while self.coefficients.len() < frames.len() {
-            self.coefficients.push(zeroed(self.plan.geometry.words)?);
+            self.coefficients.push(Aligned::zeroed(self.plan.geometry.words)?);
         }
         for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
             let samples = samples::Samples::new(&self.plan, frame)?;
@@ -172,7 +172,7 @@ coder.least_gain = plan.least_cleanup_gain(set);
     fn measure(&mut self, trials: &[Trial]) -> Result<Vec<u64>> {
         let (plan, level) = (&*self.plan, self.level);
         if self.decoded.is_empty() {
-            self.decoded = zeroed(plan.geometry.picture(plan.style.levels).1)?;
+            self.decoded = Aligned::zeroed(plan.geometry.picture(plan.style.levels).1)?;
         }
         let measure = |Trial { job, dropped_planes }: &Trial| {
             let source = samples::Samples::new(plan, &self.frames[job.frame])?;

@@ -11,7 +11,10 @@ use super::{
     filters::{Lifted, mirror},
     samples::Samples,
 };
-use crate::plan::{Decomposition, Plan, Wavelet};
+use crate::{
+    backend::buffers::Aligned,
+    plan::{Decomposition, Plan, Wavelet},
+};
 
 /// Output rows in one task.
 const SEGMENT_ROWS: usize = 64;
@@ -102,7 +105,7 @@ impl<'a, T: Lifted> Task<'a, T> {
         let count = if let Input::Samples(_, components) = &self.input { components.len() } else { 1 };
         let mut reader =
             Reader { input: &self.input, shape: self.shape, plan, samples: vec![vec![0; width]; count] };
-        let rows = || vec![vec![T::zeroed(); width]; count];
+        let rows = || (0..count).map(|_| Aligned::<T>::small(width)).collect::<Vec<_>>();
         let (mut odd, mut even) = (rows(), rows());
         if plan.style.levels == 0 {
             for (index, y) in self.rows.enumerate() {
@@ -146,7 +149,7 @@ struct Reader<'a, T> {
 
 impl<T: Lifted> Reader<'_, T> {
     #[inline(always)]
-    fn read(&mut self, y: usize, rows: &mut [Vec<T>]) {
+    fn read(&mut self, y: usize, rows: &mut [Aligned<T>]) {
         let (frame, components) = match self.input {
             Input::Samples(frame, components) => (frame, components),
             Input::Band(band) => {
@@ -161,7 +164,7 @@ impl<T: Lifted> Reader<'_, T> {
         if let ([first, second, third], [red, green, blue]) = (&mut *rows, &self.samples[..]) {
             let from = red.iter().zip(green).zip(blue);
             for (((first, second), third), ((red, green), blue)) in
-                first.iter_mut().zip(second).zip(third).zip(from)
+                first.iter_mut().zip(&mut **second).zip(&mut **third).zip(from)
             {
                 [*first, *second, *third] = T::decorrelate([shift(red), shift(green), shift(blue)]);
             }
