@@ -123,14 +123,13 @@ impl Worker for CpuWorker {
                 output.clear();
                 match plan.style.coder {
                     Coder::Ebcot => CODER.with_borrow_mut(|coder| {
-coder.least_gain = plan.least_cleanup_gain(set);
-                        dispatch!(level, simd => coder.code(simd, plan, &job.quantiser, coefficients, blocks, output));
+                        let quantiser = &job.quantiser;
+                        coder.least_gain = plan.least_cleanup_gain(set);
+                        dispatch!(level, simd => coder.code(simd, plan, quantiser, coefficients, blocks, output));
                     }),
                     Coder::Ht => HT_CODER.with_borrow_mut(|coder| {
-                        for (index, block) in (task * per_task..).zip(blocks) {
-                            let quantising = ht::Quantising::new(plan, job, index, block);
-                            dispatch!(level, simd => coder.code(simd, coefficients, block, quantising, output));
-                        }
+                        let blocks = ht::Quantising::of_blocks(plan, job, task * per_task, blocks);
+                        dispatch!(level, simd => coder.code(simd, coefficients, blocks, output));
                     }),
                 }
             };

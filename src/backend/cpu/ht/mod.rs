@@ -45,35 +45,31 @@ impl Default for HtCoder {
 }
 
 impl HtCoder {
-    /// Adds a block to `output`.
+    /// Adds the blocks to `output`.
     #[inline(always)]
-    pub fn code<S: Simd>(
+    pub fn code<'a, S: Simd>(
         &mut self,
         simd: S,
         coefficients: &[u32],
-        block: &Block,
-        quantising: Quantising,
+        mut blocks: impl Iterator<Item = (&'a Block, Quantising)> + Clone,
         output: &mut Output,
     ) {
-        let (planes, residual, gain) = match quantising {
-            Quantising::None => self.load(simd, coefficients, block, None),
-            Quantising::With(quantiser) => self.load(simd, coefficients, block, Some(quantiser)),
-            Quantising::LeftOut => (0, 0, 0.0),
-        };
-        let place = output.bytes.len();
-        if planes > 0 {
-            self.write_cleanup(simd, block, &mut output.bytes);
+        while let Some((block, quantising)) = blocks.next() {
+            let next =
+                || blocks.clone().find(|next| !matches!(next.1, Quantising::LeftOut)).map(|next| next.0);
+            let (planes, residual, gain) = match quantising {
+                Quantising::None => self.load(simd, coefficients, block, next(), None),
+                Quantising::With(quantiser) => self.load(simd, coefficients, block, next(), Some(quantiser)),
+                Quantising::LeftOut => (0, 0, 0.0),
+            };
+            let place = output.bytes.len() as u32;
+            if planes > 0 {
+                self.write_cleanup(simd, block, &mut output.bytes);
+            }
+            let (length, first_pass) = (output.bytes.len() as u32 - place, output.passes.len() as u32);
+            output.blocks.push(CodedBlock { planes, length, residual, first_pass, place, chunks: 0 });
+            output.passes.push(Pass { length, gain });
         }
-        let (length, first_pass) = ((output.bytes.len() - place) as u32, output.passes.len() as u32);
-        output.blocks.push(CodedBlock {
-            planes,
-            length,
-            residual,
-            first_pass,
-            place: place as u32,
-            chunks: 0,
-        });
-        output.passes.push(Pass { length, gain });
     }
 
     /// Returns the block's planes, its residual and its gain.
@@ -83,19 +79,27 @@ impl HtCoder {
         simd: S,
         coefficients: &[u32],
         block: &Block,
+        next: Option<&Block>,
         quantiser: Option<BlockQuantiser>,
     ) -> (u32, u32, f32) {
         let (width, height) = (usize::from(block.width), usize::from(block.height));
         let (vectors, zero) = (2 * width.div_ceil(2 * QUADS), u32x16::splat(simd, 0));
         self.samples.resize(self.samples.len().max(vectors * (height + 1)), [0; 16]);
-        let (mut all, mut errors) = (zero, Errors { residual: zero, energies: [0; 16] });
+        let (mut all, mut errors) = (zero, Errors { faint: zero, residual: zero, energies: [0; 16] });
         let row = |y: usize| match y < height {
             true => &coefficients[block.offset as usize + y * block.stride as usize..][..width],
             false => &[],
         };
         for (y, samples) in (0..height).step_by(2).zip(self.samples.chunks_exact_mut(2 * vectors)) {
             let rows = [row(y), row(y + 1)];
+            let ahead =
+                next.map(|next| (next.offset as usize + y * next.stride as usize, next.stride as usize));
             for x in 0..vectors {
+                // The last word of each, since the first may be on a line that this block has too.
+                if let Some((start, stride)) = ahead {
+                    prefetch(coefficients.as_ptr().wrapping_add(start + 16 * x + 15));
+                    prefetch(coefficients.as_ptr().wrapping_add(start + stride + 16 * x + 15));
+                }
                 let bits = [load_padded(simd, rows[0], 16 * x), load_padded(simd, rows[1], 16 * x)];
                 let magnitudes = match quantiser {
                     None => [
@@ -110,10 +114,10 @@ impl HtCoder {
                 }
             }
         }
-        let Errors { residual, energies } = errors;
+        let Errors { faint, residual, energies } = errors;
         let residual = residual.reduce_sum();
         let gain = energies.iter().sum::<u64>() - u64::from(residual);
-        (u32::BITS - all.reduce_max().leading_zeros(), residual, gain as f32)
+        (u32::BITS - all.reduce_max().leading_zeros(), residual + faint.reduce_sum(), gain as f32)
     }
 
     #[inline(always)]
@@ -148,14 +152,27 @@ impl HtCoder {
     }
 }
 
+/// A block's rows are short and far apart, so the processor does not see them coming.
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe, unused_variables)]
+fn prefetch(place: *const u32) {
+    // SAFETY: this is a hint that never faults, and every x86-64 processor has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(place.cast());
+    }
+}
+
 /// Sixteen words from `start` on, with zeros past the end of the row.
 #[inline(always)]
 fn load_padded<S: Simd>(simd: S, row: &[u32], start: usize) -> u32x16<S> {
-    let rest = row.get(start..).unwrap_or_default();
-    if let Some(words) = rest.first_chunk() {
-        return u32x16::load_array_ref(simd, words);
+    #[cold]
+    #[inline(never)]
+    fn pad(rest: &[u32]) -> [u32; 16] {
+        std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
     }
-    let mut words = [0; 16];
-    words[..rest.len()].copy_from_slice(rest);
-    u32x16::load_array_ref(simd, &words)
+    match row.get(start..start + 16) {
+        Some(words) => u32x16::from_slice(simd, words),
+        None => u32x16::load_array(simd, pad(row.get(start..).unwrap_or_default())),
+    }
 }

@@ -29,12 +29,24 @@ pub(in crate::backend::cpu) struct BlockQuantiser {
 
 /// A block's sums so far, in the units of its residual.
 pub(super) struct Errors<S: Simd> {
+    /// The energy of the stretches in which every pair is faint. The other sums leave those out.
+    pub faint: u32x16<S>,
     pub residual: u32x16<S>,
     pub energies: [u64; 16],
 }
 
 impl Quantising {
-    pub fn new(plan: &Plan, job: &Job, index: usize, block: &Block) -> Self {
+    /// Each of a run of blocks that starts at `first` in the job's set, with what becomes of it.
+    pub fn of_blocks<'a>(
+        plan: &'a Plan,
+        job: &'a Job,
+        first: usize,
+        blocks: &'a [Block],
+    ) -> impl Iterator<Item = (&'a Block, Self)> + Clone {
+        (first..).zip(blocks).map(|(index, block)| (block, Self::new(plan, job, index, block)))
+    }
+
+    fn new(plan: &Plan, job: &Job, index: usize, block: &Block) -> Self {
         match job.dropped_planes.get(index).map_or(0, |&planes| planes.into()) {
             _ if plan.style.wavelet == Wavelet::Reversible => Self::None,
             LEFT_OUT => Self::LeftOut,
@@ -55,12 +67,17 @@ impl BlockQuantiser {
             *row = simd.cvt_i32_f32x16(row.bitcast::<f32x16<S>>().abs() * self.multiplier).bitcast();
         }
         // Each column of a pair gets the whole pair's energy and bits.
-        let (mut energy, mut any) = (rows[0] * rows[0] + rows[1] * rows[1], rows[0] | rows[1]);
+        let columns = rows[0] * rows[0] + rows[1] * rows[1];
+        let (mut energy, mut any) = (columns, rows[0] | rows[1]);
         (energy, any) =
             (energy + energy.slide_within_blocks::<1>(energy), any | any.slide_within_blocks::<1>(any));
         (energy, any) =
             (energy + energy.slide_within_blocks::<2>(energy), any | any.slide_within_blocks::<2>(any));
         let is_faint = any.simd_lt(faint_bits) & energy.simd_lt(faint_energy);
+        if is_faint.all_true() {
+            errors.faint += columns;
+            return [u32x16::splat(simd, 0); 2];
+        }
         for row in &mut rows {
             let fine = *row;
             let middle = (fine.max(STEP + bias) - bias) & !(STEP - 1) | (STEP / 2);
