@@ -96,8 +96,10 @@ template <typename Rule> struct Stuffer {
     template <u32 WORDS> DEVICE void write_rest(BitRing<WORDS> ring, u32 *output) {
         sync_warp();
 #pragma unroll 1
-        while (done <= end()) write_next(ring, output);
-        sync_warp();
+        while (done <= end()) {
+            write_next(ring, output);
+            sync_warp();
+        }
     }
 
     // Writes what is complete, and clears its room in the ring.
