@@ -78,10 +78,8 @@ unsafe impl Sync for Module {}
 
 impl Module {
     fn load(context: Arc<CudaContext>) -> Result<Self, DriverError> {
-        let variant = std::env::var("MJ2_PTX").ok().map(|path| std::fs::read_to_string(path).unwrap() + "\0");
         // SAFETY: the text ends in a zero byte, and making the context bound it to this thread.
-        let handle =
-            unsafe { result::module::load_data(variant.as_deref().unwrap_or(KERNELS).as_ptr().cast()) }?;
+        let handle = unsafe { result::module::load_data(KERNELS.as_ptr().cast()) }?;
         Ok(Self { context, handle })
     }
 
