@@ -1,5 +1,6 @@
 //! Marker segments (T.800 annex A).
 
+use byteorder::{BigEndian, ByteOrder};
 use bytes::BufMut;
 
 use crate::plan::{Coder, Division, Plan, Quantiser, Size, TilePart, Wavelet};
@@ -31,7 +32,7 @@ fn segment(out: &mut Vec<u8>, marker: u16, body: impl FnOnce(&mut Vec<u8>)) {
     out.put_u16(0);
     body(out);
     let length = (out.len() - start) as u16;
-    out[start..start + 2].copy_from_slice(&length.to_be_bytes());
+    BigEndian::write_u16(&mut out[start..], length);
 }
 
 pub(super) fn main_header(
