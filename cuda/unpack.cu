@@ -8,6 +8,7 @@
 
 struct Packing {
     u32 width, height, step, word_bytes, big_endian, shift;
+    u32 is_triple;  // three 10-bit fields in a word; the step counts fields
 };
 
 struct UnpackArgs {
@@ -19,12 +20,14 @@ struct UnpackArgs {
 constexpr u32 UNPACK_THREADS = 256;
 
 DEVICE u32 read_sample(const Rows &rows, const Packing &packing, u32 x, u32 y, u32 depth) {
-    const u8 *bytes = &rows.first[y * rows.stride + x * packing.step];
+    const u32 field = packing.shift / 10 + x * packing.step;
+    const u32 shift = packing.is_triple ? field % 3 * 10 : packing.shift;
+    const u8 *bytes = &rows.first[y * rows.stride + (packing.is_triple ? field / 3 * 4 : x * packing.step)];
     u32 word = bytes[0];
     if (packing.word_bytes > 1) word |= bytes[1] << 8;
     if (packing.word_bytes > 2) word |= bytes[2] << 16 | u32(bytes[3]) << 24;
     if (packing.big_endian) word = permute(word, 0, packing.word_bytes > 2 ? 0x0123 : 0x4401);
-    return word >> packing.shift & ((1u << depth) - 1);
+    return word >> shift & ((1u << depth) - 1);
 }
 
 KERNEL(unpack, UnpackArgs, UNPACK_THREADS, 1) {

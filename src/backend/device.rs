@@ -125,6 +125,12 @@ impl Device {
         self.0.gpus.as_ref().map_or(0, Gpus::memory_held)
     }
 
+    /// The CUDA devices in use.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn gpus(&self) -> Vec<usize> {
+        self.0.gpus.as_ref().map_or_else(Vec::new, Gpus::ordinals)
+    }
+
     /// Runs `work` so that its parallel parts use this device's threads.
     pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.0.threads.install(work)

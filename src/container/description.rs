@@ -1,11 +1,11 @@
 //! What a file says about its tracks, apart from their samples.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::picture::{Colour, ColourModel, Format, Rational, Subsampling};
 
 /// A picture track and any number of sound tracks.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     /// The picture.
     pub video: VideoTrack,
@@ -42,7 +42,7 @@ impl Description {
 }
 
 /// The picture track.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VideoTrack {
     /// The size and kind of the samples.
     pub format: Format,
@@ -77,7 +77,7 @@ impl VideoTrack {
 }
 
 /// The order in time of a frame's two fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldOrder {
     /// Both are of one instant.
@@ -89,7 +89,7 @@ pub enum FieldOrder {
 }
 
 /// The first chroma sample's offset from the first luma sample, in halves of a pixel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChromaSiting {
     /// To the right.
     pub x: u8,
@@ -98,7 +98,7 @@ pub struct ChromaSiting {
 }
 
 /// The display that HDR video was graded on (SMPTE ST 2086).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MasteringDisplay {
     /// The x and y of green, blue, red and white, in units of 0.00002.
     pub chromaticities: [[u16; 2]; 4],
@@ -109,7 +109,7 @@ pub struct MasteringDisplay {
 }
 
 /// The brightest content of HDR video, in cd/m² (CTA-861.3).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LightLevel {
     /// The brightest pixel.
     pub max_content: u16,
@@ -118,7 +118,7 @@ pub struct LightLevel {
 }
 
 /// A SMPTE timecode at the track's nominal frame rate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timecode {
     /// Frames since 00:00:00:00.
     pub frame: u32,
@@ -127,7 +127,7 @@ pub struct Timecode {
 }
 
 /// The kind of a sound sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pcm {
     /// Unsigned, 8 bits.
@@ -163,7 +163,7 @@ impl Pcm {
 }
 
 /// A sound track.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AudioTrack {
     /// Samples per second in each channel.
     pub rate: u32,

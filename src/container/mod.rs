@@ -3,9 +3,13 @@
 mod boxes;
 mod description;
 mod error;
+mod join;
+#[cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
+mod journal;
 mod jp2;
 mod movie;
 mod numbered;
+mod part;
 mod pattern;
 pub mod read;
 mod staging;
@@ -18,9 +22,13 @@ pub use description::{
     Timecode, VideoTrack, playable,
 };
 pub use error::Error;
+pub use join::join;
+pub use part::Part;
 pub use pattern::Pattern;
 pub use staging::abandon_unfinished_files;
 pub use writer::{OutputKind, WriteOptions, Writer};
+#[cfg(feature = "ffmpeg")]
+pub(crate) use {journal::Journal, part::Label, writer::Records};
 
 /// The greatest common divisor.
 pub(crate) fn gcd(a: u64, b: u64) -> u64 {

@@ -40,6 +40,8 @@ fn remove(path: &Path) {
 pub(super) struct Staging {
     path: PathBuf,
     overwrite: bool,
+    /// Whether it stays after a failure, for a later run to finish.
+    is_kept: bool,
 }
 
 impl Staging {
@@ -58,7 +60,7 @@ impl Staging {
             Error::io(target, None)(error.kind().into())
         })?;
         unfinished.push(path.clone());
-        Ok((Self { path, overwrite }, file))
+        Ok((Self { path, overwrite, is_kept: false }, file))
     }
 
     /// A folder whose files will move up into `parent`.
@@ -68,7 +70,12 @@ impl Staging {
         builder.prefix("mj2.").suffix(".partial").permissions(Permissions::from_mode(0o777));
         let path = builder.tempdir_in(parent).map_err(Error::io(parent, None))?.keep();
         unfinished.push(path.clone());
-        Ok(Self { path, overwrite })
+        Ok(Self { path, overwrite, is_kept: false })
+    }
+
+    /// A file that is never removed.
+    pub fn kept(path: &Path, overwrite: bool) -> Self {
+        Self { path: path.into(), overwrite, is_kept: true }
     }
 
     pub fn path(&self) -> &Path {
@@ -80,7 +87,8 @@ impl Staging {
         let _no_signal_meanwhile = UNFINISHED.lock();
         moves.clone().try_for_each(|(_, target)| refuse_existing(&target, self.overwrite))?;
         for (from, target) in moves {
-            let from = TempPath::try_from_path(from).map_err(Error::io(&target, None))?;
+            let mut from = TempPath::try_from_path(from).map_err(Error::io(&target, None))?;
+            from.disable_cleanup(self.is_kept);
             let moved = if self.overwrite { from.persist(&target) } else { from.persist_noclobber(&target) };
             moved.map_err(|failure| Error::io(&target, None)(failure.error))?;
         }
@@ -93,7 +101,9 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         let mut unfinished = UNFINISHED.lock();
-        remove(&self.path);
+        if !self.is_kept {
+            remove(&self.path);
+        }
         unfinished.retain(|path| *path != self.path);
     }
 }

@@ -34,6 +34,11 @@ impl WriteQueue {
         queued.ok_or_else(stopped)
     }
 
+    /// Waits for every write so far, and takes more afterwards.
+    pub fn settle(&mut self) -> Result<()> {
+        std::mem::replace(self, Self::new(self.threads.len())).finish()
+    }
+
     /// Waits for every write.
     pub fn finish(&mut self) -> Result<()> {
         self.jobs = None;

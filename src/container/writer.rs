@@ -10,8 +10,10 @@ use bytes::Bytes;
 use super::{
     AudioBlock, Description, Pattern,
     error::{Error, Result, require},
+    journal::Journal,
     movie::{Dialect, Movie},
     numbered::NumberedFiles,
+    part::Label,
     staging::refuse_existing,
 };
 
@@ -83,6 +85,15 @@ pub struct WriteOptions {
     pub first_number: u64,
 }
 
+/// What a movie's writer keeps besides the movie.
+#[derive(Default)]
+pub(crate) struct Records {
+    /// So that another run can carry on.
+    pub journal: Option<Journal>,
+    /// So that it can be joined with other parts.
+    pub label: Option<Label>,
+}
+
 /// Writes codestreams and sound as they come. Files get their names only in [`Writer::finish`];
 /// dropping the writer before that removes them.
 pub struct Writer {
@@ -110,8 +121,18 @@ impl Writer {
 
     /// Begins the output that `path` names.
     pub fn create(path: &Path, description: &Description, options: &WriteOptions) -> Result<Self> {
+        Self::create_with(path, description, options, Records::default())
+    }
+
+    pub(crate) fn create_with(
+        path: &Path,
+        description: &Description,
+        options: &WriteOptions,
+        records: Records,
+    ) -> Result<Self> {
         check(description)?;
-        let movie = |dialect| Movie::create(path, description, dialect, options.overwrite).map(Box::new);
+        let movie =
+            |dialect| Movie::create(path, description, dialect, options.overwrite, records).map(Box::new);
         let numbered =
             |pattern, brand| NumberedFiles::create(pattern, brand, description, options).map(Box::new);
         let sink = match Self::check_name(path, options)? {
@@ -141,10 +162,30 @@ impl Writer {
 
     /// Adds a frame that lasts `duration` ticks of the video's timescale.
     pub fn write_frame(&mut self, codestream: Bytes, duration: u32) -> Result<()> {
+        self.write_measured(codestream, duration, 0.0)
+    }
+
+    /// Adds the next frame of the journal, which must last `duration`. Gives its bytes and squared error.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn keep_frame(&mut self, duration: u32) -> Result<(u64, f64)> {
+        let Sink::Movie(movie) = &mut self.sink else {
+            return Err(Error::Unsupported("only a movie can be resumed".into()));
+        };
+        self.frames += 1;
+        movie.keep_frame(duration).map(|frame| (frame.bytes, frame.squared_error))
+    }
+
+    /// As [`Writer::write_frame`], with the frame's squared error for the journal.
+    pub(crate) fn write_measured(
+        &mut self,
+        codestream: Bytes,
+        duration: u32,
+        squared_error: f64,
+    ) -> Result<()> {
         let frame = self.frames;
         self.frames += 1;
         match &mut self.sink {
-            Sink::Movie(movie) => movie.write_frame(codestream, duration),
+            Sink::Movie(movie) => movie.write_frame(codestream, duration, squared_error),
             Sink::Numbered(files) => files.write_frame(codestream),
             Sink::Stdout { bytes } => {
                 *bytes += codestream.len() as u64;

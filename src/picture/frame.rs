@@ -2,6 +2,7 @@
 
 use std::{any::Any, fmt, sync::Arc};
 
+use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
 use super::{Format, Layout, Packing, PlaneSize, Word};
@@ -86,11 +87,8 @@ impl Frame {
     /// A frame whose planes follow each other in `data`, with no padding after any row.
     pub fn from_bytes(data: impl Into<Bytes>, format: &Format, layout: &Layout) -> Result<Self> {
         let mut data = data.into();
-        let sizes = layout.plane_sizes(format)?;
-        let stride = |plane: usize| {
-            let steps = layout.components.iter().filter(|packing| packing.plane == plane);
-            sizes[plane].row_bytes.next_multiple_of(steps.map(|packing| packing.step).max().unwrap_or(1))
-        };
+        let sizes = layout.unpadded(format)?;
+        let stride = |plane: usize| sizes[plane].row_bytes;
         let need: usize = (0..sizes.len()).map(|plane| stride(plane) * sizes[plane].rows).sum();
         ensure!(data.len() == need, "the frame has {} bytes; {format} takes {need}", data.len());
         let plane = |plane| Plane::new(data.split_to(stride(plane) * sizes[plane].rows), stride(plane));
@@ -150,6 +148,28 @@ impl Packing {
             Word::U16Be => self.read_words(row, depth, samples, |word| u16::from_be_bytes(word).into()),
             Word::U32Le => self.read_words(row, depth, samples, u32::from_le_bytes),
             Word::U32Be => self.read_words(row, depth, samples, u32::from_be_bytes),
+            Word::Triple => self.read_fields(row, samples),
+        }
+    }
+
+    fn read_fields(&self, row: &[u8], samples: &mut [u16]) {
+        for (x, to) in samples.iter_mut().enumerate() {
+            let (at, shift) = self.place(x);
+            *to = (LittleEndian::read_u32(&row[at..]) >> shift & 0x3FF) as u16;
+        }
+    }
+
+    /// Adds `samples` to a row in which their bits are zero.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn write_row(&self, samples: &[u16], row: &mut [u8]) {
+        let len = self.word.bytes();
+        for (x, &sample) in samples.iter().enumerate() {
+            let (at, shift) = self.place(x);
+            let mut word = (u32::from(sample) << shift).to_le_bytes();
+            if self.word.is_big_endian() {
+                word[..len].reverse();
+            }
+            row[at..at + len].iter_mut().zip(word).for_each(|(to, byte)| *to |= byte);
         }
     }
 

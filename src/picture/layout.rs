@@ -16,6 +16,9 @@ pub enum Word {
     U32Le,
     /// Four bytes, the highest first.
     U32Be,
+    /// Four bytes, the lowest first, with three 10-bit fields from bit 0 up, as in v210. Here
+    /// [`Packing::step`] counts fields, and [`Packing::shift`] is that of the row's first sample.
+    Triple,
 }
 
 impl Word {
@@ -24,7 +27,7 @@ impl Word {
         match self {
             Self::U8 => 1,
             Self::U16Le | Self::U16Be => 2,
-            Self::U32Le | Self::U32Be => 4,
+            Self::U32Le | Self::U32Be | Self::Triple => 4,
         }
     }
 
@@ -50,6 +53,19 @@ pub struct Packing {
     pub word: Word,
     /// Bits below the sample in its word.
     pub shift: u32,
+}
+
+impl Packing {
+    /// The offset of the word that holds sample `x` of a row, and the bits below the sample.
+    #[inline(always)]
+    pub(crate) fn place(&self, x: usize) -> (usize, u32) {
+        if self.word == Word::Triple {
+            let field = self.shift as usize / 10 + x * self.step;
+            (self.offset + field / 3 * 4, (field % 3 * 10) as u32)
+        } else {
+            (self.offset + x * self.step, self.shift)
+        }
+    }
 }
 
 /// The bytes that a plane must hold.
@@ -84,6 +100,23 @@ impl Layout {
         Self { components: (0..format.components()).map(packing).collect() }
     }
 
+    /// 10-bit 4:2:2 as Cb Y Cr Y, three samples to a word.
+    pub fn v210() -> Self {
+        let packing = |(shift, step)| Packing { plane: 0, offset: 0, step, word: Word::Triple, shift };
+        Self { components: [(10, 2), (0, 4), (20, 4)].map(packing).into() }
+    }
+
+    /// The size of each plane with whole steps in its rows, and no other padding.
+    pub(crate) fn unpadded(&self, format: &Format) -> Result<Vec<PlaneSize>> {
+        let mut sizes = self.plane_sizes(format)?;
+        for (plane, size) in sizes.iter_mut().enumerate() {
+            let own = self.components.iter().filter(|packing| packing.plane == plane);
+            size.row_bytes =
+                size.row_bytes.next_multiple_of(own.map(|packing| packing.step).max().unwrap_or(1));
+        }
+        Ok(sizes)
+    }
+
     fn plain_word(format: &Format) -> Word {
         if format.depth > 8 { Word::U16Le } else { Word::U8 }
     }
@@ -101,10 +134,17 @@ impl Layout {
         let (have, need) = (self.components.len(), format.components());
         ensure!(have == need, "the layout has {have} components; {format} has {need}");
         let mut sizes = Vec::new();
-        for (component, &Packing { plane, offset, step, word, shift }) in self.components.iter().enumerate() {
+        for (component, packing) in self.components.iter().enumerate() {
+            let &Packing { plane, offset, step, word, shift } = packing;
+            let is_triple = word == Word::Triple;
+            ensure!(
+                !is_triple || format.depth == 10 && shift % 10 == 0,
+                "component {component} has {} bits from bit {shift}, which is not a 10-bit field",
+                format.depth
+            );
             ensure!(plane < 4, "component {component} is in plane {plane}; the range is 0 to 3");
             ensure!(
-                offset <= MAX_STEP && (word.bytes()..=MAX_STEP).contains(&step),
+                offset <= MAX_STEP && (if is_triple { 1 } else { word.bytes() }..=MAX_STEP).contains(&step),
                 "component {component} has offset {offset} and step {step}; the limit is {MAX_STEP} bytes, \
                  and a step must hold a word"
             );
@@ -116,7 +156,7 @@ impl Layout {
             let (width, height) = format.component_size(component);
             sizes.resize(sizes.len().max(plane + 1), PlaneSize::default());
             let size = &mut sizes[plane];
-            size.row_bytes = size.row_bytes.max(offset + (width - 1) * step + word.bytes());
+            size.row_bytes = size.row_bytes.max(packing.place(width - 1).0 + word.bytes());
             size.rows = size.rows.max(height);
         }
         let unused = sizes.iter().position(|size| size.rows == 0);

@@ -8,7 +8,7 @@ use super::{Error, Progress};
 use crate::{
     Encoder, FrameSender, Packet,
     container::{AudioBlock, Writer},
-    source::{Damage, Item, Source},
+    source::{Damage, Item, Source, Step},
 };
 
 /// The blocks of sound that may wait for the frames before them to be coded.
@@ -20,6 +20,21 @@ pub(super) struct Totals {
     pub largest_frame: u64,
     pub squared_error: f64,
     pub input: InputReport,
+    ticks: u64,
+}
+
+impl Totals {
+    fn add(&mut self, (bytes, squared_error): (u64, f64), duration: u32, timescale: u32) -> Progress {
+        self.ticks += u64::from(duration);
+        self.largest_frame = self.largest_frame.max(bytes);
+        self.squared_error += squared_error;
+        self.progress = Progress {
+            frames: self.progress.frames + 1,
+            bytes: self.progress.bytes + bytes,
+            duration: self.ticks as f64 / f64::from(timescale),
+        };
+        self.progress
+    }
 }
 
 #[derive(Default)]
@@ -39,13 +54,30 @@ struct Bypass {
     early: Option<(u64, AudioBlock)>,
 }
 
+/// Goes over the first `frames`, which an earlier run has left in the output, and writes their sound again.
+pub(super) fn catch_up(source: &mut Source, writer: &mut Writer, frames: u64) -> Result<Totals, Error> {
+    let (mut totals, timescale) = (Totals::default(), source.description().video.timescale);
+    if frames > 0 {
+        source.pass_over(frames)?;
+    }
+    while totals.progress.frames < frames {
+        match source.step().transpose()? {
+            Some(Step::Passed(duration)) => _ = totals.add(writer.keep_frame(duration)?, duration, timescale),
+            Some(Step::Item(Item::Audio(block))) => writer.write_audio(&block)?,
+            _ => return Err(internal("the input has fewer frames than the earlier run wrote")),
+        }
+    }
+    Ok(totals)
+}
+
 pub(super) fn run(
     source: Source,
     encoder: Encoder,
     writer: &mut Writer,
+    totals: Totals,
     progress: impl FnMut(Progress),
 ) -> Result<Totals, Error> {
-    let timescale = source.description().video.timescale;
+    let (timescale, earlier) = (source.description().video.timescale, totals.progress.frames);
     let (frames, mut coded) = encoder.split();
     let ((duration_sender, durations), (sound_sender, sound)) = (unbounded(), bounded(SOUND_QUEUE));
     let ((packet_sender, packets), (report_sender, report)) = (bounded(1), bounded(1));
@@ -53,10 +85,11 @@ pub(super) fn run(
     thread::spawn(move || report_sender.send(read(source, frames, duration_sender, sound_sender)));
     thread::spawn(move || coded.try_for_each(|packet| packet_sender.send(packet).ok()));
 
-    let written = write(packets, Bypass { durations, sound, early: None }, writer, timescale, progress);
+    let written =
+        write(packets, Bypass { durations, sound, early: None }, writer, totals, timescale, progress);
     let mut totals = written.inspect_err(|_| _ = report.recv_timeout(Duration::from_secs(1)))?;
     totals.input = report.recv().map_err(|_| internal("the thread that reads the input has stopped"))??;
-    if totals.input.frames != totals.progress.frames {
+    if earlier + totals.input.frames != totals.progress.frames {
         return Err(internal("the encoder ended before the last frame"));
     }
     Ok(totals)
@@ -92,11 +125,10 @@ fn write(
     packets: Receiver<crate::Result<Packet>>,
     mut bypass: Bypass,
     writer: &mut Writer,
+    mut totals: Totals,
     timescale: u32,
     mut progress: impl FnMut(Progress),
 ) -> Result<Totals, Error> {
-    let mut totals = Totals::default();
-    let mut ticks = 0;
     loop {
         let packet = match packets.recv_timeout(Duration::from_millis(20)) {
             Ok(packet) => packet?,
@@ -112,16 +144,8 @@ fn write(
         bypass.write_sound(packet.index, writer)?;
         let duration = bypass.durations.try_recv().map_err(|_| internal("the encoder made up a frame"))?;
         let bytes = packet.data.len() as u64;
-        writer.write_frame(packet.data, duration)?;
-        ticks += u64::from(duration);
-        totals.largest_frame = totals.largest_frame.max(bytes);
-        totals.squared_error += packet.squared_error;
-        totals.progress = Progress {
-            frames: totals.progress.frames + 1,
-            bytes: totals.progress.bytes + bytes,
-            duration: ticks as f64 / f64::from(timescale),
-        };
-        progress(totals.progress);
+        writer.write_measured(packet.data, duration, packet.squared_error)?;
+        progress(totals.add((bytes, packet.squared_error), duration, timescale));
     }
     bypass.write_sound(u64::MAX, writer)?;
     Ok(totals)

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use super::{Error, Progress, Summary, flow};
 use crate::{
     Coder, Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
-    container::{self, Description, OutputKind, Pcm, VideoTrack, WriteOptions, Writer},
-    source::{self, Source},
+    container::{
+        self, Description, Journal, Label, OutputKind, Part, Pcm, Records, VideoTrack, WriteOptions, Writer,
+    },
+    source::{self, Decoding, Source},
 };
 
 /// One input and its output. Build one with [`Job::new`].
@@ -27,6 +29,12 @@ pub struct Job {
     pub overwrite: bool,
     /// Whether to write only what ISO/IEC 15444-3 defines.
     pub strict: bool,
+    /// The only stretch to encode, for [`join`](container::join) to put together with the others.
+    pub part: Option<Part>,
+    /// Whether to carry on from an unfinished run of the same job, and to leave what another would need.
+    pub resume: bool,
+    /// Where to decode.
+    pub decoding: Decoding,
 }
 
 /// A job whose input is open and whose settings are checked. It has written nothing yet.
@@ -38,6 +46,9 @@ pub struct OpenJob {
     output: PathBuf,
     write_options: WriteOptions,
     notes: Vec<String>,
+    label: Option<Label>,
+    journal_head: Option<String>,
+    decoding: Decoding,
 }
 
 impl Job {
@@ -51,13 +62,21 @@ impl Job {
             batch: None,
             overwrite: false,
             strict: false,
+            part: None,
+            resume: false,
+            decoding: Decoding::Auto,
         }
     }
 
-    /// [`Job::source`], fitted to the sound that the output can hold.
+    /// [`Job::source`], fitted to the part, and to the sound that the output can hold.
     pub fn source_options(&self) -> Result<source::Options, Error> {
         let kind = OutputKind::of(&self.output)?;
         let mut options = self.source.clone();
+        if (self.part.is_some() || self.resume) && !kind.is_movie() {
+            let reason = "--part and --resume write a .mj2 or .mov file; for numbered files, use --frames";
+            return Err(container::Error::Unsupported(reason.into()).into());
+        }
+        options.frames = self.part.map_or(Ok(options.frames), |part| self.frames_of(part))?;
         options.no_audio |= kind == OutputKind::Stdout;
         // Neither WAV nor the oldest readers of Motion JPEG 2000 know of a track that starts late.
         if self.strict || kind.pattern().is_some() {
@@ -75,7 +94,9 @@ impl Job {
             first_number: self.source.frames.start,
         };
         let kind = Writer::check_name(&self.output, &write_options)?;
-        let mut source = Source::open(&self.input, &self.source_options()?)?;
+        let options = source::Options { seek: self.part.is_some() || self.resume, ..self.source_options()? };
+        let journal_head = self.resume.then(|| self.journal_head()).transpose()?;
+        let mut source = Source::open(&self.input, &options)?;
         let replaced = match kind.pattern() {
             Some(pattern) => pattern.files().unwrap_or_default().into_iter().map(|(_, path)| path).collect(),
             None => Vec::from_iter(kind.is_movie().then(|| self.output.clone())),
@@ -100,6 +121,15 @@ impl Job {
                 "FFmpeg cannot show {format} from JPEG 2000, so it is widened without loss; --strict keeps it as it is"
             ));
         }
+        if !is_free
+            && playable != format
+            && kind.is_movie()
+            && self.settings.profile != Some(crate::Profile::Dci)
+        {
+            notes.push(format!(
+                "FFmpeg shows {format} from JPEG 2000 wrongly; other decoders show it rightly"
+            ));
+        }
         let mut config = source.config();
         (config.settings, config.batch, config.convert_to_rgb) =
             (self.settings.clone(), self.batch, convert_to_rgb);
@@ -115,7 +145,23 @@ impl Job {
         if self.strict || !kind.is_movie() {
             notes.extend(unrecorded(video, &kind));
         }
+        let label = |part| {
+            let ([digest, settings], (start, sound_origins)) = (self.digests()?, source.start());
+            Ok::<_, Error>(Label {
+                part,
+                source: digest,
+                settings,
+                strict: self.strict,
+                start,
+                sound_origins,
+            })
+        };
+        // A lossless copy is a master, and only a software decoder notices all the damage that it can.
+        let is_master = (self.decoding, self.settings.rate) == (Decoding::Auto, Rate::Lossless);
         Ok(OpenJob {
+            label: self.part.map(label).transpose()?,
+            journal_head,
+            decoding: if is_master { Decoding::Software } else { self.decoding },
             source,
             source_format: format,
             config,
@@ -135,10 +181,22 @@ impl OpenJob {
 
     /// Encodes to the end, calling `progress` after each frame.
     pub fn run(mut self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
-        let mut writer = Writer::create(&self.output, &self.description, &self.write_options)?;
+        let journal = self.journal_head.map(|head| Journal::open(&self.output, &head)).transpose()?;
+        let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
         self.source.allocate_from(device);
+        let decoded_on_gpu = resumed_frames == 0 && self.source.decode_on(device, self.decoding)?;
+        self.config.layout = self.source.config().layout;
+        if decoded_on_gpu {
+            self.notes.push(
+                "decoded on the GPU, which hides damage inside a frame; --decoder software notices it".into(),
+            );
+        }
+        let records = Records { journal, label: self.label };
+        let mut writer = Writer::create_with(&self.output, &self.description, &self.write_options, records)?;
+        let totals = flow::catch_up(&mut self.source, &mut writer, resumed_frames)?;
+        self.notes.extend((resumed_frames > 0).then(|| format!("resumed after {resumed_frames} frames")));
         let encoder = Encoder::new(&self.config, device)?;
-        let totals = flow::run(self.source, encoder, &mut writer, progress)?;
+        let totals = flow::run(self.source, encoder, &mut writer, totals, progress)?;
         let Progress { frames, duration, .. } = totals.progress;
         let rate = self.config.settings.rate;
         let psnr = self.description.video.format.psnr(totals.squared_error / frames as f64);
@@ -161,6 +219,8 @@ impl OpenJob {
             psnr_is_estimate: !matches!(rate, Rate::Lossless | Rate::Psnr(_)),
             source_format: self.source_format,
             description: self.description,
+            resumed_frames,
+            decoded_on_gpu,
             notes: [totals.input.notes, self.notes].concat(),
             damage: totals.input.damage,
         })

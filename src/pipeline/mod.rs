@@ -9,6 +9,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod division;
 mod flow;
 mod job;
 
@@ -79,6 +80,10 @@ pub struct Summary {
     /// The tracks as written.
     #[serde(flatten)]
     pub description: container::Description,
+    /// The frames that an earlier run had coded.
+    pub resumed_frames: u64,
+    /// Whether the input was decoded on the GPU.
+    pub decoded_on_gpu: bool,
     /// What the user should know, a line each.
     pub notes: Vec<String>,
     /// The faults in the input that were tolerated.

@@ -1,15 +1,13 @@
 //! Decoded pictures as frames: as they lie where the encoder can read them, otherwise copied without loss.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
-use ffmpeg_next::frame;
 use rayon::prelude::*;
 
 use super::{
     error::{Result, refusal},
     ffi::{Memory, PlaneRows, on_threads, read_component_row},
     pixels::{Pixels, Storage, palette, palette_has_alpha, plane_rows},
+    stream::Image,
 };
 use crate::picture::{ColourModel, Format, Frame, Layout, Plane, PlaneSize};
 
@@ -20,6 +18,8 @@ pub(super) struct Converter {
     pub pixels: Pixels,
     /// The format of the frames: that of the pixels, or one with more bits or more rows of chroma.
     pub format: Format,
+    /// The layout of the first picture, if it was not that of its pixel format.
+    pub stored: Option<Layout>,
     pub full_range: bool,
     pub memory: Memory,
 }
@@ -27,7 +27,9 @@ pub(super) struct Converter {
 impl Converter {
     fn direct(&self) -> Option<&Layout> {
         match &self.pixels.storage {
-            Storage::Direct(layout) if self.format == self.pixels.format => Some(layout),
+            Storage::Direct(layout) if self.format == self.pixels.format => {
+                self.stored.as_ref().or(Some(layout))
+            }
             _ => None,
         }
     }
@@ -37,15 +39,37 @@ impl Converter {
     }
 
     /// The picture must have the size and pixel format of `self.pixels`.
-    pub fn convert(&self, picture: &Arc<frame::Video>) -> Result<Frame> {
+    pub fn convert(&self, image: &Image) -> Result<Frame> {
+        let (layout, own) = (self.direct(), image.stored.as_ref());
+        if let Some(stored) = own.filter(|stored| Some(&stored.layout) == layout) {
+            return Ok(stored.frame.clone());
+        }
         let sizes = self.layout().plane_sizes(&self.format)?.into_iter().enumerate();
-        let planes: Result<_> = if self.direct().is_some() {
-            sizes.map(|(plane, size)| self.borrow(plane_rows(picture, plane, size)?, size)).collect()
+        let planes: Result<_> = if layout.is_some() && own.is_none() && self.stored.is_none() {
+            sizes.map(|(plane, size)| self.borrow(plane_rows(&image.frame, plane, size)?, size)).collect()
         } else {
-            let read = self.row_reader(picture)?;
-            sizes.map(|(component, size)| self.rebuild(component, size, &read)).collect()
+            let read = self.row_reader(image)?;
+            let fill = |(plane, size)| match layout {
+                Some(layout) => self.repack(layout, plane, size, &read),
+                None => self.rebuild(plane, size, &read),
+            };
+            sizes.map(fill).collect()
         };
         Ok(Frame { planes: planes? })
+    }
+
+    /// For a picture that lies otherwise than the first did.
+    fn repack(&self, layout: &Layout, plane: usize, size: PlaneSize, read: &RowReader) -> Result<Plane> {
+        self.new_plane(size, |y, row, samples| {
+            row.fill(0);
+            for (component, packing) in
+                layout.components.iter().enumerate().filter(|(_, own)| own.plane == plane)
+            {
+                samples.resize(self.format.component_size(component).0, 0);
+                read(component, y, samples);
+                packing.write_row(samples, row);
+            }
+        })
     }
 
     fn borrow(&self, rows: PlaneRows, size: PlaneSize) -> Result<Plane> {
@@ -105,8 +129,17 @@ impl Converter {
         Ok(Plane::new(data, size.row_bytes))
     }
 
-    fn row_reader<'a>(&'a self, picture: &'a Arc<frame::Video>) -> Result<RowReader<'a>> {
-        let Pixels { descriptor, format, storage } = &self.pixels;
+    fn row_reader<'a>(&'a self, image: &'a Image) -> Result<RowReader<'a>> {
+        let (Pixels { descriptor, format, storage }, picture) = (&self.pixels, &image.frame);
+        if let Some(stored) = &image.stored {
+            let planes = stored.frame.planes.iter().map(|plane| Ok((plane.host_bytes()?, plane.stride)));
+            let planes = planes.collect::<Result<Vec<_>>>()?;
+            return Ok(Box::new(move |component, y, to| {
+                let packing = stored.layout.components[component];
+                let (bytes, stride) = planes[packing.plane];
+                packing.read_row(&bytes[y * stride..], format.depth, to);
+            }));
+        }
         let packed =
             |row_bytes| plane_rows(picture, 0, PlaneSize { row_bytes, rows: format.height as usize });
         Ok(match storage {

@@ -6,7 +6,7 @@ use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 
 use super::{
     error::{Result, refusal},
-    ffi::{self, Complaint, Memory, Watch},
+    ffi::{self, Complaint, Memory, Nvdec, Watch},
     jpeg2000,
 };
 
@@ -54,19 +54,22 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub fn open(stream: &Stream, threads: usize, memory: &Memory) -> Result<Self> {
+    pub fn open(stream: &Stream, threads: usize, memory: &Memory, nvdec: Option<&Nvdec>) -> Result<Self> {
         let id = stream.parameters().id();
         let has_alpha = stream.metadata().get("alpha_mode") == Some("1");
         // FFmpeg's own VP8 and VP9 decoders drop alpha.
         let (codec, name) = match id {
             Id::VP8 if has_alpha => (decoder::find_by_name("libvpx"), "VP8 with alpha"),
             Id::VP9 if has_alpha => (decoder::find_by_name("libvpx-vp9"), "VP9 with alpha"),
+            // The usual AV1 decoder is dav1d, which knows no hardware.
+            Id::AV1 if nvdec.is_some() => (decoder::find_by_name("av1"), "AV1 on NVDEC"),
             _ => (decoder::find(id), id.name()),
         };
         let codec =
             codec.ok_or_else(|| refusal!("this FFmpeg has no decoder for the input's codec ({name})"))?;
         let watch = Watch::new(memory);
-        let open = || ffi::open_decoder(codec, stream.parameters(), stream.time_base(), threads, &watch);
+        let open =
+            || ffi::open_decoder(codec, stream.parameters(), stream.time_base(), threads, &watch, nvdec);
         let opened =
             ffi::explain(open).map_err(|cause| refusal!("cannot decode the input's {name}: {cause}"))?;
         watch.take();

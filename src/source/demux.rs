@@ -16,7 +16,7 @@ use ffmpeg_next::{
 use super::{
     Options,
     error::{Result, refusal},
-    ffi::{self, InputFile, Memory, StreamFacts, Watch},
+    ffi::{self, InputFile, Memory, StreamFacts, Unread, Watch},
 };
 use crate::{ColourModel, Format};
 
@@ -105,13 +105,22 @@ impl Demuxer {
         for index in (0..self.input().nb_streams() as usize).filter(|index| !streams.contains(index)) {
             ffi::ignore_stream(&mut self.file.context, index);
         }
-        let uncompressed = matches!(codec, Id::RAWVIDEO | Id::V210 | Id::R210 | Id::R10K);
-        if uncompressed && self.is(&["rawvideo", "v210", "yuv4mpegpipe", "nut", "mov", "avi"]) {
-            self.file.defer_large_reads();
-        }
+        self.skim(codec, false);
     }
 
-    /// The next packet, whose data must not be used before [`Demuxer::complete`]. `None` at the end of
+    /// Whether to seek past the data of large pictures, which must then not be used.
+    pub fn skim(&mut self, codec: Id, skims: bool) {
+        let is_opaque = is_uncompressed(codec) || matches!(codec, Id::PRORES | Id::FFV1);
+        let can_skim = is_opaque && (self.places_packets() || self.is(&["matroska"]));
+        self.file.defer_large_reads(skims && can_skim || is_uncompressed(codec) && self.places_packets());
+    }
+
+    /// Whether a packet's position is that of its data.
+    fn places_packets(&self) -> bool {
+        self.is(&["rawvideo", "v210", "yuv4mpegpipe", "nut", "mov", "avi"])
+    }
+
+    /// The next packet, whose data must not be used without asking [`Demuxer::unread`]. `None` at the end of
     /// the file or of what can be read of it.
     pub fn next_packet(&mut self) -> Option<Packet> {
         match self.file.next_packet() {
@@ -128,9 +137,10 @@ impl Demuxer {
         }
     }
 
-    /// Makes sure that the latest packet has its data.
-    pub fn complete(&mut self, packet: &mut Packet) -> Result<()> {
-        self.file.complete(packet).map_err(|cause| refusal!("cannot read the input: {cause}"))
+    /// Where the latest packet's data is, if it is still in the file.
+    pub fn unread(&mut self, packet: &Packet) -> Result<Option<Unread>> {
+        let is_placed = self.places_packets();
+        self.file.unread(packet, is_placed).map_err(|cause| refusal!("cannot read the input: {cause}"))
     }
 
     fn retime(&mut self, packet: &mut Packet) {
@@ -183,6 +193,10 @@ impl Demuxer {
         }
         cut_short.then(|| "the file is cut short".into()).or(self.failure.take())
     }
+}
+
+pub(super) fn is_uncompressed(codec: Id) -> bool {
+    matches!(codec, Id::RAWVIDEO | Id::V210 | Id::R210 | Id::R10K)
 }
 
 /// Whether a stream is video, and not cover art or thumbnails.

@@ -129,7 +129,12 @@ impl Filter {
             Ok(()) => {
                 let duration =
                     Some(image.packet().duration).filter(|&duration| duration > 0 && !self.is_users);
-                Ok(Filtered::Picture(Picture { pts: image.pts().unwrap_or(0), image: Some(image), duration }))
+                Ok(Filtered::Picture(Picture {
+                    pts: image.pts().unwrap_or(0),
+                    image: Some(image),
+                    stored: None,
+                    duration,
+                }))
             }
             Err(Error::Other { errno: libc::EAGAIN }) if !self.closed => Ok(Filtered::Hungry),
             Err(Error::Eof | Error::Other { errno: libc::EAGAIN }) => {

@@ -1,6 +1,6 @@
 //! The pictures and sound of one file or pipe.
 
-use std::{collections::VecDeque, path::Path};
+use std::{cmp::Ordering, collections::VecDeque, path::Path};
 
 use ffmpeg_next::{
     Packet, Stream,
@@ -13,13 +13,18 @@ use ffmpeg_next::{
 
 use super::{
     Options,
+    cuts::Cuts,
     decode::{Decoded, Decoder},
-    demux::{Demuxer, is_moving_picture},
+    demux::{Demuxer, is_moving_picture, is_uncompressed},
     describe::Container,
     error::{Result, refusal},
     ffi::{self, Memory, StreamFacts},
+    hardware::Hardware,
+    lane::{Lane, Pictures, Received, Shot, Work},
+    lanes::Lanes,
     pcm, pixels,
     reader::{Clock, DEFAULT_RATE, Event, Header, Picture, Reader, chosen_rate, known},
+    shortcut::Shortcut,
 };
 
 /// The most coded sound that may wait for its pictures, in bytes.
@@ -29,7 +34,10 @@ const LONGEST_LAG: f64 = 30.0;
 
 pub(super) struct MediaFile {
     demuxer: Demuxer,
-    video: Track,
+    memory: Memory,
+    video: usize,
+    codec: Id,
+    pictures_from: Box<dyn Pictures>,
     audio: Vec<Track>,
     /// The stream's own clock.
     clock: Clock,
@@ -37,6 +45,8 @@ pub(super) struct MediaFile {
     counting: bool,
     /// Frames still to pass over without decoding.
     skip: u64,
+    /// Until the first chosen frame has come.
+    shortcut: Option<Shortcut>,
     packets: u64,
     pictures: i64,
     next_pts: i64,
@@ -59,24 +69,53 @@ struct Track {
 }
 
 impl Track {
-    fn open(stream: &Stream, threads: usize, memory: &Memory) -> Result<Self> {
-        let decoder = Decoder::open(stream, threads, memory)?;
+    fn open(stream: &Stream, memory: &Memory) -> Result<Self> {
+        let decoder = Decoder::open(stream, 1, memory, None)?;
         Ok(Self { stream: stream.index(), decoder, time_base: stream.time_base().into() })
     }
 }
 
 impl MediaFile {
-    pub fn open(path: &Path, options: &Options, memory: &Memory) -> Result<(Self, Header)> {
+    pub fn open(
+        path: &Path,
+        options: &Options,
+        memory: &Memory,
+        hardware: Option<&Hardware>,
+    ) -> Result<(Self, Header)> {
         let mut demuxer = Demuxer::open(path, options, memory)?;
         let input = demuxer.input();
         let stream = main_picture(input)?;
         let (facts, codec) = (StreamFacts::of(input, &stream), stream.parameters().id());
-        let video = Track::open(&stream, options.decoding_threads(pixels::frame_bytes(&facts)), memory)?;
+        // FFV1 is listed as intra-only, but carries its coder's state from frame to frame, as others do a palette.
+        let has_state = codec == Id::FFV1 || facts.format == AVPixelFormat::AV_PIX_FMT_PAL8 as i32;
+        let independent = ffi::codec_properties(codec) & AV_CODEC_PROP_INTRA_ONLY != 0 && !has_state;
+        // A frame that is lost to damage changes the numbers of those after it.
+        let may_skip = options.filter.is_none() && !(options.seek && options.tolerate_errors);
+        let start = if may_skip { options.frames.start } else { 0 };
+        let mut shortcut = None;
+        if let Some(keys) = Shortcut::key_frames(&stream, &facts).filter(|_| options.seek && start > 0) {
+            let mut scout = Demuxer::open(path, options, memory)?;
+            scout.skim(codec, true);
+            shortcut = Shortcut::find(scout, stream.index(), keys, start);
+        }
+        let (video, threads) = (stream.index(), options.decoding_threads(pixels::frame_bytes(&facts)));
+        let pictures_from: Box<dyn Pictures> = if let Some(hardware) = hardware {
+            Box::new(hardware.start(&stream, memory)?)
+        } else if is_uncompressed(codec) && independent {
+            let lanes = (0..threads).map(|_| Lane::open_plain(&stream, memory, options.is_filtered()));
+            // A pipe's frames are not held back for others that may be long in coming.
+            let window = if path.is_file() { threads } else { 1 };
+            Box::new(Lanes::start(lanes.collect::<Result<_>>()?, Cuts::Everywhere, window))
+        } else {
+            let mut lane = Lane::open(&stream, threads, memory, None)?;
+            shortcut.iter().for_each(|_| lane.decoder.forgive_start());
+            Box::new(lane)
+        };
         let (mut audio, mut tracks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-        for other in input.streams().filter(|other| other.index() != video.stream) {
+        for other in input.streams().filter(|other| other.index() != video) {
             let is_sound = other.parameters().medium() == media::Type::Audio;
             let track = pcm::describe(input, &other, options).filter(|_| is_sound && !options.no_audio);
-            match track.and_then(|track| Some((track, Track::open(&other, 1, memory).ok()?))) {
+            match track.and_then(|track| Some((track, Track::open(&other, memory).ok()?))) {
                 Some((track, mut opened)) => {
                     if !demuxer.is(&["mov", "matroska", "nut"]) {
                         opened.decoder.forgive_start();
@@ -118,18 +157,19 @@ impl MediaFile {
             files: vec![path.into()],
             notes,
         };
-        // FFV1 is listed as intra-only, but carries its coder's state from frame to frame, as others do a palette.
-        let has_state = codec == Id::FFV1 || facts.format == AVPixelFormat::AV_PIX_FMT_PAL8 as i32;
-        let independent = ffi::codec_properties(codec) & AV_CODEC_PROP_INTRA_ONLY != 0 && !has_state;
-        let streams: Vec<_> = [&video].into_iter().chain(&audio).map(|track| track.stream).collect();
+        let streams: Vec<_> = [video].into_iter().chain(audio.iter().map(|track| track.stream)).collect();
         demuxer.select(&streams, codec);
         let file = Self {
             demuxer,
+            memory: memory.clone(),
             video,
+            codec,
+            pictures_from,
+            shortcut,
             audio,
             clock,
             counting,
-            skip: if independent && options.filter.is_none() { options.frames.start } else { 0 },
+            skip: if independent { start } else { 0 },
             packets: 0,
             pictures: 0,
             next_pts: 0,
@@ -147,21 +187,19 @@ impl MediaFile {
         if self.stopped_at.is_some() {
             return self.read_remaining_sound();
         }
-        let mut image = frame::Video::empty();
-        match self.video.decoder.receive(&mut image) {
-            Decoded::Frame(damage) => {
-                self.events.extend(damage.map(Event::Damage));
-                let (pts, duration) = (image.timestamp(), image.packet().duration);
-                self.push_picture(Some(image), pts, duration);
-            }
-            Decoded::Lost(cause) => self.events.push_back(Event::Damage(cause)),
-            Decoded::Hungry => match self.demuxer.next_packet() {
-                Some(packet) if packet.stream() == self.video.stream => self.feed_picture(packet)?,
+        let is_early = self.shortcut.is_some();
+        match self.pictures_from.receive()? {
+            Received::Shot(shot) => self.take_shot(shot)?,
+            Received::Lost(_) if is_early => {}
+            Received::Lost(cause) => self.events.push_back(Event::Damage(cause)),
+            Received::Hungry => match self.demuxer.next_packet() {
+                Some(packet) if packet.stream() == self.video => self.feed_picture(packet)?,
                 Some(packet) => self.hold_sound(packet)?,
-                None => self.video.decoder.send(None),
+                None => self.pictures_from.send(None)?,
             },
-            Decoded::End => {
-                let truncation = self.demuxer.truncation(self.video.stream, self.packets);
+            Received::End if is_early => return Err(missed_frame()),
+            Received::End => {
+                let truncation = self.demuxer.truncation(self.video, self.packets);
                 self.events.extend(truncation.or(self.demuxer.take_damage()).map(Event::Damage));
                 self.end_sound();
             }
@@ -169,27 +207,47 @@ impl MediaFile {
         Ok(())
     }
 
-    fn feed_picture(&mut self, mut packet: Packet) -> Result<()> {
-        let pts = packet.pts().or(packet.dts());
-        self.read_up_to = self.read_up_to.max(pts.unwrap_or(i64::MIN));
-        self.packets += 1;
-        if self.skip > 0 {
-            if packet.size() > 0 && !ffi::is_hidden(&packet) {
-                self.skip -= 1;
-                self.push_picture(None, pts, packet.duration());
-            }
-            return Ok(());
+    fn take_shot(&mut self, mut shot: Shot) -> Result<()> {
+        match self.shortcut.as_ref().map(|shortcut| shot.pts.cmp(&Some(shortcut.first))) {
+            Some(Ordering::Less) => return Ok(()),
+            Some(Ordering::Greater) => return Err(missed_frame()),
+            _ => self.shortcut = None,
         }
-        if packet.is_corrupt() && self.demuxer.flags_are_sure() {
-            self.video.decoder.blame(packet.pts(), "its data is cut short or corrupt".into());
-        }
-        self.demuxer.complete(&mut packet)?;
-        self.video.decoder.check(&packet)?;
-        self.video.decoder.send(Some(&packet));
+        self.events.extend(shot.damage.take().map(Event::Damage));
+        self.push_picture(shot.pts, shot.duration, Some(shot));
         Ok(())
     }
 
-    fn push_picture(&mut self, image: Option<frame::Video>, pts: Option<i64>, duration: i64) {
+    fn feed_picture(&mut self, packet: Packet) -> Result<()> {
+        /// Packets before the first decoded one that are read whole, in case the demuxer runs ahead.
+        const MARGIN: u64 = 4;
+        let pts = packet.pts().or(packet.dts());
+        self.read_up_to = self.read_up_to.max(pts.unwrap_or(i64::MIN));
+        let to_pass =
+            self.shortcut.as_ref().map_or(self.skip, |way| way.packets.saturating_sub(self.packets));
+        self.packets += 1;
+        // No frame goes before the sound that a decoder would have let go first.
+        while let Some(shortcut) = &mut self.shortcut
+            && shortcut.before.front().is_some_and(|time| time.0 <= self.read_up_to)
+            && let Some((pts, duration)) = shortcut.before.pop_front()
+        {
+            self.push_picture(Some(pts), duration, None);
+        }
+        if to_pass > 0 {
+            self.demuxer.skim(self.codec, to_pass > MARGIN);
+            if self.skip > 0 && packet.size() > 0 && !ffi::is_hidden(&packet) {
+                self.skip -= 1;
+                self.push_picture(pts, packet.duration(), None);
+            }
+            return Ok(());
+        }
+        let is_corrupt = packet.is_corrupt() && self.demuxer.flags_are_sure();
+        let fault = is_corrupt.then(|| "its data is cut short or corrupt".into());
+        self.pictures_from.send(Some(Work { unread: self.demuxer.unread(&packet)?, packet, fault }))
+    }
+
+    fn push_picture(&mut self, pts: Option<i64>, duration: i64, shot: Option<Shot>) {
+        let (image, stored) = shot.map_or((None, None), |shot| (Some(shot.image), shot.stored));
         let (pts, duration) = (pts.unwrap_or(self.next_pts), Some(duration).filter(|&duration| duration > 0));
         let usual = duration.unwrap_or(self.clock.period());
         // The demuxer reads ahead, so what it has passed over belongs to the next hole in the timestamps.
@@ -198,8 +256,8 @@ impl MediaFile {
         }
         self.next_pts = pts.saturating_add(usual);
         self.events.push_back(Event::Picture(match self.counting {
-            true => Picture { image, pts: self.pictures, duration: Some(1) },
-            false => Picture { image, pts, duration },
+            true => Picture { image, stored, pts: self.pictures, duration: Some(1) },
+            false => Picture { image, stored, pts, duration },
         }));
         self.pictures += 1;
         self.release_sound(pts);
@@ -207,7 +265,9 @@ impl MediaFile {
 
     fn hold_sound(&mut self, mut packet: Packet) -> Result<()> {
         if let Some(track) = self.audio.iter().position(|track| track.stream == packet.stream()) {
-            self.demuxer.complete(&mut packet)?;
+            let read =
+                self.demuxer.unread(&packet)?.map_or(Ok(()), |unread| unread.read(&mut packet, &self.memory));
+            read.map_err(|cause| refusal!("cannot read the input: {cause}"))?;
             self.held_bytes += packet.size();
             self.held.push_back((track, packet, self.read_up_to));
             self.release_sound(i64::MIN);
@@ -268,9 +328,10 @@ impl MediaFile {
             self.decode_held_sound();
             return Ok(());
         }
-        let lag = self.read_up_to.saturating_sub(self.stopped_at.unwrap_or(0)) as f64 * self.video.time_base;
+        let lag = self.read_up_to.saturating_sub(self.stopped_at.unwrap_or(0)) as f64
+            * f64::from(self.clock.time_base);
         match self.demuxer.next_packet().filter(|_| lag < LONGEST_LAG) {
-            Some(packet) if packet.stream() == self.video.stream => {
+            Some(packet) if packet.stream() == self.video => {
                 self.read_up_to = packet.pts().or(packet.dts()).unwrap_or(self.read_up_to);
             }
             Some(packet) => self.hold_sound(packet)?,
@@ -291,6 +352,10 @@ impl Reader for MediaFile {
     fn stop_pictures(&mut self) {
         self.stopped_at = Some(self.next_pts);
     }
+}
+
+fn missed_frame() -> super::Error {
+    refusal!("the input does not decode from its key frames; add --filter null to decode it from the start")
 }
 
 /// The default video stream, or else the largest.

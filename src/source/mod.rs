@@ -3,22 +3,30 @@
 //! Opening a source takes over FFmpeg's log for the whole process, since much damage shows only there.
 
 mod convert;
+mod cuts;
 mod decode;
 mod demux;
 mod describe;
 mod error;
 mod ffi;
 mod filter;
+mod hardware;
 mod jpeg2000;
+mod lane;
+mod lanes;
 mod media_file;
 mod numbering;
 mod options;
+mod oversize;
 mod pcm;
 mod pixels;
 mod reader;
 mod sequence;
+mod shortcut;
 mod sound;
+mod stored;
 mod stream;
+pub(crate) mod survey;
 mod timeline;
 
 use std::{
@@ -27,18 +35,22 @@ use std::{
 };
 
 pub use error::{Damage, Error};
+pub(crate) use ffi::digest;
 pub(crate) use numbering::find as find_sequence;
-pub use options::{FrameRange, Options, RawVideo};
+pub use numbering::holds_images;
+pub use options::{Decoding, FrameRange, Options, RawVideo};
 
 use self::{
     convert::Converter,
     error::{Result, refusal},
     ffi::{Descriptor, Memory},
+    hardware::Hardware,
     media_file::MediaFile,
+    oversize::Oversize,
     pixels::Pixels,
     reader::{Header, Reader},
     sequence::Sequence,
-    stream::{Chosen, Output, Stream},
+    stream::{Chosen, Image, Output, Stream},
 };
 use crate::{
     Config, Device, Format, Frame,
@@ -54,6 +66,13 @@ pub enum Item {
     Audio(AudioBlock),
 }
 
+/// What a source gives after [`Source::pass_over`].
+pub(crate) enum Step {
+    Item(Item),
+    /// A frame with no samples, and its duration.
+    Passed(u32),
+}
+
 /// A frame, and how long it is shown.
 #[derive(Debug)]
 pub struct TimedFrame {
@@ -65,7 +84,11 @@ pub struct TimedFrame {
 
 /// An open input. It yields [`Item`]s, and nothing after an error.
 pub struct Source {
+    path: PathBuf,
+    options: Options,
     stream: Stream,
+    /// When the first chosen frame begins, in ticks after the first of all.
+    start: i64,
     converter: Converter,
     description: Description,
     range: FrameRange,
@@ -79,24 +102,18 @@ impl Source {
     /// Opens a file, a folder or pattern of numbered images, or `-` for standard input, and decodes as
     /// far as the first chosen frame.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        fn boxed((reader, header): (impl Reader + 'static, Header)) -> (Box<dyn Reader>, Header) {
-            (Box::new(reader), header)
-        }
         let memory = Memory::default();
-        let (reader, header) = match find_sequence(path)? {
-            Some(files) => boxed(Sequence::open(files, options, &memory)?),
-            None => boxed(MediaFile::open(path, options, &memory)?),
-        };
+        let (reader, header) = open_reader(path, options, &memory, None)?;
         let Header { clock, container, audio, frames, files, notes } = header;
         let mislabelled = container.mislabelled;
-        if mislabelled && (options.filter.is_some() || options.pix_fmt.is_some()) {
+        if mislabelled && options.is_filtered() {
             return Err(refusal!(
                 "FFmpeg's filters would take this file's 4:4:4 YCbCr for RGB; encode it once with no options, \
                  and filter the result"
             ));
         }
         let mut stream = Stream::new(reader, clock, container, &audio, options)?;
-        let (image, time) = stream.peek()?;
+        let (Image { frame: image, stored }, time) = stream.peek()?;
         let mut pixels = Pixels::of(&image)?;
         if mislabelled {
             pixels.format.model = crate::ColourModel::YCbCr;
@@ -110,8 +127,17 @@ impl Source {
         let range = options.frames;
         let end = frames.filter(|_| options.filter.is_none()).into_iter().chain(range.end).min();
         Ok(Self {
+            path: path.into(),
+            options: options.clone(),
             stream,
-            converter: Converter { format: pixels.format, pixels, full_range, memory },
+            start: time,
+            converter: Converter {
+                format: pixels.format,
+                pixels,
+                stored: stored.map(|stored| stored.layout),
+                full_range,
+                memory,
+            },
             description,
             range,
             expected_frames: end.map(|end| end.saturating_sub(range.start)),
@@ -119,6 +145,28 @@ impl Source {
             notes,
             ended: false,
         })
+    }
+
+    /// Reads the input again, without the samples of the first `passed` chosen frames.
+    fn open_stream(&self, passed: u64, hardware: Option<&Hardware>) -> Result<Stream> {
+        let frames = FrameRange { start: self.range.start + passed, ..self.range };
+        let options = Options { frames, ..self.options.clone() };
+        let (reader, header) = open_reader(&self.path, &options, &self.converter.memory, hardware)?;
+        let mut stream = Stream::new(reader, header.clock, header.container, &header.audio, &self.options)?;
+        stream.first_wanted = frames.start;
+        Ok(stream)
+    }
+
+    /// Starts again, and gives the first `count` frames as [`Step::Passed`], with all else as before.
+    pub(crate) fn pass_over(&mut self, count: u64) -> Result<()> {
+        self.stream = self.open_stream(count, None)?;
+        Ok(())
+    }
+
+    /// When the first chosen frame begins: in ticks after the input's first, and for each sound track in
+    /// samples on the input's clock.
+    pub(crate) fn start(&self) -> (i64, Vec<i64>) {
+        (self.start, self.stream.sound.in_samples(self.stream.timeline.seconds(self.start)))
     }
 
     /// The tracks, as a container should record them.
@@ -198,27 +246,46 @@ impl Source {
         })
     }
 
-    fn timed_frame(&self, Chosen { image, number, duration, .. }: Chosen) -> Result<TimedFrame> {
-        let Pixels { descriptor, format, .. } = self.converter.pixels;
-        if filter::shape(&image) != (format.width, format.height, Some(descriptor.code)) {
-            let (width, height, name) = (format.width, format.height, descriptor.name());
-            return Err(refusal!(
-                "at frame {number}, the picture changes from {width}x{height} {name} to {}x{} {}; encode each \
-                 stretch with --frames, or convert with --filter scale={width}:{height} --pix-fmt {name}",
-                image.width(),
-                image.height(),
-                Descriptor::of(&image).map_or("?", Descriptor::name)
-            ));
+    /// The next step, or `None` at the end and after an error.
+    pub(crate) fn step(&mut self) -> Option<Result<Step>> {
+        if self.ended {
+            return None;
         }
+        let step = self.stream.next().transpose().map(|output| match output? {
+            Output::Picture(chosen) => self.timed_frame(chosen),
+            Output::Sound(block) => Ok(Step::Item(Item::Audio(block))),
+        });
+        self.ended = !matches!(step, Some(Ok(_)));
+        step
+    }
+
+    fn timed_frame(&self, Chosen { image, number, duration, .. }: Chosen) -> Result<Step> {
         // Readers take longer durations for negative ones.
         let duration = i32::try_from(duration).map_err(|_| {
             let seconds = duration / i64::from(self.description.video.timescale);
             refusal!(
                 "frame {number} lasts {seconds} s, which a file cannot record; --fps gives frames new times"
             )
-        })?;
+        })? as u32;
+        let Some(image) = image else { return Ok(Step::Passed(duration)) };
+        let Pixels { descriptor, format, .. } = self.converter.pixels;
+        let (width, height, code) = filter::shape(&image.frame);
+        // Only some of FFmpeg's software decoders mark full range in the format's name.
+        let plain = |code: Option<i32>| Some(Descriptor::new(code?)?.name().replace("yuvj", "yuv"));
+        let is_same = code == Some(descriptor.code)
+            || image.stored.is_some() && plain(code) == plain(Some(descriptor.code));
+        if (width, height) != (format.width, format.height) || !is_same {
+            let (name, new_name) =
+                (descriptor.name(), Descriptor::of(&image.frame).map_or("?", Descriptor::name));
+            let Format { width: old_width, height: old_height, .. } = format;
+            return Err(refusal!(
+                "at frame {number}, the picture changes from {old_width}x{old_height} {name} to {width}x{height} \
+                 {new_name}; encode each stretch with --frames, or convert with --filter \
+                 scale={old_width}:{old_height} --pix-fmt {name}"
+            ));
+        }
         let frame = self.converter.convert(&image).map_err(|error| refusal!("at frame {number}, {error}"))?;
-        Ok(TimedFrame { frame, duration: duration as u32 })
+        Ok(Step::Item(Item::Video(TimedFrame { frame, duration })))
     }
 }
 
@@ -226,14 +293,28 @@ impl Iterator for Source {
     type Item = Result<Item>;
 
     fn next(&mut self) -> Option<Result<Item>> {
-        if self.ended {
-            return None;
-        }
-        let item = self.stream.next().transpose().map(|output| match output? {
-            Output::Picture(chosen) => self.timed_frame(chosen).map(Item::Video),
-            Output::Sound(block) => Ok(Item::Audio(block)),
-        });
-        self.ended = !matches!(item, Some(Ok(_)));
-        item
+        std::iter::from_fn(|| self.step()).find_map(|step| match step {
+            Ok(Step::Item(item)) => Some(Ok(item)),
+            Ok(Step::Passed(_)) => None,
+            Err(error) => Some(Err(error)),
+        })
     }
+}
+
+fn open_reader(
+    path: &Path,
+    options: &Options,
+    memory: &Memory,
+    hardware: Option<&Hardware>,
+) -> Result<(Box<dyn Reader>, Header)> {
+    fn boxed((reader, header): (impl Reader + 'static, Header)) -> (Box<dyn Reader>, Header) {
+        (Box::new(reader), header)
+    }
+    Ok(match find_sequence(path)? {
+        Some(files) => boxed(Sequence::open(files, options, memory)?),
+        None => match Oversize::open(path, options, memory)? {
+            Some(opened) => boxed(opened),
+            None => boxed(MediaFile::open(path, options, memory, hardware)?),
+        },
+    })
 }

@@ -44,6 +44,12 @@ pub(crate) fn find(path: &Path) -> Result<Option<Vec<PathBuf>>> {
     Ok(Some(files.into_iter().map(|(_, path)| path).collect()))
 }
 
+/// Whether a folder has numbered images in it.
+pub fn holds_images(folder: &Path) -> bool {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_str().and_then(around_number).is_some())
+}
+
 /// The one pattern that all numbered images in the folder follow.
 fn folder_pattern(folder: &Path) -> Result<Pattern> {
     let unlisted = |cause| refusal!("cannot list {}: {cause}", folder.display());

@@ -29,9 +29,29 @@ pub struct Options {
     pub tolerate_errors: bool,
     /// Decoding threads; all cores unless set.
     pub threads: Option<usize>,
+    /// Whether to reach the first chosen frame of a predicted stream from a key frame near it. Frames
+    /// before that are then counted by their packets, and damage among them goes unseen.
+    pub seek: bool,
+}
+
+/// Where to decode H.264, HEVC, VP9 and AV1. The samples are the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decoding {
+    /// On the GPU for lossy output where that is faster, and otherwise in software.
+    #[default]
+    Auto,
+    /// On the GPU's NVDEC engines, which hide damage inside a frame's data.
+    Gpu,
+    /// On the CPU.
+    Software,
 }
 
 impl Options {
+    /// Whether pictures go through FFmpeg's filters.
+    pub(super) fn is_filtered(&self) -> bool {
+        self.filter.is_some() || self.pix_fmt.is_some()
+    }
+
     /// The threads for decoding pictures of this many bytes. Each holds a few, so large ones get fewer.
     pub(super) fn decoding_threads(&self, frame_bytes: usize) -> usize {
         const BUDGET: usize = 1 << 30;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ffmpeg_next::{Rational, frame};
 
-use super::{describe::Container, error::Result};
+use super::{describe::Container, error::Result, stored::Stored};
 use crate::container::AudioTrack;
 
 /// The rate of images and headerless video that state none.
@@ -26,6 +26,8 @@ pub(super) enum Event {
 pub(super) struct Picture {
     /// `None` for a frame before the wanted ones that did not need decoding.
     pub image: Option<frame::Video>,
+    /// The samples, if `image` lacks them.
+    pub stored: Option<Stored>,
     pub pts: i64,
     pub duration: Option<i64>,
 }

@@ -9,15 +9,15 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, bounded};
-use ffmpeg_next::{Packet, frame, packet::Flags};
+use ffmpeg_next::{Packet, packet::Flags};
 
 use super::{
     Error, Options,
-    decode::{Decoded, Decoder},
     demux::Demuxer,
     describe::Container,
     error::{Result, refusal},
-    ffi::{self, Memory, StreamFacts},
+    ffi::{Memory, StreamFacts, Unread},
+    lane::{Lane, Pictures, Received, Shot, Work},
     media_file::main_picture,
     pixels,
     reader::{Clock, Event, Header, Picture, Reader, chosen_rate},
@@ -26,7 +26,7 @@ use super::{
 /// What came of one file.
 #[derive(Default)]
 struct Outcome {
-    image: Option<frame::Video>,
+    shot: Option<Shot>,
     damage: Option<String>,
     refusal: Option<Error>,
     stated_rate: Option<ffmpeg_next::Rational>,
@@ -56,18 +56,18 @@ impl Sequence {
         if stream.frames() > 1 || !(demuxer.is_images() || demuxer.is(&["gif", "fits"])) {
             return Err(refusal!("{} is not a still image; give each video as an input", files[0].display()));
         }
-        // A thread holds the file as well as the picture.
-        let bytes = 2 * pixels::frame_bytes(&StreamFacts::of(demuxer.input(), &stream));
+        // A thread holds the file, and often a picture besides.
+        let bytes = pixels::frame_bytes(&StreamFacts::of(demuxer.input(), &stream)) / 2 * 3;
         let count = options.decoding_threads(bytes).min(files.len() - skip);
         let shared: Arc<[PathBuf]> = files[skip..].into();
         let mut threads = Vec::new();
         for first in 0..count {
-            let mut decoder = Decoder::open(&stream, 1, memory)?;
+            let mut lane = Lane::open_plain(&stream, memory, options.is_filtered())?;
             let (files, memory) = (shared.clone(), memory.clone());
             let (sender, receiver) = bounded(0);
             thread::spawn(move || {
                 let mut own = files[first..].iter().step_by(count);
-                own.try_for_each(|path| sender.send(decode(path, &mut decoder, &memory)).ok())
+                own.try_for_each(|path| sender.send(decode(path, &mut lane, &memory)).ok())
             });
             threads.push(receiver);
         }
@@ -91,7 +91,7 @@ impl Reader for Sequence {
     fn next(&mut self) -> Result<Option<Event>> {
         while self.events.is_empty() && self.next < self.end {
             let pts = self.next as i64;
-            let picture = |image| Event::Picture(Picture { image, pts, duration: Some(1) });
+            let picture = |image, stored| Event::Picture(Picture { image, stored, pts, duration: Some(1) });
             if let Some(place) = self.next.checked_sub(self.skip) {
                 let outcome =
                     self.first.take().or_else(|| self.threads[place % self.threads.len()].recv().ok());
@@ -99,9 +99,9 @@ impl Reader for Sequence {
                     outcome.ok_or_else(|| refusal!("the thread that decodes frame {pts} has stopped"))?;
                 outcome.refusal.map_or(Ok(()), Err)?;
                 self.events.extend(outcome.damage.map(Event::Damage));
-                self.events.extend(outcome.image.map(|image| picture(Some(image))));
+                self.events.extend(outcome.shot.map(|shot| picture(Some(shot.image), shot.stored)));
             } else {
-                self.events.push_back(picture(None));
+                self.events.push_back(picture(None, None));
             }
             self.next += 1;
         }
@@ -113,29 +113,31 @@ impl Reader for Sequence {
     }
 }
 
-fn decode(path: &Path, decoder: &mut Decoder, memory: &Memory) -> Outcome {
-    let mut outcome = Outcome::default();
+fn decode(path: &Path, lane: &mut Lane, memory: &Memory) -> Outcome {
     let mut packet = Packet::empty();
     packet.set_flags(Flags::KEY);
-    let read = File::open(path)
-        .and_then(|file| ffi::read_packet(&mut packet, &file, 0, file.metadata()?.len() as usize, memory));
-    outcome.refusal = decoder.check(&packet).err();
-    let mut damage = read.err().map(|cause| cause.to_string());
-    decoder.send(Some(&packet).filter(|_| damage.is_none()));
-    loop {
-        let mut image = frame::Video::empty();
-        match decoder.receive(&mut image) {
-            Decoded::Frame(cause) => {
-                damage = damage.or(cause);
-                outcome.image.get_or_insert(image);
+    let read = File::open(path).and_then(|file| {
+        Unread { len: file.metadata()?.len() as usize, file: Arc::new(file), offset: 0 }
+            .read(&mut packet, memory)
+    });
+    let (mut damage, mut shot) = (read.err().map(|cause| cause.to_string()), None);
+    let decode = || {
+        lane.send(damage.is_none().then_some(Work { packet, unread: None, fault: None }))?;
+        loop {
+            match lane.receive()? {
+                Received::Shot(mut next) => {
+                    damage = damage.take().or(next.damage.take());
+                    shot.get_or_insert(next);
+                }
+                Received::Lost(cause) => _ = damage.get_or_insert(cause),
+                Received::Hungry => lane.send(None)?,
+                Received::End => return Ok(()),
             }
-            Decoded::Lost(cause) => damage = damage.or(Some(cause)),
-            Decoded::Hungry => decoder.send(None),
-            Decoded::End => break,
         }
-    }
-    decoder.restart();
-    let damage = damage.or_else(|| outcome.image.is_none().then(|| "it holds no picture".into()));
+    };
+    let refusal = decode().err();
+    lane.decoder.restart();
+    let damage = damage.or_else(|| shot.is_none().then(|| "it holds no picture".into()));
     let damage = damage.map(|cause| format!("{}: {cause}", path.display()));
-    Outcome { damage, stated_rate: decoder.frame_rate(), ..outcome }
+    Outcome { shot, damage, refusal, stated_rate: lane.decoder.frame_rate() }
 }

@@ -102,6 +102,11 @@ impl Sound {
         Ok(())
     }
 
+    /// A time in seconds, in each track's samples.
+    pub fn in_samples(&self, time: f64) -> Vec<i64> {
+        self.tracks.iter().map(|track| track.samples(time)).collect()
+    }
+
     /// A frame before the chosen ones begins at `time`.
     pub fn pass(&mut self, time: f64) {
         self.waiting.retain(|stretch| stretch.end > self.tracks[stretch.track].samples(time));

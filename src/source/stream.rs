@@ -11,6 +11,7 @@ use super::{
     filter::{Filter, Filtered},
     reader::{Clock, Event, Picture, Reader},
     sound::Sound,
+    stored::Stored,
     timeline::Timeline,
 };
 use crate::container::{AudioBlock, AudioTrack};
@@ -18,9 +19,17 @@ use crate::container::{AudioBlock, AudioTrack};
 /// The most faults that are listed one by one.
 const MOST_DAMAGE: usize = 100_000;
 
+#[derive(Clone)]
+pub(super) struct Image {
+    pub frame: Arc<frame::Video>,
+    /// The samples, if `frame` lacks them.
+    pub stored: Option<Stored>,
+}
+
 /// A chosen frame, with its times in ticks.
 pub(super) struct Chosen {
-    pub image: Arc<frame::Video>,
+    /// `None` for one that an earlier run has coded.
+    pub image: Option<Image>,
     pub number: u64,
     pub time: i64,
     pub duration: i64,
@@ -36,6 +45,8 @@ pub(super) struct Stream {
     filter: Option<Filter>,
     clock: Clock,
     options: Options,
+    /// The first frame whose samples are wanted.
+    pub first_wanted: u64,
     pub container: Container,
     pub timeline: Timeline,
     pub sound: Sound,
@@ -63,6 +74,7 @@ impl Stream {
             filter: Filter::new(options, clock, container.facts.field_order)?,
             clock,
             options: options.clone(),
+            first_wanted: options.frames.start,
             container,
             timeline: Timeline::new(clock),
             sound: Sound::new(audio, options),
@@ -77,10 +89,12 @@ impl Stream {
     }
 
     /// Reads up to the first chosen frame, and gives it with its time. It is still to come from `next`.
-    pub fn peek(&mut self) -> Result<(Arc<frame::Video>, i64)> {
+    pub fn peek(&mut self) -> Result<(Image, i64)> {
         loop {
-            if let Some(first) = self.ready.front().or(self.latest.as_ref()) {
-                return Ok((first.image.clone(), first.time));
+            if let Some(first) = self.ready.front().or(self.latest.as_ref())
+                && let Some(image) = &first.image
+            {
+                return Ok((image.clone(), first.time));
             }
             if self.pictures_ended {
                 return Err(match (self.placed, self.damage.first()) {
@@ -178,10 +192,12 @@ impl Stream {
         self.placed += 1;
         match picture.image {
             _ if self.options.frames.end == Some(number) => self.end_pictures(time, true),
-            Some(image) if number >= self.options.frames.start => {
+            image if number >= self.options.frames.start => {
+                let image = image.filter(|_| number >= self.first_wanted);
+                let image = image.map(|frame| Image { frame: Arc::new(frame), stored: picture.stored });
                 self.release_latest(time);
                 self.sound.advance(self.timeline.seconds(time));
-                self.latest = Some(Chosen { image: Arc::new(image), number, time, duration: 0 });
+                self.latest = Some(Chosen { image, number, time, duration: 0 });
             }
             _ => self.sound.pass(self.timeline.seconds(time)),
         }

@@ -11,8 +11,10 @@ mod failures;
 mod folder;
 mod images;
 mod outputs;
+mod parts;
 mod pixel_formats;
 mod sound;
+mod stored;
 mod timing;
 
 fn main() {
@@ -23,8 +25,10 @@ fn main() {
         failures::trials(),
         images::trials(),
         outputs::trials(),
+        parts::trials(),
         pixel_formats::trials(),
         sound::trials(),
+        stored::trials(),
         timing::trials(),
     ]);
 }

@@ -68,6 +68,11 @@ impl Gpus {
         self.cards.iter().map(|memory| memory.card.name()).collect::<Vec<_>>().join(" and ")
     }
 
+    #[cfg(feature = "ffmpeg")]
+    pub fn ordinals(&self) -> Vec<usize> {
+        self.cards.iter().map(|memory| memory.card.ordinal()).collect()
+    }
+
     pub fn memory_held(&self) -> usize {
         self.cards.iter().map(Memory::held).sum()
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    picture::{Format, Subsampling},
+    picture::{Format, Subsampling, Word},
     plan::{Conversion, Denoise, GROUP, Plan},
 };
 
@@ -22,8 +22,8 @@ const PLANE_THREADS: usize = 128;
 struct UnpackArgs {
     from: Address,
     to: Address,
-    /// Width, height, step, bytes in a word, whether big-endian, and shift.
-    components: [[u32; 6]; 4],
+    /// Width, height, step, bytes in a word, whether big-endian, shift, and whether it is a triple.
+    components: [[u32; 7]; 4],
     depth: u64,
 }
 
@@ -133,12 +133,19 @@ impl Pass {
 }
 
 fn unpack(plan: &Plan, queue: &mut Queue, &Pass { from, to, count, .. }: &Pass) -> Result<()> {
-    let (format, mut components) = (&plan.source, [[0; 6]; 4]);
+    let (format, mut components) = (&plan.source, [[0; 7]; 4]);
     for (index, (fields, packing)) in components.iter_mut().zip(&plan.layout.components).enumerate() {
         let ((width, height), word) = (format.component_size(index), packing.word);
-        *fields =
-            [width, height, packing.step, word.bytes(), word.is_big_endian().into(), packing.shift as usize]
-                .map(|field| field as u32);
+        *fields = [
+            width,
+            height,
+            packing.step,
+            word.bytes(),
+            word.is_big_endian().into(),
+            packing.shift as usize,
+            (word == Word::Triple).into(),
+        ]
+        .map(|field| field as u32);
     }
     let grid = [(format.width as usize).div_ceil(UNPACK_THREADS), format.height as usize, count];
     queue.launch(

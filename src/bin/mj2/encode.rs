@@ -16,11 +16,13 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mj2enc::{
     Device,
     check::verify as check,
-    container::Pattern,
+    container::{Part, Pattern},
     pipeline::{self, Job},
+    source::Decoding,
 };
 
 use crate::{
@@ -48,6 +50,12 @@ pub struct Args {
     /// Write only what ISO/IEC 15444-3 defines, for old and picky readers
     #[arg(long, help_heading = "Output")]
     strict: bool,
+    /// Encode only the Ith of N stretches, counted from 1, for `mj2 join`
+    #[arg(long, value_name = "I/N", help_heading = "Output")]
+    part: Option<Part>,
+    /// Keep unfinished output if the run is stopped, and carry on from what such a run has left
+    #[arg(long, help_heading = "Output")]
+    resume: bool,
     /// Then decode the output and compare it with the input, as `mj2 verify` does
     #[arg(long, help_heading = "Output")]
     verify: bool,
@@ -63,6 +71,17 @@ pub struct Args {
     input: InputArgs,
     #[command(flatten)]
     device: DeviceArgs,
+    /// Where to decode H.264, HEVC, VP9 and AV1; auto takes the GPU for long lossy jobs
+    #[arg(long, default_value = "auto", value_parser = decoding_parser(), help_heading = "Hardware")]
+    decoder: Decoding,
+}
+
+fn decoding_parser() -> impl TypedValueParser<Value = Decoding> {
+    PossibleValuesParser::new(["auto", "gpu", "software"]).map(|name| match &*name {
+        "auto" => Decoding::Auto,
+        "gpu" => Decoding::Gpu,
+        _ => Decoding::Software,
+    })
 }
 
 const EXAMPLES: &str = "\
@@ -85,7 +104,7 @@ struct Session {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let jobs = jobs(&args)?;
-    let frame = signals::clean_up_on_signal()?;
+    let frame = signals::clean_up_on_signal(args.resume)?;
     // Starting a GPU takes about as long as probing an input, so they overlap.
     let device = Arc::new(OnceLock::new());
     let (slot, options) = (device.clone(), args.device.options());
@@ -189,7 +208,7 @@ fn is_pipe(path: &Path) -> bool {
 }
 
 /// A job for each input. Whatever is wrong with the names alone is refused before any work.
-fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
+pub fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
     let output = &args.output;
     ensure!(
         !is_pipe(output) || !io::stdout().is_terminal(),
@@ -225,6 +244,7 @@ fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
         job.source.threads = args.device.options().threads;
         (job.settings, job.batch) = (args.coding.settings(), args.device.batch);
         (job.overwrite, job.strict) = (args.overwrite, args.strict);
+        (job.part, job.resume, job.decoding) = (args.part, args.resume, args.decoder);
         jobs.push(job);
     }
     if into_folder {

@@ -7,9 +7,11 @@ mod conformance;
 mod encode;
 mod info;
 mod input;
+mod join;
 mod man;
 mod progress;
 mod signals;
+mod slurm;
 mod summary;
 mod verify;
 
@@ -26,6 +28,8 @@ use clap::Parser;
 #[command(name = "mj2", version, max_term_width = 110, after_help = EXAMPLES)]
 enum Command {
     Encode(encode::Args),
+    Join(join::Args),
+    Slurm(slurm::Args),
     Verify(verify::Args),
     Info(info::Args),
     Conformance(conformance::Args),
@@ -44,6 +48,8 @@ Examples:
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Encode(args) => encode::run(args),
+        Command::Join(args) => join::run(args),
+        Command::Slurm(args) => slurm::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Info(args) => info::run(args),
         Command::Conformance(args) => conformance::run(args),

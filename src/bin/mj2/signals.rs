@@ -16,8 +16,8 @@ use signal_hook::{
 };
 
 /// From now on, a signal to stop removes unfinished output and then ends the program as it would have.
-/// The message names the frame that the returned counter holds.
-pub fn clean_up_on_signal() -> io::Result<Arc<AtomicU64>> {
+/// The message names the frame that the returned counter holds. `resumable` output is not removed.
+pub fn clean_up_on_signal(resumable: bool) -> io::Result<Arc<AtomicU64>> {
     // Catching SIGXFSZ turns a limit on file size into an ordinary error from the write.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGQUIT, SIGXFSZ])?;
     if !is_under_nohup() {
@@ -30,9 +30,9 @@ pub fn clean_up_on_signal() -> io::Result<Arc<AtomicU64>> {
             mj2enc::container::abandon_unfinished_files();
             let (name, frame) =
                 (low_level::signal_name(signal).unwrap_or("a signal"), frame.load(Ordering::Relaxed));
-            crate::say(format_args!(
-                "\nerror: stopped by {name} at frame {frame}; unfinished output is removed"
-            ));
+            let output =
+                if resumable { "the same command carries on" } else { "unfinished output is removed" };
+            crate::say(format_args!("\nerror: stopped by {name} at frame {frame}; {output}"));
             _ = low_level::emulate_default_handler(signal);
         }
     });

@@ -13,9 +13,12 @@ use super::{
     AudioBlock, Description, Pcm,
     boxes::Boxes,
     error::{Error, Result, require},
+    journal::{Journal, Written},
     jp2,
+    part::{Label, Manifest, Piece},
     staging::Staging,
     write_queue::WriteQueue,
+    writer::Records,
 };
 use crate::picture::{ColourModel, Subsampling};
 
@@ -47,6 +50,9 @@ pub(super) struct Movie {
     video: Samples,
     sound: Vec<Sound>,
     timecode: Samples,
+    journal: Option<Journal>,
+    /// For a part: its label, and all that has been written.
+    part: Option<(Label, Vec<Piece>)>,
 }
 
 #[derive(Default)]
@@ -64,6 +70,7 @@ impl Movie {
         description: &Description,
         dialect: Dialect,
         overwrite: bool,
+        Records { journal, label }: Records,
     ) -> Result<Self> {
         let strict = dialect == Dialect::Strict;
         for track in description.audio.iter().filter(|_| strict) {
@@ -79,7 +86,13 @@ impl Movie {
         // FFmpeg takes three full-size components for RGB unless the sample itself says otherwise.
         let ambiguous =
             video.format.model == ColourModel::YCbCr && video.format.subsampling == Subsampling::NONE;
-        let (staging, file) = Staging::file(target, overwrite)?;
+        let (staging, file) = match &journal {
+            Some(journal) => {
+                let file = journal.open_movie().map_err(Error::io(target, None))?;
+                (Staging::kept(&journal.partial, overwrite), file)
+            }
+            None => Staging::file(target, overwrite)?,
+        };
         let mut movie = Self {
             queue: WriteQueue::new(4),
             staging,
@@ -93,6 +106,8 @@ impl Movie {
             video: Samples::default(),
             sound: description.audio.iter().map(|_| Sound::default()).collect(),
             timecode: Samples::default(),
+            journal,
+            part: label.map(|label| (label, Vec::new())),
         };
         let head = Boxes::build(|b| match dialect {
             Dialect::QuickTime => jp2::file_type(b, b"qt  "),
@@ -111,10 +126,10 @@ impl Movie {
         Ok(movie)
     }
 
-    pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32) -> Result<()> {
+    pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32, squared_error: f64) -> Result<()> {
         require!(duration > 0, "frame {} has no duration", self.video.count);
         let mut head = jp2::codestream_head(&self.preamble, &codestream)?;
-        let size = (head.len() + codestream.len()) as u32;
+        let (size, bytes) = ((head.len() + codestream.len()) as u32, codestream.len() as u64);
         let format = self.description.video.format;
         // FFmpeg knows X'Y'Z' by nothing but a cinema profile in Rsiz, which follows SOC, SIZ and Lsiz.
         if format.model == ColourModel::Xyz
@@ -124,7 +139,30 @@ impl Movie {
             head.extend_from_slice(&codestream.split_to(8)[..7]);
             head.push(if format.width <= 2048 && format.height <= 1080 { 3 } else { 4 });
         }
-        let offset = self.append(head, codestream)?;
+        let frame = Written { offset: self.append(head, codestream)?, size, duration, bytes, squared_error };
+        if let Some(commit) = self.journal.as_mut().and_then(|journal| journal.note(&frame, &self.file)) {
+            self.queue.settle()?;
+            self.queue.push(commit)?;
+        }
+        self.index_frame(frame)
+    }
+
+    /// Takes the next frame as an earlier run left it in the file.
+    #[cfg(feature = "ffmpeg")]
+    pub fn keep_frame(&mut self, duration: u32) -> Result<Written> {
+        let frame = self.journal.as_mut().and_then(|journal| journal.earlier.pop_front());
+        let frame = frame.filter(|frame| (frame.offset, frame.duration) == (self.end, duration)).ok_or_else(|| {
+            let (name, frame) = (self.target.display(), self.video.count);
+            Error::Unsupported(format!(
+                "frame {frame} is not where the earlier run had it; delete {name}.journal and {name}.partial"
+            ))
+        })?;
+        self.end += u64::from(frame.size);
+        self.index_frame(frame).map(|()| frame)
+    }
+
+    fn index_frame(&mut self, Written { offset, size, duration, .. }: Written) -> Result<()> {
+        self.part.iter_mut().for_each(|(_, pieces)| pieces.push(Piece::Frame(offset, size.into(), duration)));
         self.video.push_chunk(offset, 1, size, duration)
     }
 
@@ -150,6 +188,8 @@ impl Movie {
         chunk.chunks_exact_mut(track.pcm.bytes()).for_each(<[u8]>::reverse);
         let (count, size) = (chunk.len() / track.block_align(), track.block_align());
         let offset = self.append(chunk, Bytes::new())?;
+        let piece = Piece::Sound(offset, (count * size) as u64, index);
+        self.part.iter_mut().for_each(|(_, pieces)| pieces.push(piece));
         self.sound[index].samples.push_chunk(offset, count as u64, size as u32, 1)
     }
 
@@ -180,7 +220,13 @@ impl Movie {
             Ok(size) => _ = b.leaf(b"free", &[]).u32(size).bytes(b"mdat"),
             Err(_) => _ = b.u32(1).bytes(b"mdat").u64(size),
         });
-        let moov = index::moov(&self);
+        let mut moov = index::moov(&self);
+        if let Some((label, pieces)) = self.part.take() {
+            let (description, sound_starts) =
+                (self.description.clone(), self.sound.iter().map(|sound| sound.start).collect());
+            let icc_profile = description.video.icc_profile.clone();
+            moov.extend(Manifest { label, description, icc_profile, sound_starts, pieces }.to_box());
+        }
         // The index goes last: until the samples are on the disk, no reader can open the file.
         let complete = || {
             self.file.write_all_at(&mdat_header, self.mdat)?;
@@ -191,6 +237,7 @@ impl Movie {
         complete().map_err(Error::io(&self.target, None))?;
         let rename = (self.staging.path().into(), self.target.to_path_buf());
         self.staging.publish(iter::once(rename))?;
+        self.journal.iter().for_each(|journal| _ = std::fs::remove_file(&journal.path));
         Ok(self.end + moov.len() as u64)
     }
 }

@@ -8,10 +8,15 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use ffmpeg_next::{Codec, Packet, codec, decoder, ffi::*, packet::Mut, threading};
-use rayon::prelude::*;
+use bytes::Bytes;
+use ffmpeg_next::{
+    Codec, Packet, codec, decoder,
+    ffi::*,
+    packet::{Mut, Ref},
+    threading,
+};
 
-use super::Watch;
+use super::{Nvdec, Watch};
 use crate::{Device, HostBuffer};
 
 /// Where frames are put: FFmpeg's own memory until a device is set.
@@ -54,6 +59,7 @@ unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFram
         watch.begin_frame(context as usize, frame.pts);
         let planes = frame.buf.iter().take_while(|buffer| !buffer.is_null()).count();
         let is_plain = frame.width > 0
+            && frame.hw_frames_ctx.is_null()
             && frame.format != AVPixelFormat::AV_PIX_FMT_PAL8 as c_int
             && (0..4).all(|plane| {
                 frame.data[plane] == frame.buf[plane].as_ref().map_or(std::ptr::null_mut(), |b| b.data)
@@ -90,6 +96,7 @@ pub fn open_decoder(
     time_base: ffmpeg_next::Rational,
     threads: usize,
     watch: &Watch,
+    nvdec: Option<&Nvdec>,
 ) -> Result<decoder::Opened, ffmpeg_next::Error> {
     let mut context = codec::Context::new_with_codec(codec);
     context.set_parameters(parameters)?;
@@ -104,34 +111,51 @@ pub fn open_decoder(
         context.err_recognition = AV_EF_CRCCHECK;
         // Otherwise FFmpeg leaves a crop on the left undone, to keep the rows aligned.
         context.flags |= AV_CODEC_FLAG_UNALIGNED as c_int;
+        context.hw_device_ctx = nvdec.map_or(std::ptr::null_mut(), Nvdec::reference);
         context.pkt_timebase = time_base.into();
     }
     context.decoder().open_as(codec)
 }
 
-/// Replaces the packet's data with `len` bytes of the file from `offset`, read on several threads.
-pub fn read_packet(
-    packet: &mut Packet,
-    file: &File,
-    offset: u64,
-    len: usize,
-    memory: &Memory,
-) -> io::Result<()> {
-    const PIECE: usize = 1 << 20;
-    let size = c_int::try_from(len).map_err(|_| io::Error::other("it is over 2 GiB"))?;
-    let padded = len + AV_INPUT_BUFFER_PADDING_SIZE as usize;
-    // SAFETY: the packet takes over a new buffer of `padded` initialised bytes that nothing else refers to.
-    let data = unsafe {
-        let buffer = device_buffer(memory, padded).unwrap_or_else(|| av_buffer_allocz(padded));
-        let data = buffer.as_ref().ok_or(io::ErrorKind::OutOfMemory)?.data;
-        let packet = &mut *packet.as_mut_ptr();
-        av_buffer_unref(&mut packet.buf);
-        (packet.buf, packet.data, packet.size) = (buffer, data, size);
-        std::slice::from_raw_parts_mut(data, padded)
-    };
-    let (data, padding) = data.split_at_mut(len);
-    padding.fill(0);
-    let read =
-        |(index, piece): (usize, &mut [u8])| file.read_exact_at(piece, offset + (index * PIECE) as u64);
-    on_threads(memory, || data.par_chunks_mut(PIECE).enumerate().try_for_each(read))
+/// Where in a file a packet's data lies.
+pub struct Unread {
+    pub file: Arc<File>,
+    pub offset: u64,
+    pub len: usize,
+}
+
+impl Unread {
+    /// Replaces the packet's data.
+    pub fn read(&self, packet: &mut Packet, memory: &Memory) -> io::Result<()> {
+        let size = c_int::try_from(self.len).map_err(|_| io::Error::other("it is over 2 GiB"))?;
+        let padded = self.len + AV_INPUT_BUFFER_PADDING_SIZE as usize;
+        // SAFETY: the packet takes over a new buffer of `padded` initialised bytes that nothing else refers to.
+        let data = unsafe {
+            let buffer = device_buffer(memory, padded).unwrap_or_else(|| av_buffer_allocz(padded));
+            let data = buffer.as_ref().ok_or(io::ErrorKind::OutOfMemory)?.data;
+            let packet = &mut *packet.as_mut_ptr();
+            av_buffer_unref(&mut packet.buf);
+            (packet.buf, packet.data, packet.size) = (buffer, data, size);
+            std::slice::from_raw_parts_mut(data, padded)
+        };
+        let (data, padding) = data.split_at_mut(self.len);
+        padding.fill(0);
+        self.file.read_exact_at(data, self.offset)
+    }
+}
+
+/// The packet's data, without the copy that cloning a packet makes.
+pub fn share(packet: &Packet) -> Option<Bytes> {
+    struct Data(Packet);
+
+    impl AsRef<[u8]> for Data {
+        fn as_ref(&self) -> &[u8] {
+            self.0.data().unwrap_or_default()
+        }
+    }
+
+    let mut shared = Packet::empty();
+    // SAFETY: both packets are live, and the new one is empty.
+    let status = unsafe { av_packet_ref(shared.as_mut_ptr(), packet.as_ptr()) };
+    (status == 0).then(|| Bytes::from_owner(Data(shared)))
 }

@@ -174,3 +174,23 @@ pub fn is_hidden(packet: &Packet) -> bool {
     // SAFETY: the packet is live.
     unsafe { (*packet.as_ptr()).flags & AV_PKT_FLAG_DISCARD != 0 }
 }
+
+/// A frame with the size and tags of `picture`, its pixel format or else `format`, and no samples.
+pub fn header_of(picture: &frame::Video, format: Option<c_int>) -> frame::Video {
+    let mut header = frame::Video::empty();
+    // SAFETY: both frames are live.
+    unsafe {
+        let (from, to) = (&*picture.as_ptr(), &mut *header.as_mut_ptr());
+        av_frame_copy_props(to, from);
+        (to.width, to.height, to.format) = (from.width, from.height, format.unwrap_or(from.format));
+    }
+    header
+}
+
+/// The MD5 sum, in hexadecimal.
+pub fn digest(bytes: &[u8]) -> String {
+    let mut sum = [0; 16];
+    // SAFETY: the sum has 16 bytes, and the length is the slice's.
+    unsafe { av_md5_sum(sum.as_mut_ptr(), bytes.as_ptr(), bytes.len() as _) };
+    format!("{:032x}", u128::from_be_bytes(sum))
+}

@@ -11,7 +11,7 @@ use std::{
 
 use ffmpeg_next::{Dictionary, Error, Packet, ffi::*, format::context::Input};
 
-use super::{Watch, read_packet};
+use super::{Unread, Watch};
 
 /// Reads of this size and more can be put off; see [`InputFile::defer_large_reads`].
 const LARGE_READ: usize = 1 << 18;
@@ -24,7 +24,7 @@ pub struct InputFile {
 }
 
 struct Reader {
-    file: File,
+    file: Arc<File>,
     /// The length of a file that can seek.
     len: Option<u64>,
     avio: *mut AVIOContext,
@@ -67,7 +67,8 @@ impl InputFile {
         options.set("protocol_whitelist", "file");
         let at_start = file.stream_position().is_ok_and(|position| position == 0);
         let len = file.metadata().ok().filter(|about| about.is_file() && at_start).map(|about| about.len());
-        let reader = Reader { file, len, avio: ptr::null_mut(), defer: false, deferred: None };
+        let reader =
+            Reader { file: Arc::new(file), len, avio: ptr::null_mut(), defer: false, deferred: None };
         let reader = ReaderBox(Box::into_raw(Box::new(reader)));
         // SAFETY: each allocation is checked. `avformat_open_input` frees the context if it fails, and
         // leaves a caller's `pb` alone; the reader outlives it either way.
@@ -131,38 +132,42 @@ impl InputFile {
         unsafe { (*(*self.context.as_ptr()).iformat).flags & AVFMT_TS_DISCONT != 0 }
     }
 
-    /// From now on large packets come back unread, for [`InputFile::complete`] to read in parallel into
-    /// pooled memory. The demuxer must be one that passes on a packet's bytes without looking at them.
-    pub fn defer_large_reads(&mut self) {
-        self.reader().defer = self.reader().len.is_some();
+    /// Lets large packets come back unread but for their start. The demuxer must be one that passes on
+    /// the rest of a packet's bytes without looking at them.
+    pub fn defer_large_reads(&mut self, defer: bool) {
+        self.reader().defer = defer && self.reader().len.is_some();
     }
 
-    /// The next packet, whose data must not be used before [`InputFile::complete`].
+    /// The next packet, whose data must not be used without asking [`InputFile::unread`].
     pub fn next_packet(&mut self) -> Result<Packet, Error> {
         self.reader().deferred = None;
         let mut packet = Packet::empty();
         packet.read(&mut self.context).map(|()| packet)
     }
 
-    /// Reads what was put off of the latest packet.
-    pub fn complete(&mut self, packet: &mut Packet) -> io::Result<()> {
-        let Some(deferred) = self.reader().deferred.take() else { return Ok(()) };
-        let (start, len) = (packet.position() as u64, packet.size());
-        if deferred.start < start || deferred.end > start + len as u64 {
+    /// Where the latest packet's data is, if reading it was put off. `is_placed` says that the demuxer
+    /// gives that as the packet's position.
+    pub fn unread(&mut self, packet: &Packet, is_placed: bool) -> io::Result<Option<Unread>> {
+        let Some(deferred) = self.reader().deferred.take() else { return Ok(None) };
+        let (offset, len) = (packet.position() as u64, packet.size());
+        if !is_placed || deferred.start < offset || deferred.end > offset + len as u64 {
             return Err(io::Error::other(
                 "the demuxer read outside its packet; pass the file on standard input",
             ));
         }
-        let memory = self.watch.memory.clone();
-        read_packet(packet, &self.reader().file, start, len, &memory)
+        Ok(Some(Unread { file: self.reader().file.clone(), offset, len }))
     }
 }
 
 impl Reader {
-    /// Moves past up to `size` bytes as if they had been read.
-    fn skip(&mut self, size: usize) -> io::Result<usize> {
+    /// Moves on as if `to` had been filled.
+    fn skip(&mut self, to: &mut [u8]) -> io::Result<usize> {
+        /// Enough for the header of a Matroska block and that of its frame.
+        const START: usize = 1024;
+        let size = to.len();
         let start = self.file.stream_position()?;
         let end = (start + size as u64).min(self.len.unwrap_or(0)).max(start);
+        self.file.read_exact(&mut to[..START.min((end - start) as usize)])?;
         self.file.seek(SeekFrom::Start(end))?;
         self.deferred = Some(self.deferred.take().map_or(start, |earlier| earlier.start)..end);
         Ok((end - start) as usize)
@@ -182,7 +187,7 @@ unsafe extern "C" fn read(reader: *mut c_void, to: *mut u8, size: c_int) -> c_in
     };
     let defer = reader.defer && !own_buffer && to.len() >= LARGE_READ;
     loop {
-        match if defer { reader.skip(to.len()) } else { reader.file.read(to) } {
+        match if defer { reader.skip(to) } else { reader.file.read(to) } {
             Ok(0) => return AVERROR_EOF,
             Ok(count) => return count as c_int,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -5,13 +5,16 @@ mod buffers;
 mod fields;
 mod input;
 mod log;
+mod nvdec;
 mod planes;
 
-pub(super) use buffers::{Memory, on_threads, open_decoder, read_packet};
+pub(super) use buffers::{Memory, Unread, on_threads, open_decoder, share};
+pub(crate) use fields::digest;
 pub(super) use fields::{
-    StreamFacts, Tags, audio_planes, codec_properties, extradata, ignore_stream, indexed_end, is_hidden,
-    parse_timecode, set_picture_tags, sink_frame_rate,
+    StreamFacts, Tags, audio_planes, codec_properties, extradata, header_of, ignore_stream, indexed_end,
+    is_hidden, parse_timecode, set_picture_tags, sink_frame_rate,
 };
 pub(super) use input::InputFile;
 pub(super) use log::{Complaint, Watch, explain};
+pub(super) use nvdec::{Card, Nvdec};
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

@@ -1,0 +1,128 @@
+//! Putting the parts of a job together, with no decoding or coding.
+
+use std::{
+    fs::File,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+
+use super::{
+    AudioBlock, AudioTrack, Pcm, WriteOptions, Writer,
+    error::{Error, Result, require},
+    part::{Manifest, Piece},
+    read::{self, Codestreams},
+};
+
+/// Writes the movie that a single run would have, from all of a job's parts in any order. Calls
+/// `progress` with the frames written so far, and returns the movie's size in bytes.
+pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: impl FnMut(u64)) -> Result<u64> {
+    let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
+    let is_part = identity(output).is_some_and(|own| parts.iter().any(|part| identity(part) == Some(own)));
+    require!(!is_part, "{} is one of the parts; give the output another name", output.display());
+    let mut parts =
+        parts.iter().map(|path| Ok((&**path, Manifest::read(path)?))).collect::<Result<Vec<_>>>()?;
+    parts.sort_by_key(|(_, manifest)| manifest.label.part.index);
+    check(&parts)?;
+    let Manifest { label: first, description, .. } = &parts[0].1;
+    let options = WriteOptions { overwrite, strict: first.strict, ..WriteOptions::default() };
+    require!(Writer::check_name(output, &options)?.is_movie(), "parts are joined into a .mj2 or .mov file");
+    let mut writer = Writer::create(output, description, &options)?;
+    // Where each track's sound so far ends. A strict file's sound begins with its first frame.
+    let mut ends = vec![first.strict.then_some(0); description.audio.len()];
+    let mut frames = 0;
+    for (path, Manifest { label, sound_starts, pieces, .. }) in &parts {
+        let damaged =
+            |cause: read::Error| Error::Unsupported(format!("cannot join {}: {cause}", path.display()));
+        let mut file = File::open(path).map_err(|cause| damaged(cause.into()))?;
+        for (track, start) in
+            sound_starts.iter().enumerate().filter_map(|(track, start)| Some((track, (*start)?)))
+        {
+            let start =
+                start.saturating_add(label.sound_origins[track]).saturating_sub(first.sound_origins[track]);
+            let end = ends[track].replace(start).unwrap_or(start);
+            require!(
+                start == end || first.strict && start > end,
+                "sound track {} of {} does not begin where the part before ends; encode the input in one run",
+                track + 1,
+                path.display()
+            );
+            write_silence(&mut writer, track, &description.audio[track], end..start)?;
+        }
+        for &piece in pieces {
+            let (Piece::Frame(offset, size, _) | Piece::Sound(offset, size, _)) = piece;
+            let mut data = read::read_at(&mut file, offset, size).map_err(damaged)?;
+            match piece {
+                Piece::Frame(.., duration) => {
+                    let sample = Bytes::from(data);
+                    let codestream = Codestreams::find(&sample).map_err(damaged)?.fields[0];
+                    writer.write_frame(sample.slice_ref(codestream), duration)?;
+                    frames += 1;
+                    progress(frames);
+                }
+                Piece::Sound(.., track) => {
+                    let (format, start) = (&description.audio[track], ends[track].unwrap_or(0));
+                    data.chunks_exact_mut(format.pcm.bytes()).for_each(<[u8]>::reverse);
+                    ends[track] = Some(start.saturating_add((data.len() / format.block_align()) as i64));
+                    writer.write_audio(&AudioBlock { track, start, data })?;
+                }
+            }
+        }
+    }
+    writer.finish()
+}
+
+fn write_silence(
+    writer: &mut Writer,
+    track: usize,
+    format: &AudioTrack,
+    time: std::ops::Range<i64>,
+) -> Result<()> {
+    time.clone().step_by(format.rate as usize).try_for_each(|start| {
+        let len = (time.end - start).min(format.rate.into()) as usize * format.block_align();
+        writer.write_audio(&AudioBlock {
+            track,
+            start,
+            data: vec![if format.pcm == Pcm::U8 { 0x80 } else { 0 }; len],
+        })
+    })
+}
+
+/// Refuses anything but each part of one job, once. They must be in order.
+fn check(parts: &[(&Path, Manifest)]) -> Result<()> {
+    require!(!parts.is_empty(), "there are no parts to join");
+    let pairs =
+        || parts.iter().zip(&parts[1..]).map(|((one, a), (other, b))| (one.display(), other.display(), a, b));
+    for (one, other, Manifest { label: a, .. }, Manifest { label: b, .. }) in pairs() {
+        require!(a.source == b.source, "{one} and {other} were made from different sources");
+        require!(a.settings == b.settings, "{one} and {other} were made with different settings or versions");
+        require!(
+            a.part.count == b.part.count,
+            "{one} is part {} and {other} is part {}, of another division",
+            a.part,
+            b.part
+        );
+        require!(a.part != b.part, "part {} is repeated: {one} and {other}", a.part);
+    }
+    let count = parts[0].1.label.part.count;
+    let is_missing =
+        |index: &u32| parts.binary_search_by_key(index, |(_, part)| part.label.part.index).is_err();
+    let missing: Vec<_> =
+        (1..=count).filter(is_missing).take(20).map(|index| format!("{index}/{count}")).collect();
+    require!(missing.is_empty(), "parts are missing: {}", missing.join(", "));
+    for (one, other, a, b) in pairs() {
+        let shape = |part: &Manifest| (part.description.video.format, part.description.video.timescale);
+        require!(
+            shape(a) == shape(b) && a.description.audio == b.description.audio,
+            "the input changes its format or frame rate between {one} and {other}"
+        );
+        let duration = |piece: &Piece| if let Piece::Frame(.., ticks) = *piece { ticks.into() } else { 0i64 };
+        require!(
+            a.label.start.saturating_add(a.pieces.iter().map(duration).sum()) == b.label.start,
+            "{other} does not begin where {one} ends; encode the parts with --filter null, which counts frames \
+             by decoding them"
+        );
+    }
+    Ok(())
+}

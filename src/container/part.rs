@@ -1,0 +1,101 @@
+//! Parts of a job: ordinary movies that end with a box that says how to join them.
+
+use std::{fmt, fs::File, os::unix::fs::FileExt, path::Path, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Description,
+    boxes::Boxes,
+    error::{Error, Result},
+};
+
+/// The last bytes of a part, after its manifest and the manifest's length.
+const MARK: &[u8; 8] = b"mj2 part";
+
+/// The `index`th of `count` stretches of a job, from 1: `I/N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub(crate) index: u32,
+    pub(crate) count: u32,
+}
+
+impl FromStr for Part {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let part = numbers.map(|(index, count)| Self { index, count });
+        part.filter(|part| (1..=part.count).contains(&part.index))
+            .ok_or_else(|| "expected a part from 1/N to N/N, such as 2/8".into())
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+/// What a part is a part of, and where it belongs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub part: Part,
+    /// Digests of the input, and of all else that shapes the output.
+    pub source: String,
+    pub settings: String,
+    pub strict: bool,
+    /// When the first frame begins: in ticks, and in each sound track's samples.
+    pub start: i64,
+    pub sound_origins: Vec<i64>,
+}
+
+/// A stretch of the file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Piece {
+    /// Offset, size and duration.
+    Frame(u64, u64, u32),
+    /// Offset, size and track. The samples are big-endian.
+    Sound(u64, u64, usize),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub label: Label,
+    pub description: Description,
+    pub icc_profile: Option<Vec<u8>>,
+    /// When each sound track begins, in samples after the first frame.
+    pub sound_starts: Vec<Option<i64>>,
+    pub pieces: Vec<Piece>,
+}
+
+impl Manifest {
+    /// A `free` box, which every reader passes over.
+    pub fn to_box(&self) -> Vec<u8> {
+        let mut body = serde_json::json!(self).to_string().into_bytes();
+        body.extend((body.len() as u64).to_be_bytes().into_iter().chain(*MARK));
+        Boxes::build(|b| _ = b.leaf(b"free", &body))
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let refuse = |cause: String| Error::Unsupported(format!("cannot join {}: {cause}", path.display()));
+        let file = File::open(path).map_err(|cause| refuse(cause.to_string()))?;
+        let read = || {
+            let (end, mut tail) = (file.metadata().ok()?.len().checked_sub(16)?, [[0; 8]; 2]);
+            file.read_exact_at(tail.as_flattened_mut(), end).ok().filter(|()| tail[1] == *MARK)?;
+            let start = end.checked_sub(u64::from_be_bytes(tail[0]))?;
+            let text = super::read::read_at(&mut &file, start, end - start).ok()?;
+            let mut manifest: Self = serde_json::from_slice(&text).ok()?;
+            manifest.description.video.icc_profile = manifest.icc_profile.take();
+            let tracks = manifest.description.audio.len();
+            let is_sound = |piece: &Piece| match *piece {
+                Piece::Frame(offset, size, _) => offset.saturating_add(size) <= start,
+                Piece::Sound(offset, size, track) => offset.saturating_add(size) <= start && track < tracks,
+            };
+            let is_whole = [manifest.sound_starts.len(), manifest.label.sound_origins.len()] == [tracks; 2];
+            (is_whole && manifest.pieces.iter().all(is_sound)).then_some(manifest)
+        };
+        read().ok_or_else(|| refuse("it was not made with --part, or is cut short or changed".into()))
+    }
+}

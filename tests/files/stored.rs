@@ -1,0 +1,133 @@
+//! Inputs whose samples go to the encoder as they lie in the file, and the ways of decoding others.
+
+use libtest_mimic::Trial;
+
+use crate::folder::{CLIP, Folder};
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        v210_of_every_width_is_exact["ffmpeg"],
+        dpx_files_may_differ_in_how_they_lie["ffmpeg"],
+        large_frames_are_read_in_parallel_and_in_order["ffmpeg", "ffprobe"],
+        pictures_too_large_for_ffmpeg_are_read,
+        several_decoders_give_the_same_file["ffmpeg"],
+        nvdec_gives_the_same_file["ffmpeg", "gpu"],
+        two_emulated_cards_give_the_same_file["ffmpeg"],
+        one_card_named_twice_gives_the_same_file["ffmpeg", "gpu"],
+    ]
+}
+
+fn noise(size: &str, frames: u32, pix_fmt: &str) -> String {
+    format!(
+        "-f lavfi -i testsrc2=s={size} -vf noise=alls=90:allf=t,scale={size},format={pix_fmt},gblur -frames:v {frames}"
+    )
+}
+
+fn v210_of_every_width_is_exact() {
+    for width in [6, 44, 46, 48, 50] {
+        let folder =
+            Folder::with(&format!("{} -c:v v210 in.mov", noise(&format!("{width}x8"), 6, "yuv422p10le")));
+        folder.encode("in.mov -o cpu.mj2 --backend cpu");
+        folder.assert_same_pictures("in.mov", "cpu.mj2", "yuv422p10le");
+        folder.encode("in.mov -o gpu.mj2 --backend emulator");
+        assert!(folder.read("cpu.mj2") == folder.read("gpu.mj2"), "{width}");
+    }
+}
+
+/// Frame 3 is of the other byte order, and frame 5 states an orientation, which is left to FFmpeg.
+fn dpx_files_may_differ_in_how_they_lie() {
+    let folder = Folder::with(&format!("{} -pix_fmt gbrp10le %d.dpx", noise("34x8", 12, "gbrp10le")));
+    folder.ffmpeg(&format!("{} -pix_fmt gbrp10be -update 1 3.dpx", noise("34x8", 3, "gbrp10le")));
+    let mut odd = folder.read("5.dpx");
+    odd[768] = 1;
+    folder.write("5.dpx", odd);
+    assert_ne!(folder.read("3.dpx")[..4], folder.read("4.dpx")[..4]);
+    for options in ["--backend cpu --threads 1", "--backend emulator"] {
+        folder.encode(&format!("%d.dpx -o out.mj2 {options}"));
+        folder.assert_same_pictures("%d.dpx", "out.mj2", "gbrp10le");
+    }
+    folder.write("9.dpx", &folder.read("9.dpx")[..2000]);
+    folder.refuse("%d.dpx -o cut.mj2", &["damaged", "9.dpx"]);
+}
+
+fn large_frames_are_read_in_parallel_and_in_order() {
+    for (codec, name) in
+        [("v210", "in.mov"), ("rawvideo", "in.nut"), ("wrapped_avframe -strict -1", "in.y4m")]
+    {
+        let folder = Folder::with(&format!(
+            "-f lavfi -i testsrc2=s=480x320 -frames:v 12 -pix_fmt yuv422p10le -c:v {codec} {name}"
+        ));
+        folder.encode(&format!("{name} -o out.mj2 --threads 5"));
+        folder.assert_same_pictures(name, "out.mj2", "yuv422p10le");
+        assert_eq!(folder.times("out.mj2", "v:0"), folder.times(name, "v:0"));
+    }
+}
+
+/// It stops short of coding them, which takes a while.
+fn pictures_too_large_for_ffmpeg_are_read() {
+    const SIDE: usize = 16384;
+    let folder = Folder::new();
+    let mut file = format!("YUV4MPEG2 W{SIDE} H{SIDE} F30:1 Ip A1:1 Cmono\nFRAME\n").into_bytes();
+    let start = file.len();
+    file.resize(start + SIDE * SIDE, 0);
+    (file[start], file[start + SIDE * SIDE - 1]) = (7, 9);
+    folder.write("in.y4m", &file);
+    let source = mj2enc::source::Source::open(&folder.path("in.y4m"), &Default::default()).unwrap();
+    let config = source.config();
+    assert_eq!((config.format.to_string(), config.frame_rate.num), ("16384x16384 8-bit grey".into(), 30));
+    let frames: Vec<_> = source.frames().map(Result::unwrap).collect();
+    assert!(frames.len() == 1 && frames[0].planes[0].host_bytes().unwrap() == &file[start..]);
+}
+
+/// Codecs and containers, with closed and open GOPs, B-frames, and parameter sets in either place.
+pub const PREDICTED: [(&str, &str); 6] = [
+    ("libx264 -g 7 -bf 3", "closed.mp4"),
+    ("libx264 -g 6 -bf 0", "plain.mkv"),
+    ("libx264 -g 8 -bf 3 -x264-params open-gop=1:b-adapt=0", "open.ts"),
+    ("libx265 -g 7 -x265-params log-level=0:open-gop=0 -pix_fmt yuv420p10le", "hevc.ts"),
+    ("libx265 -g 8 -x265-params log-level=0:open-gop=1", "open.mp4"),
+    ("libvpx-vp9 -g 7 -cpu-used 5", "vp9.mkv"),
+];
+
+fn compare_decoders(size: &str, backend: &str) {
+    for (codec, name) in PREDICTED {
+        let folder = Folder::with(&format!(
+            "-f lavfi -i testsrc2=s={size} -f lavfi -i sine -t 1.2 -c:v {codec} {name}"
+        ));
+        folder.encode(&format!("{name} -o software.mj2 --backend cpu"));
+        let summary = folder.encode(&format!("{name} -o gpu.mj2 --backend {backend} --decoder gpu"));
+        assert_eq!(summary["decoded_on_gpu"], true);
+        assert!(folder.read("software.mj2") == folder.read("gpu.mj2"), "{name}");
+        folder.encode(&format!("{name} -o software.mj2 --backend cpu --part 3/4"));
+        folder.encode(&format!("{name} -o gpu.mj2 --backend {backend} --decoder gpu --part 3/4"));
+        assert!(folder.read("software.mj2") == folder.read("gpu.mj2"), "a part of {name}");
+    }
+}
+
+/// With the emulator the stream is divided as for NVDEC, among software decoders.
+fn several_decoders_give_the_same_file() {
+    compare_decoders("32x32", "emulator");
+    let folder = Folder::with(&format!("{CLIP} -c:v ffv1 in.mkv"));
+    folder.refuse("in.mkv -o out.mj2 --decoder gpu --backend emulator", &["not H.264"]);
+    folder.refuse("in.mkv -o out.mj2 --decoder gpu --backend cpu", &["runs on the CPU"]);
+}
+
+fn nvdec_gives_the_same_file() {
+    compare_decoders("322x242", "gpu");
+}
+
+fn compare_cards(backend: &str) {
+    let folder = Folder::with(&format!("{CLIP} -frames:v 12 in.y4m"));
+    folder.encode("in.y4m -o cpu.mj2 --backend cpu");
+    let summary = folder.encode(&format!("in.y4m -o two.mj2 --backend {backend} --gpu 0,0 --batch 1"));
+    assert!(summary["device"].as_str().unwrap().contains(" and "));
+    assert!(folder.read("cpu.mj2") == folder.read("two.mj2"));
+}
+
+fn two_emulated_cards_give_the_same_file() {
+    compare_cards("emulator");
+}
+
+fn one_card_named_twice_gives_the_same_file() {
+    compare_cards("gpu");
+}
