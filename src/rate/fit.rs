@@ -82,7 +82,7 @@ impl<'a> Fitter<'a> {
     pub fn add_capped_layer(&mut self, cap: u64) -> f64 {
         let (plan, component_cap) = (self.plan, self.plan.target.component_cap.filter(|&part| part < cap));
         let tolerance = (cap / TOLERANCE).max(1) as i64;
-        let mut budgets = [component_cap.map_or(UNLIMITED, |cap| 8 * cap as i64); LIMITS];
+        let mut budgets = [component_cap.map_or(UNLIMITED, |cap| 8 * cap as i64 - 4 * tolerance); LIMITS];
         budgets[FRAME] = 8 * (cap as i64 - self.len().max(plan.target.least_bytes) as i64) - 4 * tolerance;
         let mut best: Option<(Draft, Vec<Cut>, f64)> = None;
         for tries in 1.. {

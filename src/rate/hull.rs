@@ -57,16 +57,12 @@ impl<'a> Hull<'a> {
         if !plan.notes_passes() {
             return hull;
         }
-        // A GPU's records are cold and scattered. Touching them all first lets the misses overlap.
-        let lengths = coded
-            .blocks
-            .iter()
-            .map(|block| coded.passes.get(block.first_pass as usize).map_or(0, |pass| pass.length));
-        std::hint::black_box(lengths.fold(0, |all, length| all | length));
+        let has_one_cap = set == BlockSet::All && cleanups == 0 && plan.target.layer_caps.is_empty();
+        let certain = if has_one_cap { hull.lowest_certain_plane() } else { MAX_PLANES };
         let mut points = [Point::default(); 3 * MAX_PLANES as usize];
         hull.segments.reserve(coded.blocks.iter().map(CodedBlock::pass_count).sum::<usize>() / 2);
         for (index, block) in coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > 0) {
-            let count = hull.find_points(index, block, &mut points);
+            let count = hull.find_points(index, block, certain, &mut points);
             hull.segments.extend(points[..count].windows(2).map(|pair| {
                 let bits = pair[1].bits - pair[0].bits;
                 // Without its last byte, a slope sorts in three passes.
@@ -80,16 +76,39 @@ impl<'a> Hull<'a> {
         hull
     }
 
+    /// Whole planes down to some plane may fit the caps. The planes above that one are then far steeper
+    /// than the cut, and need no hull points between them.
+    fn lowest_certain_plane(&self) -> u32 {
+        const HEADER_BYTES: u64 = 3;
+        let Goal::Bytes(cap) = self.plan.target.goal else { return MAX_PLANES };
+        let fits = |&plane: &u32| {
+            let mut bytes = [0; 4];
+            for (index, block) in
+                self.coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > plane)
+            {
+                let cleanup = self.coded.passes_of(block)[3 * (block.planes - 1 - plane) as usize];
+                bytes[self.plan.geometry.bands[self.band(index)].component] +=
+                    u64::from(cleanup.length) + HEADER_BYTES;
+            }
+            let component_cap = self.plan.target.component_cap.unwrap_or(cap);
+            bytes.iter().sum::<u64>() + self.plan.target.least_bytes <= cap
+                && bytes.iter().all(|&part| part <= component_cap)
+        };
+        (1..4).find(fits).map_or(MAX_PLANES, |plane| plane + 1)
+    }
+
     /// Fills `points` after the first, which is the empty cut, and returns how many there are then.
-    fn find_points(&self, index: usize, block: &CodedBlock, points: &mut [Point]) -> usize {
+    fn find_points(&self, index: usize, block: &CodedBlock, certain: u32, points: &mut [Point]) -> usize {
         let (skipped, passes) = self.passes(block);
-        let mut point = Point { cut: Cut { passes: skipped, length: 0 }, ..Point::default() };
+        let merged = 3 * block.planes.saturating_sub(certain + 1) as u16;
+        let (importance, mut count) = (self.importance(index), 1);
+        let gain = self.gains(index, 0).take(merged.into()).sum::<f64>() * importance;
+        let mut point = Point { cut: Cut { passes: skipped + merged, length: 0 }, bits: 0, gain };
         // The error can be measured only where a cleanup pass ends.
         let whole_planes = self.cleanups == 0 && matches!(self.plan.target.goal, Goal::SquaredError(_));
         let is_uncoded = self.cleanups == 0 && passes[passes.len() - 1].gain.is_sign_negative();
-        let (importance, mut count) = (self.importance(index), 1);
-        for (pass, gain) in passes[..passes.len() - usize::from(is_uncoded)].iter().zip(self.gains(index, 0))
-        {
+        let coded = &passes[merged.into()..passes.len() - usize::from(is_uncoded)];
+        for (pass, gain) in coded.iter().zip(self.gains(index, merged)) {
             point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
             let signalled = if self.cleanups > 0 { Cut { passes: 1, ..point.cut } } else { point.cut };
             point.bits = (8 * pass.length + first_inclusion_bits(signalled)).max(point.bits + 1);
