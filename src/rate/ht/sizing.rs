@@ -20,9 +20,14 @@ const NEAR: f64 = 1.25;
 /// The bits that it takes to end and to signal a block, which each strip of the sample pays in full.
 const BLOCK_OVERHEAD: f32 = 30.0;
 const SAMPLE_ROUNDS: u32 = 6;
-const FRAME_ROUNDS: u32 = 6;
+/// Only a small frame needs more than a few, and its rounds are cheap. They spare it the ladder, whose
+/// dropped planes nvJPEG2000 misreads.
+const FRAME_ROUNDS: u32 = 24;
+/// After this many, sizes on either side of the goal are bisected: a small frame's length is too
+/// ragged for secants.
+const SECANT_ROUNDS: u32 = 3;
 /// The share of error that a frame may have beyond what the ideal quantiser would give: 0.03 dB. It
-/// doubles with each round.
+/// doubles with each of the first rounds.
 const REGRET: f64 = 0.007;
 const LEAST_FILL: f64 = 0.985;
 /// The share of the cap to fill by the first reckoning of the packet headers.
@@ -43,6 +48,8 @@ pub(in crate::rate) struct Sizing {
     /// The power of the size by which that factor falls.
     elasticity: f64,
     rounds: u32,
+    /// The last sizes of this round's kind that were too coarse, and too fine.
+    bracket: [Option<f64>; 2],
     is_surveying: bool,
     /// The bits for blocks under a cap, as [`Tally`] reckons them.
     budget: f64,
@@ -75,7 +82,15 @@ impl Sizing {
     pub fn new(plan: &Plan) -> Self {
         let cap = if let Goal::Bytes(cap) = plan.target.goal { cap } else { 0 };
         let budget = (8.0 * FIRST_FILL * cap.saturating_sub(plan.target.least_bytes) as f64).max(1.0);
-        Self { last: None, elasticity: 1.0, rounds: 0, is_surveying: false, budget, poor: None }
+        Self {
+            last: None,
+            elasticity: 1.0,
+            rounds: 0,
+            bracket: [None; 2],
+            is_surveying: false,
+            budget,
+            poor: None,
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -100,8 +115,17 @@ impl Sizing {
         {
             self.elasticity = ((excess_before / excess).ln() / (*size / before).ln()).clamp(0.1, 3.0);
         }
+        if self.rounds == 0 {
+            self.bracket = [None; 2];
+        }
         self.rounds += 1;
-        *size = (*size * excess.powf(1.0 / self.elasticity).clamp(0.125, 8.0)).max(FINEST);
+        self.bracket[usize::from(excess > 1.0)] = Some(*size);
+        *size = match self.bracket {
+            [Some(coarse), Some(fine)] if self.rounds > SECANT_ROUNDS && coarse > 1.001 * fine => {
+                (coarse * fine).sqrt()
+            }
+            _ => (*size * excess.powf(1.0 / self.elasticity).clamp(0.125, 8.0)).max(FINEST),
+        };
     }
 
     /// By what factor a frame has more bits, or less error, than it should.
@@ -156,7 +180,7 @@ impl Sizing {
         };
         let unseen_error = self.poor.as_ref().map_or(0.0, |poor| poor.squared_error);
         let is_at_limit = *size == FINEST && totals.bits < self.budget;
-        let tolerance = REGRET * f64::from(1 << self.rounds) * (totals.squared_error + unseen_error);
+        let tolerance = REGRET * f64::from(1 << self.rounds.min(6)) * (totals.squared_error + unseen_error);
         // The first draft tells what the headers really take.
         for _ in 0..if was_surveying { 0 } else { 2 } {
             let choice =
