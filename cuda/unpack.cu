@@ -8,7 +8,7 @@
 
 struct Packing {
     u32 width, height, step, word_bytes, big_endian, shift;
-    u32 is_triple;  // three 10-bit fields in a word; the step counts fields
+    u32 is_triple; // three 10-bit fields in a word; the step counts fields
 };
 
 struct UnpackArgs {
