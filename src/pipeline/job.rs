@@ -64,7 +64,7 @@ impl Job {
             strict: false,
             part: None,
             resume: false,
-            decoding: Decoding::Auto,
+            decoding: Decoding::default(),
         }
     }
 

@@ -38,11 +38,11 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decoding {
     /// On the GPU for lossy output where that is faster, and otherwise in software.
-    #[default]
     Auto,
     /// On the GPU's NVDEC engines, which hide damage inside a frame's data.
     Gpu,
-    /// On the CPU.
+    /// On the CPU, which notices the most damage.
+    #[default]
     Software,
 }
 
