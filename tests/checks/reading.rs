@@ -34,7 +34,8 @@ const CLIP: &str = "-f lavfi -i testsrc2=s=64x48:r=30000/1001:d=0.2,format=yuv42
 
 fn info_describes_ffmpegs_movie() {
     let shop = Workshop::new();
-    let tags = "-color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc -movflags write_colr";
+    let tags =
+        "-vf setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc -movflags write_colr";
     shop.ffmpeg(&format!("{CLIP} {tags} -timecode 01:09:59;29 a.mov"));
     let info = shop.json("info a.mov");
     let [video, sound, timecode] = [0, 1, 2].map(|index| &info["tracks"][index]);
