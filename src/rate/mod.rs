@@ -132,7 +132,7 @@ impl Search {
         }
         let hull = Hull::new(plan, self.set, quantiser, coded);
         if self.set == BlockSet::Sample {
-            self.review_sample(plan, &hull);
+            self.review_sample(plan, quantiser, &hull);
             return Ok(None);
         }
         self.cut(plan, quantiser, &hull, coded)
@@ -172,11 +172,11 @@ impl Search {
                 fitter.add_layer(hull.cuts_above(slope));
                 let is_flat = self.refine_if_flat(plan, coded);
                 self.homing.take_if(|_| is_flat);
-                !is_flat && (slope > 0.0 || !self.refine_if_coarse(slope))
+                !is_flat && (slope > 0.0 || !self.refine_if_coarse(plan, quantiser, slope))
             }
             Goal::Bytes(cap) => {
                 let slope = fitter.add_capped_layer(cap);
-                let is_coarse = self.filling.is_none() && self.refine_if_coarse(slope);
+                let is_coarse = self.filling.is_none() && self.refine_if_coarse(plan, quantiser, slope);
                 !is_coarse
                     && (slope == 0.0 && self.size == FINEST
                         || plan.style.profile.is_some()
@@ -201,25 +201,34 @@ impl Search {
         None
     }
 
-    fn review_sample(&mut self, plan: &Plan, hull: &Hull) {
+    fn review_sample(&mut self, plan: &Plan, coded_with: &Quantiser, hull: &Hull) {
         let slope = hull.slope_at_goal(|band| plan.sample.multiplicity[band].into());
-        if slope == 0.0 && self.size > FINEST {
+        while slope == 0.0 && self.size > FINEST {
             self.size = (self.size / 4.0).max(FINEST);
-        } else {
-            let aim = if let Goal::Bytes(_) = plan.target.goal { CAPPED_SLOPE } else { PLANE_SLOPE };
-            self.size = (slope / aim).sqrt().max(self.size / 1.5).max(FINEST);
-            self.set = BlockSet::All;
+            if self.differs_from(plan, coded_with) {
+                return;
+            }
         }
+        let aim = if let Goal::Bytes(_) = plan.target.goal { CAPPED_SLOPE } else { PLANE_SLOPE };
+        self.size = (slope / aim).sqrt().max(self.size / 1.5).max(FINEST);
+        self.set = BlockSet::All;
     }
 
     /// Makes the quantiser finer if the cut fell at too low a slope, and says whether it did.
-    fn refine_if_coarse(&mut self, slope: f64) -> bool {
-        let is_coarse = slope < LEAST_CAPPED_SLOPE * self.size * self.size && self.size > FINEST;
-        if is_coarse {
+    fn refine_if_coarse(&mut self, plan: &Plan, coded_with: &Quantiser, slope: f64) -> bool {
+        while slope < LEAST_CAPPED_SLOPE * self.size * self.size && self.size > FINEST {
             self.misses += 1;
             self.size = (self.size / if self.misses > 2 { 2.0 } else { 1.15 }).max(FINEST);
+            if self.differs_from(plan, coded_with) {
+                return true;
+            }
         }
-        is_coarse
+        false
+    }
+
+    /// Where the steps are fixed, many sizes give one quantiser, and another round would find nothing new.
+    fn differs_from(&self, plan: &Plan, coded_with: &Quantiser) -> bool {
+        Quantiser::irreversible(plan, self.size).multipliers != coded_with.multipliers
     }
 
     /// A frame with no detail costs next to nothing at any quality, so black stays exactly black.
