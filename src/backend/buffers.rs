@@ -1,33 +1,45 @@
-//! A pool of host memory for frames and codestreams, pinned when the device is a GPU.
+//! The pool of host memory for frames and codestreams.
 
 use std::{
+    any::Any,
     collections::BTreeMap,
     ops::{Deref, DerefMut, Range},
-    sync::Arc,
+    sync::{Arc, OnceLock, Weak},
 };
 
-use bytemuck::Pod;
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result};
+use super::pages::{Pages, too_large};
+use crate::error::Result;
 
-/// Memory that is aligned to 64 bytes.
-pub(super) type Allocation = Box<dyn DerefMut<Target = [u8]> + Send + Sync>;
+/// Keeps memory pinned until it is dropped.
+pub(super) type Pin = Box<dyn Any + Send + Sync>;
 
 const SMALLEST_CLASS: usize = 1 << 16;
 
-/// Allocations are never given back while the pool lives: pinning costs half a second per GiB, and
-/// unpinning stalls the GPU. They come in few sizes, so the pool stays near its peak use.
-pub(super) struct BufferPool {
-    allocate: Box<dyn Fn(usize) -> Result<Allocation> + Send + Sync>,
-    idle: Mutex<BTreeMap<usize, Vec<Allocation>>>,
-    /// The end of every allocation, by its start.
-    extents: Mutex<BTreeMap<usize, usize>>,
+/// Allocations are never given back while the pool lives, since unpinning stalls the GPU. They come
+/// in few sizes, so the pool stays near its peak use.
+#[derive(Default)]
+pub(crate) struct BufferPool {
+    /// By their first address. They come first, so that they are unpinned before they are freed.
+    extents: Mutex<BTreeMap<usize, Arc<Extent>>>,
+    idle: Mutex<BTreeMap<usize, Vec<Pages<u8>>>>,
+}
+
+struct Extent {
+    addresses: Range<usize>,
+    pin: OnceLock<Option<Pin>>,
 }
 
 impl BufferPool {
-    pub fn new(allocate: impl Fn(usize) -> Result<Allocation> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { allocate: Box::new(allocate), idle: Mutex::default(), extents: Mutex::default() })
+    /// The pool of all sources and devices that are open. So a source can decode into it while a
+    /// GPU is still starting.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<BufferPool>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock();
+        let pool = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&pool);
+        pool
     }
 
     pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBuffer> {
@@ -39,9 +51,10 @@ impl BufferPool {
         let memory = match idle {
             Some(memory) => memory,
             None => {
-                let memory = (self.allocate)(class)?;
-                let extent = memory.as_ptr_range();
-                self.extents.lock().insert(extent.start.addr(), extent.end.addr());
+                let memory = Pages::zeroed(class)?;
+                let addresses = addresses(&memory);
+                let extent = Extent { addresses: addresses.clone(), pin: OnceLock::new() };
+                self.extents.lock().insert(addresses.start, extent.into());
                 memory
             }
         };
@@ -49,66 +62,27 @@ impl BufferPool {
     }
 
     /// Whether `bytes` lie within one allocation of this pool.
-    pub fn holds(&self, bytes: &[u8]) -> bool {
-        let range = bytes.as_ptr_range();
-        self.extents
-            .lock()
-            .range(..=range.start.addr())
-            .next_back()
-            .is_some_and(|(_, &end)| range.end.addr() <= end)
+    pub(super) fn holds(&self, bytes: &[u8]) -> bool {
+        self.extent_of(bytes).is_some()
+    }
+
+    /// Calls `pin` with the allocation that holds `bytes`, unless that has been done before.
+    pub(super) fn pin_once(&self, bytes: &[u8], pin: impl FnOnce(Range<usize>) -> Option<Pin>) {
+        if let Some(extent) = self.extent_of(bytes) {
+            extent.pin.get_or_init(|| pin(extent.addresses.clone()));
+        }
+    }
+
+    fn extent_of(&self, bytes: &[u8]) -> Option<Arc<Extent>> {
+        let (Range { start, end }, extents) = (addresses(bytes), self.extents.lock());
+        let (_, extent) = extents.range(..=start).next_back()?;
+        (end <= extent.addresses.end).then(|| extent.clone())
     }
 }
 
-fn too_large(len: usize) -> Error {
-    Error::OutOfMemory(format!("the host cannot give {len} bytes"))
-}
-
-const LINE: usize = 64;
-
-/// Zeroed items that start on a cache line, so that no vector straddles two. Their pages are touched
-/// only when they are used.
-#[derive(Default)]
-pub(super) struct Aligned<T> {
-    padded: Vec<T>,
-    items: Range<usize>,
-}
-
-impl<T: Pod> Aligned<T> {
-    /// For rows and other small arrays, whose allocation is not expected to fail.
-    pub fn small(len: usize) -> Self {
-        Self::within(bytemuck::zeroed_vec(len + LINE), len)
-    }
-
-    pub fn zeroed(len: usize) -> Result<Self> {
-        let padded = bytemuck::try_zeroed_vec(len.saturating_add(LINE));
-        Ok(Self::within(padded.map_err(|()| too_large(len.saturating_mul(size_of::<T>())))?, len))
-    }
-
-    fn within(padded: Vec<T>, len: usize) -> Self {
-        let start = padded.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        Self { padded, items: start..start + len }
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        &self.padded[self.items.clone()]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.padded[self.items.clone()]
-    }
-}
-
-/// Ordinary memory, for a pool with no GPU.
-pub(super) fn heap_allocation(len: usize) -> Result<Allocation> {
-    Ok(Box::new(Aligned::<u8>::zeroed(len)?))
+fn addresses(bytes: &[u8]) -> Range<usize> {
+    let start = bytes.as_ptr().expose_provenance();
+    start..start + bytes.len()
 }
 
 /// Memory from [`Device::allocate`](crate::Device::allocate), which returns to its pool when dropped.
@@ -117,7 +91,7 @@ pub(super) fn heap_allocation(len: usize) -> Result<Allocation> {
 /// [`Bytes::from_owner`](crate::Bytes::from_owner) to make a frame that is never copied on the host.
 pub struct HostBuffer {
     /// `None` only while being dropped.
-    memory: Option<Allocation>,
+    memory: Option<Pages<u8>>,
     len: usize,
     pool: Arc<BufferPool>,
 }

@@ -5,12 +5,7 @@ use std::{num::NonZero, sync::Arc};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    BusSpeed, HostBuffer, Staffing, Worker,
-    buffers::{BufferPool, heap_allocation},
-    cpu,
-    gpu::Gpus,
-};
+use super::{BufferPool, BusSpeed, HostBuffer, Staffing, Worker, cpu, gpu::Gpus};
 use crate::{
     error::{Error, Result, ensure},
     picture::Frame,
@@ -80,8 +75,7 @@ impl Device {
             ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("mj2-cpu-{index}"));
         let threads = threads.build().map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?;
         let name = gpus.as_ref().map_or_else(|| cpu::name(count), Gpus::name);
-        let buffers =
-            gpus.as_ref().map_or_else(|| BufferPool::new(heap_allocation), |gpus| gpus.buffers.clone());
+        let buffers = BufferPool::shared();
         Ok(Self(Arc::new(Inner { backend, name, fallback_reason, threads, buffers, gpus })))
     }
 
@@ -107,7 +101,9 @@ impl Device {
 
     /// A buffer for a frame, which a GPU can read at the full speed of the bus.
     pub fn allocate(&self, len: usize) -> Result<HostBuffer> {
-        self.0.buffers.take(len)
+        let buffer = self.0.buffers.take(len)?;
+        self.0.gpus.iter().for_each(|gpus| gpus.pin(&buffer));
+        Ok(buffer)
     }
 
     /// Copies a frame into the memory of the first GPU.

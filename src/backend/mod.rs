@@ -8,6 +8,7 @@ mod device;
 mod gpu;
 mod ht_tables;
 mod mq_table;
+mod pages;
 mod rounding;
 
 pub(crate) mod constants {
@@ -21,6 +22,7 @@ pub(crate) mod constants {
 
 use std::time::{Duration, Instant};
 
+pub(crate) use buffers::BufferPool;
 pub use buffers::HostBuffer;
 use bytemuck::{Pod, Zeroable};
 pub use device::{Backend, Device, DeviceOptions};

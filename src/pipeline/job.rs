@@ -183,7 +183,7 @@ impl OpenJob {
     pub fn run(mut self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
         let journal = self.journal_head.map(|head| Journal::open(&self.output, &head)).transpose()?;
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
-        self.source.allocate_from(device);
+        self.source.convert_on(device);
         let decoded_on_gpu = resumed_frames == 0 && self.source.decode_on(device, self.decoding)?;
         self.config.layout = self.source.config().layout;
         if decoded_on_gpu {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{
     error::{Result, refusal},
-    ffi::{Memory, PlaneRows, on_threads, read_component_row},
+    ffi::{Memory, PlaneRows, read_component_row},
     pixels::{Pixels, Storage, palette, palette_has_alpha, plane_rows},
     stream::Image,
 };
@@ -110,23 +110,10 @@ impl Converter {
         size: PlaneSize,
         fill: impl Fn(usize, &mut [u8], &mut Vec<u16>) + Sync,
     ) -> Result<Plane> {
-        let fill_all = |data: &mut [u8]| {
-            let rows = data.par_chunks_mut(size.row_bytes).enumerate().with_min_len(64);
-            on_threads(&self.memory, || {
-                rows.for_each_init(Vec::new, |samples, (y, row)| fill(y, row, samples))
-            });
-        };
-        let len = size.row_bytes * size.rows;
-        let data = if let Some(device) = self.memory.get() {
-            let mut buffer = device.allocate(len)?;
-            fill_all(&mut buffer[..len]);
-            Bytes::from_owner(buffer)
-        } else {
-            let mut buffer = vec![0; len];
-            fill_all(&mut buffer);
-            buffer.into()
-        };
-        Ok(Plane::new(data, size.row_bytes))
+        let mut buffer = self.memory.pool.take(size.row_bytes * size.rows)?;
+        let rows = buffer.par_chunks_mut(size.row_bytes).enumerate().with_min_len(64);
+        self.memory.on_threads(|| rows.for_each_init(Vec::new, |samples, (y, row)| fill(y, row, samples)));
+        Ok(Plane::new(Bytes::from_owner(buffer), size.row_bytes))
     }
 
     fn row_reader<'a>(&'a self, image: &'a Image) -> Result<RowReader<'a>> {

@@ -184,9 +184,9 @@ impl Source {
         config
     }
 
-    /// From now on, decodes into the device's own memory, which the encoder then need not copy.
-    pub fn allocate_from(&mut self, device: &Device) {
-        _ = self.converter.memory.set(device.clone());
+    /// From now on, frames that need converting take the device's threads, and not rayon's global ones.
+    pub fn convert_on(&mut self, device: &Device) {
+        _ = self.converter.memory.device.set(device.clone());
     }
 
     /// Gives frames in a format with more bits or more rows of chroma, such as

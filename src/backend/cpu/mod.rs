@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use self::{ht::HtCoder, modelling::BlockCoder};
 use super::{
-    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, buffers::Aligned,
+    Clock, CodedBlock, CodedFrame, Device, HostBuffer, Job, Pass, Staffing, Trial, Worker, pages::Pages,
 };
 use crate::{
     codestream::Outline,
@@ -50,12 +50,12 @@ struct CpuWorker {
     device: Device,
     level: Level,
     /// For each frame of the batch.
-    coefficients: Vec<Aligned<u32>>,
+    coefficients: Vec<Pages<u32>>,
     /// For each job.
     results: Vec<Results>,
     /// Only if the error is measured: the batch itself, and room to decode a frame.
     frames: Vec<Frame>,
-    decoded: Aligned<f32>,
+    decoded: Option<Pages<f32>>,
 }
 
 /// The coded blocks of one task, or of a whole frame.
@@ -90,7 +90,7 @@ impl CpuWorker {
             coefficients: Vec::new(),
             results: Vec::new(),
             frames: Vec::new(),
-            decoded: Aligned::default(),
+            decoded: None,
         }
     }
 }
@@ -98,7 +98,7 @@ impl CpuWorker {
 impl Worker for CpuWorker {
     fn load(&mut self, frames: &[Frame], clock: &mut Clock) -> Result<()> {
         while self.coefficients.len() < frames.len() {
-            self.coefficients.push(Aligned::zeroed(self.plan.geometry.words)?);
+            self.coefficients.push(Pages::zeroed(self.plan.geometry.words)?);
         }
         for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
             let samples = samples::Samples::new(&self.plan, frame)?;
@@ -170,13 +170,14 @@ impl Worker for CpuWorker {
 
     fn measure(&mut self, trials: &[Trial]) -> Result<Vec<u64>> {
         let (plan, level) = (&*self.plan, self.level);
-        if self.decoded.is_empty() {
-            self.decoded = Aligned::zeroed(plan.geometry.picture(plan.style.levels).1)?;
-        }
+        let decoded = match &mut self.decoded {
+            Some(decoded) => decoded,
+            none => none.insert(Pages::zeroed(plan.geometry.picture(plan.style.levels).1)?),
+        };
         let measure = |Trial { job, dropped_planes }: &Trial| {
             let source = samples::Samples::new(plan, &self.frames[job.frame])?;
             let coefficients = bytemuck::cast_slice(&self.coefficients[job.frame]);
-            let frame = reconstruct::Reconstruction { level, plan, decoded: &mut self.decoded };
+            let frame = reconstruct::Reconstruction { level, plan, decoded };
             Ok(self
                 .device
                 .on_threads(|| frame.squared_error(coefficients, &job.quantiser, dropped_planes, &source)))

@@ -12,7 +12,7 @@ use super::{
     samples::Samples,
 };
 use crate::{
-    backend::buffers::Aligned,
+    backend::pages::Aligned,
     plan::{Decomposition, Plan, Wavelet},
 };
 
@@ -105,7 +105,7 @@ impl<'a, T: Lifted> Task<'a, T> {
         let count = if let Input::Samples(_, components) = &self.input { components.len() } else { 1 };
         let mut reader =
             Reader { input: &self.input, shape: self.shape, plan, samples: vec![vec![0; width]; count] };
-        let rows = || (0..count).map(|_| Aligned::<T>::small(width)).collect::<Vec<_>>();
+        let rows = || (0..count).map(|_| Aligned::<T>::zeroed(width)).collect::<Vec<_>>();
         let (mut odd, mut even) = (rows(), rows());
         if plan.style.levels == 0 {
             for (index, y) in self.rows.enumerate() {

@@ -1,16 +1,12 @@
 //! Measures the bus between the host and a card.
 
-use std::{
-    sync::{Arc, Barrier},
-    thread,
-    time::Instant,
-};
+use std::{sync::Barrier, thread, time::Instant};
 
 use serde::Serialize;
 
 use super::card::{Buffer, Memory, Queue};
 use crate::{
-    backend::{HostBuffer, buffers::BufferPool},
+    backend::HostBuffer,
     error::{Error, Result},
 };
 
@@ -40,20 +36,20 @@ impl Lane {
         let start = Instant::now();
         for _ in 0..copies {
             match self.uploads {
-                true => self.queue.stream.upload(&[(self.card.address, &self.host)]),
-                false => self.queue.stream.download(&mut [(self.card.address, &mut self.host)]),
+                true => self.queue.upload(&[(self.card.address, &self.host)]),
+                false => self.queue.download(&mut [(self.card.address, &mut self.host)]),
             }?;
         }
         Ok((copies * COPY_BYTES) as f64 / start.elapsed().as_secs_f64())
     }
 }
 
-pub(super) fn measure(memory: &Memory, buffers: &Arc<BufferPool>) -> Result<BusSpeed> {
+pub(super) fn measure(memory: &Memory) -> Result<BusSpeed> {
     let warm_lane = |uploads| {
         let mut lane = Lane {
             queue: Queue::new(memory)?,
             card: Buffer::default(),
-            host: buffers.take(COPY_BYTES)?,
+            host: memory.buffers.take(COPY_BYTES)?,
             uploads,
         };
         lane.queue.reserve(&mut lane.card, COPY_BYTES)?;

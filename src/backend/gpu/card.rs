@@ -1,14 +1,17 @@
 //! What the back end asks of a GPU, and the buffers and queues built on that.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use bytemuck::NoUninit;
 
 use crate::{
-    backend::{Clock, buffers::Allocation},
+    backend::{BufferPool, Clock, buffers::Pin},
     error::Result,
 };
 
@@ -23,8 +26,9 @@ pub(super) trait Card: Send + Sync {
     /// Memory aligned to 256 bytes.
     fn allocate(&self, len: usize) -> Result<Address>;
     fn free(&self, address: Address, len: usize);
-    /// Host memory that every card reads and writes at the full speed of the bus.
-    fn pin(&self, len: usize) -> Result<Allocation>;
+    /// Lets every card read and write this host memory at the full speed of the bus. It must outlive
+    /// the pin. Without one, copies are slower.
+    fn pin(&self, addresses: Range<usize>) -> Option<Pin>;
     fn stream(&self) -> Result<Box<dyn Stream>>;
 }
 
@@ -40,20 +44,26 @@ pub(super) trait Stream: Send {
     fn wait(&mut self) -> Result<()>;
 }
 
-/// A card, and a count of the bytes taken from it.
+/// A card, a count of the bytes taken from it, and the host memory that it copies from and to.
 #[derive(Clone)]
 pub(super) struct Memory {
     pub card: Arc<dyn Card>,
     held: Arc<AtomicUsize>,
+    pub buffers: Arc<BufferPool>,
 }
 
 impl Memory {
     pub fn new(card: Arc<dyn Card>) -> Self {
-        Self { card, held: Arc::default() }
+        Self { card, held: Arc::default(), buffers: BufferPool::shared() }
     }
 
     pub fn held(&self) -> usize {
         self.held.load(Relaxed)
+    }
+
+    /// Pins `bytes`, if they are the pool's.
+    pub fn pin(&self, bytes: &[u8]) {
+        self.buffers.pin_once(bytes, |addresses| self.card.pin(addresses));
     }
 }
 
@@ -76,7 +86,7 @@ impl Drop for Buffer {
 
 /// A stream, and the memory of its card.
 pub(super) struct Queue {
-    pub stream: Box<dyn Stream>,
+    stream: Box<dyn Stream>,
     memory: Memory,
 }
 
@@ -113,12 +123,24 @@ impl Queue {
     pub fn buffer_with<T: NoUninit>(&mut self, items: &[T]) -> Result<Buffer> {
         let mut buffer = Buffer::default();
         self.reserve(&mut buffer, size_of_val(items).max(1))?;
-        self.stream.upload(&[(buffer.address, bytemuck::cast_slice(items))])?;
+        self.upload(&[(buffer.address, bytemuck::cast_slice(items))])?;
         Ok(buffer)
     }
 
     pub fn write<T: NoUninit>(&mut self, to: Address, items: &[T]) -> Result<()> {
         self.stream.write(to, bytemuck::cast_slice(items))
+    }
+
+    /// Copies to the card, and waits.
+    pub fn upload(&mut self, copies: &[(Address, &[u8])]) -> Result<()> {
+        copies.iter().for_each(|copy| self.memory.pin(copy.1));
+        self.stream.upload(copies)
+    }
+
+    /// Copies from the card, and waits.
+    pub fn download(&mut self, copies: &mut [(Address, &mut [u8])]) -> Result<()> {
+        copies.iter().for_each(|copy| self.memory.pin(copy.1));
+        self.stream.download(copies)
     }
 
     pub fn launch(

@@ -157,7 +157,7 @@ impl Coding {
             queue.launch("mq", [items.div_ceil(MQ_THREADS), 1, 1], MQ_THREADS, &arguments)?;
             queue.lap(clock, stages[1])?;
             let (coded, used) = records.split_at_mut(items * size_of::<CodedBlock>());
-            queue.stream.download(&mut [(self.jobs.address, used), (self.coded.address, coded)])?;
+            queue.download(&mut [(self.jobs.address, used), (self.coded.address, coded)])?;
             let used: PoolUse = bytemuck::pod_read_unaligned(used);
             if used.chunks <= capacity.chunks && used.passes <= capacity.passes {
                 break used;
@@ -167,7 +167,7 @@ impl Coding {
 
         let mut passes = shared.buffers.take(used.passes as usize * size_of::<Pass>())?;
         if !passes.is_empty() {
-            queue.stream.download(&mut [(self.passes.address, &mut passes)])?;
+            queue.download(&mut [(self.passes.address, &mut passes)])?;
         }
         self.results = Some((records, passes));
         clock.lap(stages[2]);

@@ -4,7 +4,7 @@
 use std::{
     collections::HashMap,
     ffi::{CStr, CString},
-    ops::{Deref, DerefMut},
+    ops::Range,
     sync::Arc,
 };
 
@@ -15,7 +15,7 @@ use cudarc::driver::{
 
 use super::card::{Address, Card, Stream};
 use crate::{
-    backend::buffers::Allocation,
+    backend::buffers::Pin,
     error::{Error, Result},
 };
 
@@ -139,13 +139,12 @@ impl Card for CudaCard {
         let _ = self.module.bind().map(|()| unsafe { result::free_sync(address) });
     }
 
-    fn pin(&self, len: usize) -> Result<Allocation> {
-        self.module.bind()?;
-        // SAFETY: allocating has no conditions.
-        let start = unsafe { result::malloc_host(len, sys::CU_MEMHOSTALLOC_PORTABLE) }.map_err(|error| {
-            refusal(error, format!("the host cannot pin {} MiB more", len.div_ceil(1 << 20)))
-        })?;
-        Ok(Box::new(Pinned { start: start.cast(), len, module: self.module.clone() }))
+    fn pin(&self, addresses: Range<usize>) -> Option<Pin> {
+        self.module.bind().ok()?;
+        let (start, flags) = (addresses.start, sys::CU_MEMHOSTREGISTER_PORTABLE);
+        // SAFETY: the caller keeps these pages mapped until the pin is dropped.
+        unsafe { sys::cuMemHostRegister_v2(start as _, addresses.len(), flags) }.result().ok()?;
+        Some(Box::new(Pinned { start, module: self.module.clone() }))
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
@@ -158,36 +157,14 @@ impl Card for CudaCard {
 }
 
 struct Pinned {
-    start: *mut u8,
-    len: usize,
+    start: usize,
     module: Arc<Module>,
-}
-
-// SAFETY: it owns its bytes, as a `Box<[u8]>` would.
-unsafe impl Send for Pinned {}
-// SAFETY: as above.
-unsafe impl Sync for Pinned {}
-
-impl Deref for Pinned {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        // SAFETY: the driver gave `len` mapped bytes at `start`, which live until `drop`.
-        unsafe { std::slice::from_raw_parts(self.start, self.len) }
-    }
-}
-
-impl DerefMut for Pinned {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
-    }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
         // SAFETY: copies borrow the bytes until they have finished.
-        let _ = self.module.bind().map(|()| unsafe { result::free_host(self.start.cast()) });
+        let _ = self.module.bind().map(|()| unsafe { sys::cuMemHostUnregister(self.start as _) });
     }
 }
 

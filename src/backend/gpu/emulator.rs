@@ -4,6 +4,7 @@
 use std::{
     alloc::{self, Layout},
     ffi::{CString, c_char},
+    ops::Range,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -12,7 +13,7 @@ use std::{
 
 use super::card::{Address, Card, Stream};
 use crate::{
-    backend::buffers::{Allocation, heap_allocation},
+    backend::buffers::Pin,
     error::{Error, Result},
 };
 
@@ -95,8 +96,8 @@ impl Card for Emulator {
         self.free.fetch_add(len, Relaxed);
     }
 
-    fn pin(&self, len: usize) -> Result<Allocation> {
-        heap_allocation(len)
+    fn pin(&self, _: Range<usize>) -> Option<Pin> {
+        None
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

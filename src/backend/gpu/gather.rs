@@ -51,36 +51,36 @@ impl Gather {
     ) -> Result<Vec<HostBuffer>> {
         let counts = || outlines.iter().map(|(_, outline)| outline.pieces.len());
         let head = outlines.len() * size_of::<Destination>();
-        let mut table = Vec::with_capacity(head + counts().sum::<usize>() * size_of::<Piece>());
+        let mut table = shared.buffers.take(head + counts().sum::<usize>() * size_of::<Piece>())?;
         let total: usize = outlines.iter().map(|(_, outline)| outline.len).sum();
-        queue.reserve_table(&mut self.table, table.capacity())?;
+        queue.reserve_table(&mut self.table, table.len())?;
         queue.reserve_amply(
             &mut self.codestreams,
             total,
             total / outlines.len() * shared.room_for(outlines.len()) / 4 * 5,
         )?;
 
-        let (mut pieces, mut codestream) = (self.table.address + head as u64, self.codestreams.address);
+        let (mut pieces, mut codestream) = (head, self.codestreams.address);
         let mut copies: Vec<(Address, usize)> = Vec::new();
-        for &(job, outline) in outlines {
-            let piece_count = outline.pieces.len() as u64;
-            table.extend(bytemuck::bytes_of(&Destination {
+        for (index, &(job, outline)) in outlines.iter().enumerate() {
+            let list: &[u8] = bytemuck::cast_slice(&outline.pieces);
+            let destination = Destination {
                 coded: coding.coded_address(job),
-                pieces,
+                pieces: self.table.address + pieces as u64,
                 codestream,
-                piece_count,
-            }));
+                piece_count: outline.pieces.len() as u64,
+            };
+            table[index * size_of::<Destination>()..][..size_of::<Destination>()]
+                .copy_from_slice(bytemuck::bytes_of(&destination));
+            table[pieces..][..list.len()].copy_from_slice(list);
             match copies.last_mut() {
                 Some((_, len)) if *len + outline.len <= SHARED_COPY => *len += outline.len,
                 _ => copies.push((codestream, outline.len)),
             }
-            pieces += size_of_val(&outline.pieces[..]) as u64;
+            pieces += list.len();
             codestream += outline.len as u64;
         }
-        for (_, outline) in outlines {
-            table.extend(bytemuck::cast_slice::<_, u8>(&outline.pieces));
-        }
-        queue.write::<u8>(self.table.address, &table)?;
+        queue.upload(&[(self.table.address, &table)])?;
         let grid = [counts().max().unwrap_or(0).div_ceil(WARPS).max(1), outlines.len(), 1];
         queue.launch(
             "gather",
@@ -94,7 +94,7 @@ impl Gather {
             copies.iter().map(|copy| shared.buffers.take(copy.1)).collect::<Result<Vec<_>>>()?;
         let mut copies: Vec<_> =
             copies.iter().zip(&mut buffers).map(|(copy, buffer)| (copy.0, &mut buffer[..])).collect();
-        queue.stream.download(&mut copies)?;
+        queue.download(&mut copies)?;
         clock.lap("download");
         Ok(buffers)
     }

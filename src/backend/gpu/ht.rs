@@ -121,7 +121,7 @@ impl Coding {
         let mut records = buffers.take(items * size_of::<CodedBlock>())?;
         let mut passes = buffers.take(passes * size_of::<Pass>())?;
         let copies = &mut [(self.coded.address, &mut records[..]), (self.passes.address, &mut passes[..])];
-        queue.stream.download(&mut copies[..1 + usize::from(plan.notes_passes())])?;
+        queue.download(&mut copies[..1 + usize::from(plan.notes_passes())])?;
         self.results = Some((records, passes));
         clock.lap(stages[1]);
         Ok(())

@@ -24,7 +24,7 @@ use self::{
     tables::Tables,
     transform::Transform,
 };
-use super::{Clock, CodedFrame, Device, HostBuffer, Job, Staffing, Trial, Worker, buffers::BufferPool};
+use super::{BufferPool, Clock, CodedFrame, Device, HostBuffer, Job, Staffing, Trial, Worker};
 use crate::{
     codestream::Outline,
     error::Result,
@@ -41,7 +41,6 @@ const HOST_BATCH_BYTES: usize = 300 << 20;
 /// The cards that share an encoder's batches.
 pub(super) struct Gpus {
     cards: Vec<Memory>,
-    pub buffers: Arc<BufferPool>,
 }
 
 impl Gpus {
@@ -57,11 +56,7 @@ impl Gpus {
     }
 
     fn new(cards: Vec<Arc<dyn Card>>) -> Self {
-        let first = cards[0].clone();
-        Self {
-            cards: cards.into_iter().map(Memory::new).collect(),
-            buffers: BufferPool::new(move |len| first.pin(len)),
-        }
+        Self { cards: cards.into_iter().map(Memory::new).collect() }
     }
 
     pub fn name(&self) -> String {
@@ -77,8 +72,12 @@ impl Gpus {
         self.cards.iter().map(Memory::held).sum()
     }
 
+    pub fn pin(&self, buffer: &HostBuffer) {
+        self.cards[0].pin(buffer);
+    }
+
     pub fn measure_bus(&self) -> Result<BusSpeed> {
-        bus::measure(&self.cards[0], &self.buffers)
+        bus::measure(&self.cards[0])
     }
 
     pub fn upload(&self, frame: &Frame) -> Result<Frame> {
@@ -120,7 +119,7 @@ impl Gpus {
         for memory in &self.cards {
             let tables = Arc::new(Tables::new(plan, &mut Queue::new(memory)?)?);
             for _ in 0..count {
-                let (plan, tables, buffers) = (plan.clone(), tables.clone(), self.buffers.clone());
+                let (plan, tables, buffers) = (plan.clone(), tables.clone(), memory.buffers.clone());
                 workers.push(Box::new(GpuWorker {
                     queue: Queue::new(memory)?,
                     shared: Shared { plan, tables, device: device.clone(), buffers, batch, host_batch },

@@ -109,7 +109,7 @@ impl Reconstruction {
             }
             queue.launch("compare", [plan.format.height as usize, 1, 1], THREADS, &arguments)?;
         }
-        queue.stream.download(&mut [(self.trials.address, bytemuck::cast_slice_mut(&mut errors))])?;
+        queue.download(&mut [(self.trials.address, bytemuck::cast_slice_mut(&mut errors))])?;
         Ok(errors)
     }
 }

@@ -178,7 +178,7 @@ impl Transform {
             next += bytes.len().next_multiple_of(LINE) as u64;
         }
         if !copies.is_empty() {
-            queue.stream.upload(&copies)?;
+            queue.upload(&copies)?;
         }
         let components = |planes: &[Rows]| {
             let mut frame = FrameRows::default();

@@ -1,4 +1,4 @@
-//! Decoding and reading straight into the device's pooled memory.
+//! Decoding and reading straight into the pool of memory that a GPU reads.
 
 use std::{
     ffi::{c_int, c_void},
@@ -17,26 +17,38 @@ use ffmpeg_next::{
 };
 
 use super::{Nvdec, Watch};
-use crate::{Device, HostBuffer};
+use crate::{Device, HostBuffer, backend::BufferPool};
 
-/// Where frames are put: FFmpeg's own memory until a device is set.
-pub type Memory = Arc<OnceLock<Device>>;
+/// Where frames are put, and the device whose threads convert them, once there is one.
+#[derive(Clone)]
+pub struct Memory {
+    pub(in crate::source) pool: Arc<BufferPool>,
+    pub device: Arc<OnceLock<Device>>,
+}
 
-/// Runs parallel work on the device's threads, if there is a device yet.
-pub fn on_threads<T: Send>(memory: &Memory, work: impl FnOnce() -> T + Send) -> T {
-    match memory.get() {
-        Some(device) => device.on_threads(work),
-        None => work(),
+impl Default for Memory {
+    fn default() -> Self {
+        Self { pool: BufferPool::shared(), device: Arc::default() }
     }
 }
 
-/// A reference to `len` bytes from the device, if there is one and it has the memory.
-fn device_buffer(memory: &Memory, len: usize) -> Option<*mut AVBufferRef> {
+impl Memory {
+    /// Runs parallel work on the device's threads, if there is a device yet.
+    pub fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self.device.get() {
+            Some(device) => device.on_threads(work),
+            None => work(),
+        }
+    }
+}
+
+/// A reference to `len` bytes from the pool, if the host has the memory.
+fn pooled_buffer(memory: &Memory, len: usize) -> Option<*mut AVBufferRef> {
     unsafe extern "C" fn release(owner: *mut c_void, _: *mut u8) {
         // SAFETY: this is the box given to `av_buffer_create`, which calls back once.
         drop(unsafe { Box::from_raw(owner.cast::<HostBuffer>()) });
     }
-    let owner = Box::into_raw(Box::new(memory.get()?.allocate(len).ok()?));
+    let owner = Box::into_raw(Box::new(memory.pool.take(len).ok()?));
     // SAFETY: the box keeps the `len` bytes alive until `release`.
     unsafe {
         let buffer = av_buffer_create((*owner).as_mut_ptr(), len, Some(release), owner.cast(), 0);
@@ -48,7 +60,7 @@ fn device_buffer(memory: &Memory, len: usize) -> Option<*mut AVBufferRef> {
 }
 
 /// Lets FFmpeg lay out the frame, with the strides and padding that its decoder needs, then moves the
-/// still empty planes into one buffer from the device.
+/// still empty planes into one buffer from the pool.
 unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFrame, flags: c_int) -> c_int {
     // SAFETY: FFmpeg passes a live context and a frame that only this thread has. The new buffer has
     // room for each old one at a 64-byte boundary, and the frame's references are swapped one for one.
@@ -66,7 +78,7 @@ unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFram
             });
         let room = |buffer: *mut AVBufferRef| (*buffer).size.next_multiple_of(64);
         let len = frame.buf[..planes].iter().map(|&buffer| room(buffer)).sum();
-        if let Some(buffer) = is_plain.then(|| device_buffer(&watch.memory, len)).flatten() {
+        if let Some(buffer) = is_plain.then(|| pooled_buffer(&watch.memory, len)).flatten() {
             let mut next = (*buffer).data;
             for plane in 0..planes {
                 frame.data[plane] = next;
@@ -131,8 +143,8 @@ impl Unread {
         let padded = self.len + AV_INPUT_BUFFER_PADDING_SIZE as usize;
         // SAFETY: the packet takes over a new buffer of `padded` initialised bytes that nothing else refers to.
         let data = unsafe {
-            let buffer = device_buffer(memory, padded).unwrap_or_else(|| av_buffer_allocz(padded));
-            let data = buffer.as_ref().ok_or(io::ErrorKind::OutOfMemory)?.data;
+            let buffer = pooled_buffer(memory, padded).ok_or(io::ErrorKind::OutOfMemory)?;
+            let data = (*buffer).data;
             let packet = &mut *packet.as_mut_ptr();
             av_buffer_unref(&mut packet.buf);
             (packet.buf, packet.data, packet.size) = (buffer, data, size);

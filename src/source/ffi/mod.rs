@@ -8,7 +8,7 @@ mod log;
 mod nvdec;
 mod planes;
 
-pub(super) use buffers::{Memory, Unread, on_threads, open_decoder, share};
+pub(super) use buffers::{Memory, Unread, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
     StreamFacts, Tags, audio_planes, codec_properties, extradata, header_of, ignore_stream, indexed_end,
