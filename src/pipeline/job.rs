@@ -156,12 +156,10 @@ impl Job {
                 sound_origins,
             })
         };
-        // A lossless copy is a master, and only a software decoder notices all the damage that it can.
-        let is_master = (self.decoding, self.settings.rate) == (Decoding::Auto, Rate::Lossless);
         Ok(OpenJob {
             label: self.part.map(label).transpose()?,
             journal_head,
-            decoding: if is_master { Decoding::Software } else { self.decoding },
+            decoding: self.decoding,
             source,
             source_format: format,
             config,
@@ -186,11 +184,6 @@ impl OpenJob {
         self.source.convert_on(device);
         let decoded_on_gpu = resumed_frames == 0 && self.source.decode_on(device, self.decoding)?;
         self.config.layout = self.source.config().layout;
-        if decoded_on_gpu {
-            self.notes.push(
-                "decoded on the GPU, which hides damage inside a frame; --decoder software notices it".into(),
-            );
-        }
         let records = Records { journal, label: self.label };
         let mut writer = Writer::create_with(&self.output, &self.description, &self.write_options, records)?;
         let totals = flow::catch_up(&mut self.source, &mut writer, resumed_frames)?;

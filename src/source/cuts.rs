@@ -8,6 +8,8 @@ use super::ffi;
 pub(super) enum Cuts {
     /// Each packet is a picture that stands alone.
     Everywhere,
+    /// Its key frames, told by their first bit too, since a container may flag every frame as one.
+    Ffv1,
     /// VP9 and AV1, whose key frames reset everything.
     KeyFrames,
     /// H.264 and HEVC, at IDR pictures. An open GOP has none, and stays with one decoder.
@@ -40,6 +42,11 @@ impl Cuts {
         matches!(self, Self::Everywhere)
     }
 
+    /// Whether a decoder may hold pictures back.
+    pub fn has_delay(self) -> bool {
+        !matches!(self, Self::Everywhere | Self::Ffv1)
+    }
+
     /// Whether the stream can be cut before this packet. It must see every packet, in order.
     pub fn is_before(&mut self, packet: &Packet) -> bool {
         let has_new_setup = packet.side_data().any(|data| data.kind() == side_data::Type::NewExtraData);
@@ -48,6 +55,7 @@ impl Cuts {
         }
         match self {
             Self::Everywhere => true,
+            Self::Ffv1 => packet.is_key() && starts_ffv1_afresh(packet),
             Self::KeyFrames => packet.is_key(),
             Self::Idr { is_hevc, length_bytes, has_own_sets } => {
                 let (shift, mask, idr, sets): (_, _, u64, u64) =
@@ -61,6 +69,11 @@ impl Cuts {
             Self::Nowhere => false,
         }
     }
+}
+
+/// The first bit is range coded at even odds, in a range of 0xFF00 (RFC 9043, 3.8.1 and 4.4).
+fn starts_ffv1_afresh(packet: &Packet) -> bool {
+    packet.data().and_then(<[u8]>::first_chunk).is_some_and(|&start| u16::from_be_bytes(start) >= 0xFF00 / 2)
 }
 
 /// The first byte of each NAL unit.

@@ -6,7 +6,7 @@ use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 
 use super::{
     error::{Result, refusal},
-    ffi::{self, Complaint, Memory, Nvdec, Watch},
+    ffi::{self, Complaint, Memory, Nvdec, Threads, Watch},
     jpeg2000,
 };
 
@@ -43,7 +43,8 @@ pub(super) struct Decoder {
     opened: decoder::Opened,
     watch: Arc<Watch>,
     is_video: bool,
-    threads: usize,
+    /// How many frames it works on at once.
+    frames_in_hand: usize,
     /// Complaints that wait for their frame, each with the frame count at which it is due regardless.
     complaints: Vec<(Complaint, u64)>,
     refused: Option<Error>,
@@ -54,7 +55,7 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub fn open(stream: &Stream, threads: usize, memory: &Memory, nvdec: Option<&Nvdec>) -> Result<Self> {
+    pub fn open(stream: &Stream, threads: Threads, memory: &Memory, nvdec: Option<&Nvdec>) -> Result<Self> {
         let id = stream.parameters().id();
         let has_alpha = stream.metadata().get("alpha_mode") == Some("1");
         // FFmpeg's own VP8 and VP9 decoders drop alpha.
@@ -78,7 +79,7 @@ impl Decoder {
             opened,
             watch,
             is_video,
-            threads,
+            frames_in_hand: if let Threads::Frames(count) = threads { count } else { 1 },
             complaints: Vec::new(),
             refused: None,
             frames: 0,
@@ -155,7 +156,7 @@ impl Decoder {
         /// The most frames by which a codec's output can trail its input.
         const REORDERING: u64 = 32;
         // One that names no frame belongs to a packet on some thread, whose error code is still to come.
-        let wait = self.threads as u64 + if complaint.pts.is_some() { REORDERING } else { 0 };
+        let wait = self.frames_in_hand as u64 + if complaint.pts.is_some() { REORDERING } else { 0 };
         if self.complaints.len() < MOST_KEPT {
             self.complaints.push((complaint, self.frames + wait));
         }

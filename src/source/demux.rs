@@ -111,8 +111,8 @@ impl Demuxer {
     /// Whether to seek past the data of large pictures, which must then not be used.
     pub fn skim(&mut self, codec: Id, skims: bool) {
         let is_opaque = is_uncompressed(codec) || matches!(codec, Id::PRORES | Id::FFV1);
-        let can_skim = is_opaque && (self.places_packets() || self.is(&["matroska"]));
-        self.file.defer_large_reads(skims && can_skim || is_uncompressed(codec) && self.places_packets());
+        // Where a packet's place is known, the thread that decodes it reads it.
+        self.file.defer_large_reads(is_opaque && (self.places_packets() || skims && self.is(&["matroska"])));
     }
 
     /// Whether a packet's position is that of its data.

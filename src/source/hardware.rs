@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use ffmpeg_next::{Stream, codec::Id, format::Pixel};
+use ffmpeg_next::{Stream, format::Pixel};
 
 use super::{
     Decoding, Source,
     cuts::Cuts,
     demux::Demuxer,
     error::{Result, refusal},
-    ffi::{Card, Memory, Nvdec},
+    ffi::{Card, Memory, Nvdec, Threads},
     lane::Lane,
-    lanes::Lanes,
+    lanes::{Lanes, Pace},
     media_file::main_picture,
     stream::Image,
 };
@@ -21,6 +21,8 @@ use crate::{Backend, Device, container::FieldOrder};
 const MEMORY_SHARE: f64 = 0.15;
 /// No card has more NVDEC engines.
 const MOST_DECODERS: usize = 8;
+/// An engine decodes as fast as this many cores.
+const CORES_PER_ENGINE: usize = 8;
 /// The pictures that a decoder should be able to run ahead by.
 const FRAMES_PER_DECODER: usize = 60;
 /// With fewer pixels in a job, software has ended before the decoders have made up for their start.
@@ -36,8 +38,10 @@ pub(super) struct Hardware {
 
 impl Hardware {
     pub fn start(&self, stream: &Stream, memory: &Memory) -> Result<Lanes> {
-        let open = |_| Lane::open(stream, 1, memory, self.card.as_ref().map(Nvdec::new).transpose()?);
-        Ok(Lanes::start((0..self.decoders).map(open).collect::<Result<_>>()?, Cuts::of(stream), self.window))
+        let open =
+            |_| Lane::open(stream, Threads::ONE, memory, self.card.as_ref().map(Nvdec::new).transpose()?);
+        let pace = Pace { packets: self.window, at_first: 1, stretches: self.decoders + 2 };
+        Ok(Lanes::start((0..self.decoders).map(open).collect::<Result<_>>()?, Cuts::of(stream), pace))
     }
 }
 
@@ -76,8 +80,8 @@ impl Source {
         let stream = main_picture(demuxer.input())?;
         let (index, mut cuts) = (stream.index(), Cuts::of(&stream));
         require(!matches!(cuts, Cuts::Nowhere), "the input is not H.264, HEVC, VP9 or AV1")?;
-        // Its samples from NVDEC, film grain above all, have not been compared with dav1d's.
-        require(choice == Decoding::Gpu || stream.parameters().id() != Id::AV1, "AV1 is left to software")?;
+        // NVDEC reports no damage in VP9, and its AV1, film grain above all, has not been compared with dav1d's.
+        require(choice == Decoding::Gpu || matches!(cuts, Cuts::Idr { .. }), "it is left to software")?;
         let card = (device.backend() == Backend::Gpu).then(|| Card::open(device.gpus()[0])).transpose()?;
         let free = card.as_ref().map_or(Ok(1 << 30), |card| card.free_memory())?;
         let frame_bytes = video.format.samples() * video.format.depth.div_ceil(8) as usize;
@@ -86,8 +90,9 @@ impl Source {
         let stretches =
             packets.take(window).filter(|packet| cuts.is_before(packet)).take(MOST_DECODERS).count();
         let decoders = stretches.min(window / FRAMES_PER_DECODER).max(1);
-        // One engine is no faster than a few cores.
-        require(choice == Decoding::Gpu || decoders >= 3, "software is as fast")?;
+        let engines = card.as_ref().map_or(Ok(MOST_DECODERS), |card| card.engines())?.min(decoders);
+        let is_faster = engines * CORES_PER_ENGINE > self.options.decoding_threads(frame_bytes);
+        require(choice == Decoding::Gpu || is_faster, "software is as fast")?;
 
         let hardware = Hardware { card, decoders, window };
         let mut stream = self.open_stream(0, Some(&hardware))?;
@@ -99,9 +104,10 @@ impl Source {
             let is_same = (frame.width(), frame.height()) == (format.width, format.height)
                 && card.download(&stored.frame)?.to_samples(format, &stored.layout)? == expected;
             require(is_same, "its first frame differs from the software decoder's")?;
+            require(choice == Decoding::Gpu || !card.has_unjudged(), "NVDEC would not report damage")?;
             self.converter.stored = Some(stored.layout);
         }
-        self.stream = stream;
+        (self.stream, self.card) = (stream, hardware.card);
         Ok(())
     }
 }

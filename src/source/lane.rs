@@ -5,7 +5,7 @@ use ffmpeg_next::{Packet, Stream, codec::Id, frame};
 use super::{
     decode::{Decoded, Decoder},
     error::{Result, refusal},
-    ffi::{self, Memory, Nvdec, Unread},
+    ffi::{self, Memory, Nvdec, Taken, Threads, Unread},
     stored::Stored,
 };
 
@@ -56,7 +56,7 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn open(stream: &Stream, threads: usize, memory: &Memory, nvdec: Option<Nvdec>) -> Result<Self> {
+    pub fn open(stream: &Stream, threads: Threads, memory: &Memory, nvdec: Option<Nvdec>) -> Result<Self> {
         Ok(Self {
             decoder: Decoder::open(stream, threads, memory, nvdec.as_ref())?,
             codec: stream.parameters().id(),
@@ -72,7 +72,7 @@ impl Lane {
     /// A lane with one thread that gives [`Stored`] samples where it can, unless a filter needs them.
     pub fn open_plain(stream: &Stream, memory: &Memory, is_filtered: bool) -> Result<Self> {
         let keeps_stored = !is_filtered && matches!(stream.parameters().id(), Id::V210 | Id::DPX);
-        Ok(Self { keeps_stored, ..Self::open(stream, 1, memory, None)? })
+        Ok(Self { keeps_stored, ..Self::open(stream, Threads::ONE, memory, None)? })
     }
 }
 
@@ -106,7 +106,7 @@ impl Pictures for Lane {
             return Ok(Received::Shot(shot));
         }
         let mut image = frame::Video::empty();
-        let damage = match self.decoder.receive(&mut image) {
+        let mut damage = match self.decoder.receive(&mut image) {
             Decoded::Frame(damage) => damage,
             Decoded::Lost(cause) => return Ok(Received::Lost(cause)),
             Decoded::Hungry => return Ok(Received::Hungry),
@@ -117,9 +117,10 @@ impl Pictures for Lane {
         if let Some(packet) = self.in_hand.take() {
             stored = Stored::find(self.codec, &packet, &image);
             self.first = Some(ffi::header_of(&image, None));
-        } else if let Some((header, frame, layout)) =
+        } else if let Some(Taken { header, frame, layout, is_damaged }) =
             self.nvdec.as_ref().map(|nvdec| nvdec.take(&image)).transpose()?.flatten()
         {
+            damage = damage.or_else(|| is_damaged.then(|| "NVDEC met an error in its data".into()));
             (image, stored) = (header, Some(Stored { layout, frame }));
         }
         Ok(Received::Shot(Shot { image, stored, pts, duration, damage }))

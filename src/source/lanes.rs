@@ -26,6 +26,15 @@ struct Stretch {
     is_cut: bool,
 }
 
+/// How far the lanes may run ahead, which bounds their memory.
+pub(super) struct Pace {
+    /// The most packets that are not yet answered in full.
+    pub packets: usize,
+    /// The same before any has been answered. A job of a few frames should not wait for many.
+    pub at_first: usize,
+    pub stretches: usize,
+}
+
 pub(super) struct Lanes {
     cuts: Cuts,
     /// `None` only while being dropped.
@@ -34,18 +43,17 @@ pub(super) struct Lanes {
     open: Option<Sender<Option<Work>>>,
     answers: VecDeque<Receiver<Answer>>,
     threads: Vec<thread::JoinHandle<()>>,
-    /// Packets not yet answered in full, and the most that there may be, which bounds the memory.
+    pace: Pace,
     under_way: usize,
-    window: usize,
     answered: usize,
     ended: bool,
 }
 
 impl Lanes {
-    pub fn start(lanes: Vec<Lane>, cuts: Cuts, window: usize) -> Self {
+    pub fn start(lanes: Vec<Lane>, cuts: Cuts, pace: Pace) -> Self {
         let (stretches, queue) = unbounded::<Stretch>();
         let spawn = |mut lane: Lane| {
-            let (queue, has_delay) = (queue.clone(), !cuts.are_everywhere());
+            let (queue, has_delay) = (queue.clone(), cuts.has_delay());
             thread::spawn(move || {
                 for stretch in queue {
                     _ = stretch.answers.send(decode(&mut lane, has_delay, &stretch).map(|()| Received::End));
@@ -59,16 +67,16 @@ impl Lanes {
             open: None,
             answers: VecDeque::new(),
             under_way: 0,
-            window,
+            pace,
             answered: 0,
             ended: false,
         }
     }
 
     fn has_room(&self) -> bool {
-        // A job of a few frames should not wait for many to be read.
-        self.under_way < self.window.min(1 + self.answered * self.answered)
-            && self.answers.len() <= self.threads.len() + 1
+        let Pace { packets, at_first, stretches } = self.pace;
+        self.under_way < packets.min(at_first + self.answered * self.answered)
+            && self.answers.len() < stretches
     }
 }
 

@@ -13,15 +13,14 @@ use ffmpeg_next::{
 
 use super::{
     Options,
-    cuts::Cuts,
+    crew::{self, Needs},
     decode::{Decoded, Decoder},
-    demux::{Demuxer, is_moving_picture, is_uncompressed},
+    demux::{Demuxer, is_moving_picture},
     describe::Container,
     error::{Result, refusal},
-    ffi::{self, Memory, StreamFacts},
+    ffi::{self, Memory, StreamFacts, Threads},
     hardware::Hardware,
-    lane::{Lane, Pictures, Received, Shot, Work},
-    lanes::Lanes,
+    lane::{Pictures, Received, Shot, Work},
     pcm, pixels,
     reader::{Clock, DEFAULT_RATE, Event, Header, Picture, Reader, chosen_rate, known},
     shortcut::Shortcut,
@@ -70,7 +69,7 @@ struct Track {
 
 impl Track {
     fn open(stream: &Stream, memory: &Memory) -> Result<Self> {
-        let decoder = Decoder::open(stream, 1, memory, None)?;
+        let decoder = Decoder::open(stream, Threads::ONE, memory, None)?;
         Ok(Self { stream: stream.index(), decoder, time_base: stream.time_base().into() })
     }
 }
@@ -98,18 +97,16 @@ impl MediaFile {
             scout.skim(codec, true);
             shortcut = Shortcut::find(scout, stream.index(), keys, start);
         }
-        let (video, threads) = (stream.index(), options.decoding_threads(pixels::frame_bytes(&facts)));
-        let pictures_from: Box<dyn Pictures> = if let Some(hardware) = hardware {
-            Box::new(hardware.start(&stream, memory)?)
-        } else if is_uncompressed(codec) && independent {
-            let lanes = (0..threads).map(|_| Lane::open_plain(&stream, memory, options.is_filtered()));
-            // A pipe's frames are not held back for others that may be long in coming.
-            let window = if path.is_file() { threads } else { 1 };
-            Box::new(Lanes::start(lanes.collect::<Result<_>>()?, Cuts::Everywhere, window))
-        } else {
-            let mut lane = Lane::open(&stream, threads, memory, None)?;
-            shortcut.iter().for_each(|_| lane.decoder.forgive_start());
-            Box::new(lane)
+        let (video, frame_bytes) = (stream.index(), pixels::frame_bytes(&facts));
+        let needs = Needs {
+            frame_bytes,
+            is_independent: independent,
+            is_file: path.is_file(),
+            starts_midway: shortcut.is_some(),
+        };
+        let pictures_from = match hardware {
+            Some(hardware) => Box::new(hardware.start(&stream, memory)?),
+            None => crew::hire(&stream, &needs, options, memory)?,
         };
         let (mut audio, mut tracks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         for other in input.streams().filter(|other| other.index() != video) {

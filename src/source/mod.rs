@@ -3,6 +3,7 @@
 //! Opening a source takes over FFmpeg's log for the whole process, since much damage shows only there.
 
 mod convert;
+mod crew;
 mod cuts;
 mod decode;
 mod demux;
@@ -32,6 +33,7 @@ mod timeline;
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub use error::{Damage, Error};
@@ -43,7 +45,7 @@ pub use options::{Decoding, FrameRange, Options, RawVideo};
 use self::{
     convert::Converter,
     error::{Result, refusal},
-    ffi::{Descriptor, Memory},
+    ffi::{Card, Descriptor, Memory},
     hardware::Hardware,
     media_file::MediaFile,
     oversize::Oversize,
@@ -90,6 +92,8 @@ pub struct Source {
     /// When the first chosen frame begins, in ticks after the first of all.
     start: i64,
     converter: Converter,
+    /// The card that decodes, if one does.
+    card: Option<Arc<Card>>,
     description: Description,
     range: FrameRange,
     expected_frames: Option<u64>,
@@ -138,6 +142,7 @@ impl Source {
                 full_range,
                 memory,
             },
+            card: None,
             description,
             range,
             expected_frames: end.map(|end| end.saturating_sub(range.start)),
@@ -229,7 +234,10 @@ impl Source {
         let short = self.range.end.filter(|&end| self.ended && self.stream.placed < end);
         let short = short
             .map(|_| format!("--frames {} ends past the input's {} frames", self.range, self.stream.placed));
-        self.notes.iter().cloned().chain(self.stream.sound.notes()).chain(short).collect()
+        let unjudged = self.card.as_ref().filter(|card| card.has_unjudged()).map(|_| {
+            "NVDEC did not say whether these frames are intact; --decoder software notices more damage".into()
+        });
+        self.notes.iter().cloned().chain(self.stream.sound.notes()).chain(short).chain(unjudged).collect()
     }
 
     /// The faults that have been tolerated so far.

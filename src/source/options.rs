@@ -37,12 +37,12 @@ pub struct Options {
 /// Where to decode H.264, HEVC, VP9 and AV1. The samples are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decoding {
-    /// On the GPU for lossy output where that is faster, and otherwise in software.
-    Auto,
-    /// On the GPU's NVDEC engines, which hide damage inside a frame's data.
-    Gpu,
-    /// On the CPU, which notices the most damage.
+    /// On the GPU where that is faster and reports damage, and otherwise in software.
     #[default]
+    Auto,
+    /// On the GPU's NVDEC engines, which do not report damage inside a VP9 frame.
+    Gpu,
+    /// On the CPU.
     Software,
 }
 
@@ -54,12 +54,17 @@ impl Options {
 
     /// The threads for decoding pictures of this many bytes. Each holds a few, so large ones get fewer.
     pub(super) fn decoding_threads(&self, frame_bytes: usize) -> usize {
-        const BUDGET: usize = 1 << 30;
         const MOST: usize = 32;
         // One more than the cores, since a thread idles while its frame waits for its turn.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        self.threads.unwrap_or(cores + 1).min(BUDGET / frame_bytes.max(1)).clamp(1, MOST)
+        self.threads.unwrap_or(cores + 1).min(frames_in_budget(frame_bytes)).clamp(1, MOST)
     }
+}
+
+/// How many decoded pictures of this many bytes may wait in host memory.
+pub(super) fn frames_in_budget(frame_bytes: usize) -> usize {
+    const BUDGET: usize = 1 << 30;
+    (BUDGET / frame_bytes.max(1)).max(1)
 }
 
 /// Headerless video: frames of one size and format, one after another.

@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
         truncated_files_fail_unless_tolerated["ffmpeg"],
         a_cut_between_frames_is_noticed["ffmpeg"],
         corrupt_frames_are_named["ffmpeg"],
+        nvdec_names_corrupt_frames["ffmpeg", "gpu"],
         corrupt_sound_is_named["ffmpeg"],
         a_change_of_size_or_format_is_named["ffmpeg"],
         things_that_are_not_video_are_named,
@@ -80,6 +81,18 @@ fn corrupt_frames_are_named() {
         assert_eq!([&summary["damage"][0]["frame"], &summary["duration"]], [12.0, 1.0], "{codec}");
         assert!(summary["damage"][1].is_null(), "{summary}");
         assert_eq!(folder.encode(&format!("{name} -o out.mj2 --frames ..12 --threads 8"))["frames"], 12);
+    }
+}
+
+fn nvdec_names_corrupt_frames() {
+    let folder = Folder::new();
+    for codec in ["libx264", "libx264 -coder 0", "libx265 -x265-params log-level=0:open-gop=0"] {
+        folder.ffmpeg(&format!("{NOISY_CLIP} -s 320x240 -c:v {codec} -g 6 -bf 0 in.mp4"));
+        assert_eq!(folder.encode("in.mp4 -o out.mj2 --decoder gpu")["notes"], serde_json::json!([]));
+        let ((at, size), mut file) = (packet(&folder, "in.mp4", 13), folder.read("in.mp4"));
+        file[at + size / 4..at + size / 2].fill(0xA5);
+        folder.write("in.mp4", file);
+        folder.refuse("in.mp4 -o new.mj2 --decoder gpu", &["damaged at frame 13:", "NVDEC"]);
     }
 }
 

@@ -9,6 +9,7 @@ pub fn trials() -> Vec<Trial> {
         v210_of_every_width_is_exact["ffmpeg"],
         dpx_files_may_differ_in_how_they_lie["ffmpeg"],
         large_frames_are_read_in_parallel_and_in_order["ffmpeg", "ffprobe"],
+        ffv1_is_divided_only_at_true_key_frames["ffmpeg"],
         pictures_too_large_for_ffmpeg_are_read,
         several_decoders_give_the_same_file["ffmpeg"],
         nvdec_gives_the_same_file["ffmpeg", "gpu"],
@@ -51,15 +52,35 @@ fn dpx_files_may_differ_in_how_they_lie() {
 }
 
 fn large_frames_are_read_in_parallel_and_in_order() {
-    for (codec, name) in
-        [("v210", "in.mov"), ("rawvideo", "in.nut"), ("wrapped_avframe -strict -1", "in.y4m")]
-    {
+    for (codec, name) in [
+        ("v210", "in.mov"),
+        ("rawvideo", "in.nut"),
+        ("wrapped_avframe -strict -1", "in.y4m"),
+        ("prores -profile:v 3 -vf noise=alls=90:allf=t,scale=1280:720", "in.mov"),
+        ("ffv1 -level 3 -g 5 -vf noise=alls=90:allf=t,scale=960:540", "in.avi"),
+    ] {
         let folder = Folder::with(&format!(
             "-f lavfi -i testsrc2=s=480x320 -frames:v 12 -pix_fmt yuv422p10le -c:v {codec} {name}"
         ));
         folder.encode(&format!("{name} -o out.mj2 --threads 5"));
         folder.assert_same_pictures(name, "out.mj2", "yuv422p10le");
         assert_eq!(folder.times("out.mj2", "v:0"), folder.times(name, "v:0"));
+    }
+}
+
+/// With no table of key frames, a MOV file says that every frame is one.
+fn ffv1_is_divided_only_at_true_key_frames() {
+    for level in [1, 3] {
+        let folder =
+            Folder::with(&format!("{} -c:v ffv1 -level {level} -g 4 in.mov", noise("64x48", 30, "yuv420p")));
+        let mut file = folder.read("in.mov");
+        let table = file.windows(4).rposition(|name| name == b"stss").unwrap();
+        file[table..table + 4].copy_from_slice(b"free");
+        folder.write("flagged.mov", file);
+        for name in ["in.mov", "flagged.mov"] {
+            folder.encode(&format!("{name} -o out.mj2 --threads 5"));
+            folder.assert_same_pictures("in.mov", "out.mj2", "yuv420p");
+        }
     }
 }
 

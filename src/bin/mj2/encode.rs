@@ -71,9 +71,8 @@ pub struct Args {
     input: InputArgs,
     #[command(flatten)]
     device: DeviceArgs,
-    /// Where to decode H.264, HEVC, VP9 and AV1; auto takes the GPU for long lossy jobs. The GPU is
-    /// faster, but hides damage inside a frame
-    #[arg(long, default_value = "software", value_parser = decoding_parser(), help_heading = "Hardware")]
+    /// Where to decode H.264, HEVC, VP9 and AV1; auto takes the GPU where that is faster and reports damage
+    #[arg(long, default_value = "auto", value_parser = decoding_parser(), help_heading = "Hardware")]
     decoder: Decoding,
 }
 

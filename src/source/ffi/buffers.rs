@@ -101,15 +101,30 @@ trait AlwaysSafe: Default {
 }
 impl AlwaysSafe for threading::Config {}
 
+/// A decoder's threads, and what they share out.
+#[derive(Clone, Copy)]
+pub enum Threads {
+    /// Frames, or slices if the codec cannot.
+    Frames(usize),
+    /// The slices of one frame at a time, so that no frame is held back.
+    Slices(usize),
+}
+
+impl Threads {
+    pub const ONE: Self = Self::Frames(1);
+}
+
 /// Opens a decoder that reports to `watch`.
 pub fn open_decoder(
     codec: Codec,
     parameters: codec::Parameters,
     time_base: ffmpeg_next::Rational,
-    threads: usize,
+    threads: Threads,
     watch: &Watch,
     nvdec: Option<&Nvdec>,
 ) -> Result<decoder::Opened, ffmpeg_next::Error> {
+    /// From FFmpeg 6, this asks for NVDEC's own surfaces, which [`Nvdec::take`] copies at once.
+    const UNSAFE_OUTPUT: c_int = 1 << 3;
     let mut context = codec::Context::new_with_codec(codec);
     context.set_parameters(parameters)?;
     context.set_threading(threading::Config::safe(true));
@@ -118,12 +133,15 @@ pub fn open_decoder(
         let context = &mut *context.as_mut_ptr();
         context.opaque = watch.opaque();
         context.get_buffer2 = Some(get_buffer);
-        context.thread_count = threads as c_int;
-        context.thread_type = FF_THREAD_FRAME | FF_THREAD_SLICE;
+        (context.thread_count, context.thread_type) = match threads {
+            Threads::Frames(count) => (count as c_int, FF_THREAD_FRAME | FF_THREAD_SLICE),
+            Threads::Slices(count) => (count as c_int, FF_THREAD_SLICE),
+        };
         context.err_recognition = AV_EF_CRCCHECK;
         // Otherwise FFmpeg leaves a crop on the left undone, to keep the rows aligned.
         context.flags |= AV_CODEC_FLAG_UNALIGNED as c_int;
         context.hw_device_ctx = nvdec.map_or(std::ptr::null_mut(), Nvdec::reference);
+        context.hwaccel_flags |= UNSAFE_OUTPUT;
         context.pkt_timebase = time_base.into();
     }
     context.decoder().open_as(codec)

@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 mod buffers;
+mod cuvid;
 mod fields;
 mod input;
 mod log;
 mod nvdec;
 mod planes;
 
-pub(super) use buffers::{Memory, Unread, open_decoder, share};
+pub(super) use buffers::{Memory, Threads, Unread, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
     StreamFacts, Tags, audio_planes, codec_properties, extradata, header_of, ignore_stream, indexed_end,
@@ -16,5 +17,5 @@ pub(super) use fields::{
 };
 pub(super) use input::InputFile;
 pub(super) use log::{Complaint, Watch, explain};
-pub(super) use nvdec::{Card, Nvdec};
+pub(super) use nvdec::{Card, Nvdec, Taken};
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

@@ -2,14 +2,17 @@
 
 use std::{
     ffi::{c_int, c_void},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use ffmpeg_next::{ffi::*, format::Pixel, frame};
 use parking_lot::Mutex;
 
-use super::header_of;
+use super::{cuvid::Cuvid, header_of};
 use crate::{
     picture::{Frame, Layout, Packing, Plane, PlaneData, Word},
     source::error::{Error, Result, refusal},
@@ -24,14 +27,35 @@ impl From<DriverError> for Error {
 /// A GPU, and a pool of its memory for pictures.
 pub struct Card {
     context: Arc<CudaContext>,
-    /// Addresses and lengths. Freeing stalls the whole card, so they are kept to the end.
-    idle: Mutex<Vec<(u64, usize)>>,
+    cuvid: Cuvid,
+    has_unjudged: AtomicBool,
+    surfaces: Mutex<Surfaces>,
+}
+
+/// Freeing stalls the whole card, so memory is kept to the end, in slabs of several pictures.
+#[derive(Default)]
+struct Surfaces {
+    slabs: Vec<u64>,
+    /// Addresses and lengths.
+    idle: Vec<(u64, usize)>,
 }
 
 impl Card {
     /// The driver must have been found already.
     pub fn open(ordinal: usize) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { context: CudaContext::new(ordinal)?, idle: Mutex::default() }))
+        let cuvid = Cuvid::load().map_err(|_| refusal!("the driver's libnvcuvid is not installed"))?;
+        let context = CudaContext::new(ordinal)?;
+        Ok(Arc::new(Self { context, cuvid, has_unjudged: false.into(), surfaces: Mutex::default() }))
+    }
+
+    pub fn engines(&self) -> Result<usize> {
+        self.context.bind_to_thread()?;
+        Ok(self.cuvid.engines())
+    }
+
+    /// Whether any picture so far came with no word on whether it is intact.
+    pub fn has_unjudged(&self) -> bool {
+        self.has_unjudged.load(Relaxed)
     }
 
     pub fn free_memory(&self) -> Result<usize> {
@@ -53,13 +77,13 @@ impl Card {
     }
 
     fn allocate(self: &Arc<Self>, len: usize) -> Result<Surface> {
-        const AT_ONCE: usize = 8;
-        let mut idle = self.idle.lock();
+        const IN_SLAB: usize = 16;
+        let Surfaces { slabs, idle } = &mut *self.surfaces.lock();
         if !idle.iter().any(|&(_, size)| size == len) {
-            for _ in 0..AT_ONCE {
-                // SAFETY: allocating has no conditions.
-                idle.push((unsafe { result::malloc_sync(len) }?, len));
-            }
+            // SAFETY: allocating has no conditions.
+            let slab = unsafe { result::malloc_sync(IN_SLAB * len) }?;
+            slabs.push(slab);
+            idle.extend((0..IN_SLAB).map(|index| (slab + (index * len) as u64, len)));
         }
         let place = idle.iter().rposition(|&(_, size)| size == len).unwrap_or_default();
         Ok(Surface { address: idle.swap_remove(place).0, len, card: self.clone() })
@@ -70,7 +94,7 @@ impl Drop for Card {
     fn drop(&mut self) {
         _ = self.context.bind_to_thread();
         // SAFETY: each is an allocation of this context that nothing uses.
-        self.idle.lock().drain(..).for_each(|(address, _)| _ = unsafe { result::free_sync(address) });
+        self.surfaces.get_mut().slabs.drain(..).for_each(|slab| _ = unsafe { result::free_sync(slab) });
     }
 }
 
@@ -82,7 +106,7 @@ struct Surface {
 
 impl Drop for Surface {
     fn drop(&mut self) {
-        self.card.idle.lock().push((self.address, self.len));
+        self.card.surfaces.lock().idle.push((self.address, self.len));
     }
 }
 
@@ -91,6 +115,15 @@ impl Drop for Surface {
 struct CudaDevice {
     context: *mut c_void,
     stream: *mut c_void,
+}
+
+/// A picture from NVDEC.
+pub struct Taken {
+    /// As a software decoder would give it, but with no samples.
+    pub header: frame::Video,
+    pub frame: Frame,
+    pub layout: Layout,
+    pub is_damaged: bool,
 }
 
 /// One decoder's share of a card: FFmpeg's device, on a stream of its own. It must outlive the decoder.
@@ -125,9 +158,8 @@ impl Nvdec {
         unsafe { av_buffer_ref(self.device) }
     }
 
-    /// Copies a picture out of the decoder's few surfaces. Gives its header as software would, its
-    /// samples and their layout; `None` if it was decoded in software.
-    pub fn take(&self, image: &frame::Video) -> Result<Option<(frame::Video, Frame, Layout)>> {
+    /// Copies a picture out of the decoder's few surfaces; `None` if it was decoded in software.
+    pub fn take(&self, image: &frame::Video) -> Result<Option<Taken>> {
         // SAFETY: the frame is live, and the data of `hw_frames_ctx` is an `AVHWFramesContext`.
         let (raw, surfaces) = unsafe {
             let raw = &*image.as_ptr();
@@ -181,7 +213,15 @@ impl Nvdec {
         let packing = |(plane, offset)| Packing { plane, offset, step: (plane + 1) * bytes, word, shift };
         let layout = Layout { components: [(0, 0), (1, 0), (1, bytes)].map(packing).into() };
         let header = header_of(image, Some(AVPixelFormat::from(planar) as c_int));
-        Ok(Some((header, Frame { planes: planes.into() }, layout)))
+        // SAFETY: the picture has a hardware context, so it is NVDEC's, and the card's is bound.
+        let is_intact = unsafe { self.card.cuvid.is_intact(image) };
+        self.card.has_unjudged.fetch_or(is_intact.is_none(), Relaxed);
+        Ok(Some(Taken {
+            header,
+            frame: Frame { planes: planes.into() },
+            layout,
+            is_damaged: is_intact == Some(false),
+        }))
     }
 }
 

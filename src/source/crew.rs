@@ -1,0 +1,71 @@
+//! How many software decoders a stream gets, and how they share the cores.
+
+use ffmpeg_next::{Stream, codec::Id};
+
+use super::{
+    Options,
+    cuts::Cuts,
+    demux::is_uncompressed,
+    error::Result,
+    ffi::{Memory, Threads},
+    lane::{Lane, Pictures},
+    lanes::{Lanes, Pace},
+    options::frames_in_budget,
+};
+
+/// The most threads on the slices of one frame.
+const SLICE_THREADS: usize = 8;
+/// A lane may run this far ahead in FFV1, which FFmpeg writes in GOPs of 12 unless told otherwise.
+const LONGEST_GOP: usize = 16;
+
+/// What decides the crew, beside the codec.
+pub(super) struct Needs {
+    pub frame_bytes: usize,
+    /// Whether every frame decodes with no other.
+    pub is_independent: bool,
+    pub is_file: bool,
+    /// Whether decoding begins at a key frame in the middle.
+    pub starts_midway: bool,
+}
+
+pub(super) fn hire(
+    stream: &Stream,
+    needs: &Needs,
+    options: &Options,
+    memory: &Memory,
+) -> Result<Box<dyn Pictures>> {
+    let (codec, threads) = (stream.parameters().id(), options.decoding_threads(needs.frame_bytes));
+    // FFmpeg's frame threads each idle until their frame is fetched, and give nothing until all are
+    // fed. Lanes take work from a queue, and their threads on slices outnumber the cores.
+    let sliced = || Lane::open(stream, Threads::Slices(threads.min(SLICE_THREADS)), memory, None);
+    let start = |count, open: &dyn Fn() -> Result<Lane>, cuts, pace| {
+        let lanes = (0..count).map(|_| open()).collect::<Result<_>>()?;
+        Ok(Box::new(Lanes::start(lanes, cuts, pace)) as Box<dyn Pictures>)
+    };
+    match codec {
+        _ if is_uncompressed(codec) && needs.is_independent => {
+            // A pipe's frames are not held back for others that may be long in coming.
+            let packets = if needs.is_file { threads } else { 1 };
+            let plain = || Lane::open_plain(stream, memory, options.is_filtered());
+            start(threads, &plain, Cuts::Everywhere, Pace { packets, at_first: 1, stretches: packets })
+        }
+        Id::PRORES => {
+            // Enough to keep the cores busy while a GPU starts.
+            let packets = threads * 3 / 2;
+            let pace = Pace { packets, at_first: packets, stretches: packets };
+            start(threads.div_ceil(4), &sliced, Cuts::Everywhere, pace)
+        }
+        // A damaged slice is patched from the frame before, which only a lone decoder always has.
+        Id::FFV1 if !options.tolerate_errors => {
+            let packets = frames_in_budget(needs.frame_bytes).min(threads * LONGEST_GOP);
+            start(threads, &sliced, Cuts::Ffv1, Pace { packets, at_first: packets, stretches: threads + 2 })
+        }
+        _ => {
+            let mut lane = Lane::open(stream, Threads::Frames(threads), memory, None)?;
+            if needs.starts_midway {
+                lane.decoder.forgive_start();
+            }
+            Ok(Box::new(lane))
+        }
+    }
+}
