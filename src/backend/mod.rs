@@ -121,6 +121,7 @@ pub(crate) struct CodedFrame<'a> {
 }
 
 impl CodedFrame<'_> {
+    #[inline]
     pub fn passes_of(&self, block: &CodedBlock) -> &[Pass] {
         &self.passes[block.first_pass as usize..][..block.pass_count()]
     }

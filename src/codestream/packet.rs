@@ -127,34 +127,36 @@ impl GridCoder {
 }
 
 /// The codeword for a number of passes, and its length (table B.4).
-fn pass_count_code(passes: u16) -> (u32, u32) {
-    // Each range's first count, its codeword and their length. Counting ranges takes no branch.
-    const RANGES: [(u16, u32, u32); 5] =
-        [(1, 0, 1), (2, 0b10, 2), (3, 0b1100, 4), (6, 0x1E0, 9), (37, 0xFF80, 16)];
-    let (first, code, length) = RANGES[RANGES[1..].iter().filter(|range| passes >= range.0).count()];
-    (code + u32::from(passes - first), length)
+#[inline(always)]
+fn pass_count_code(passes: u32) -> (u32, u32) {
+    // Each range's first count, its codeword and their length.
+    const RANGES: [(u32, u32, u32); 4] = [(2, 0b10, 2), (3, 0b1100, 4), (6, 0x1E0, 9), (37, 0xFF80, 16)];
+    RANGES.into_iter().fold((0, 1), |found, (first, code, length)| {
+        std::hint::select_unpredictable(passes >= first, (code + passes - first, length), found)
+    })
 }
 
-/// By how much Lblock must grow for this addition, and the width of its length field then.
-fn length_field(added: Cut, length_bits: u8) -> (u32, u32) {
-    let width = u32::from(length_bits) + added.passes.ilog2();
-    let growth = (u16::BITS - added.length.leading_zeros()).saturating_sub(width);
+/// By how much Lblock must grow for these passes of this length, and the width of its field then.
+#[inline(always)]
+fn length_field(passes: u32, length: u32, length_bits: u8) -> (u32, u32) {
+    let width = u32::from(length_bits) + (passes | 1).ilog2();
+    let growth = (u32::BITS - length.leading_zeros()).saturating_sub(width);
     (growth, width + growth)
 }
 
 fn code_addition(added: Cut, length_bits: &mut u8, bits: &mut HeaderBits) {
-    let (code, count) = pass_count_code(added.passes);
-    let (growth, width) = length_field(added, *length_bits);
+    let (code, count) = pass_count_code(added.passes.into());
+    let (growth, width) = length_field(added.passes.into(), added.length.into(), *length_bits);
     *length_bits += growth as u8;
     bits.put(code, count);
     bits.put((2 << growth) - 2, growth + 1);
     bits.put(added.length.into(), width);
 }
 
-/// About how many header bits it costs to include a block with this cut.
-#[inline]
-pub(crate) fn first_inclusion_bits(cut: Cut) -> u32 {
+/// About how many header bits it costs to include a block with these passes of this length.
+#[inline(always)]
+pub(crate) fn first_inclusion_bits(passes: u32, length: u32) -> u32 {
     const TAG_TREE_BITS: u32 = 4;
-    let (growth, width) = length_field(cut, FIRST_LENGTH_BITS);
-    TAG_TREE_BITS + pass_count_code(cut.passes).1 + growth + 1 + width
+    let (growth, width) = length_field(passes, length, FIRST_LENGTH_BITS);
+    TAG_TREE_BITS + pass_count_code(passes).1 + growth + 1 + width
 }

@@ -1,18 +1,19 @@
 //! Builds a frame's layers, fitting each to its cap with the true size of the packet headers.
 
-use super::hull::Hull;
+use super::{
+    hull::Hull,
+    pack::{FRAME, LIMITS, Packer, Packing},
+};
 use crate::{
     codestream::{Cut, Draft, Outline, Selection},
     plan::{Plan, Quantiser},
 };
 
-/// A layer within this share of its cap is as good as full.
-const TOLERANCE: u64 = 2048;
+/// A layer within a share of its cap is as good as full. That share is between these two, and allows a
+/// bit for each block, by which the first try can misjudge the headers.
+const TOLERANCES: [u64; 2] = [2048, 512];
 /// After this many tries, any layer that fits will do.
 const TRIES: u32 = 5;
-/// There is a limit for each of up to four components, and then this one for the whole frame.
-const FRAME: usize = 4;
-const LIMITS: usize = FRAME + 1;
 const UNLIMITED: i64 = 1 << 60;
 
 pub(super) struct Fitter<'a> {
@@ -22,15 +23,6 @@ pub(super) struct Fitter<'a> {
     selection: Selection,
     /// Of the layers so far.
     draft: Option<Draft>,
-}
-
-/// The segments that fit a number of bits.
-struct Packing {
-    cuts: Vec<Cut>,
-    /// What they take of each limit.
-    bits: [i64; LIMITS],
-    /// That of the first segment that each limit left out, or 0.
-    slopes: [f32; LIMITS],
 }
 
 impl<'a> Fitter<'a> {
@@ -81,12 +73,15 @@ impl<'a> Fitter<'a> {
     /// empty layer fits, so one is found.
     pub fn add_capped_layer(&mut self, cap: u64) -> f64 {
         let (plan, component_cap) = (self.plan, self.plan.target.component_cap.filter(|&part| part < cap));
-        let tolerance = (cap / TOLERANCE).max(1) as i64;
+        let blocks = plan.geometry.blocks.len();
+        let tolerance = (blocks as u64 / 8).clamp(cap / TOLERANCES[0], cap / TOLERANCES[1]).max(1) as i64;
+        let kept = self.selection.layers.last().cloned().unwrap_or_else(|| vec![Cut::default(); blocks]);
+        let packer = Packer::new(self.hull, kept);
         let mut budgets = [component_cap.map_or(UNLIMITED, |cap| 8 * cap as i64 - 4 * tolerance); LIMITS];
         budgets[FRAME] = 8 * (cap as i64 - self.len().max(plan.target.least_bytes) as i64) - 4 * tolerance;
         let mut best: Option<(Draft, Vec<Cut>, f64)> = None;
         for tries in 1.. {
-            let Packing { cuts, bits, slopes } = self.pack(budgets);
+            let Packing { cuts, bits, slopes } = packer.pack(budgets);
             self.selection.layers.push(cuts);
             let draft = Draft::new(plan, self.quantiser, &self.selection);
             let cuts = self.selection.layers.pop().unwrap_or_default();
@@ -114,38 +109,5 @@ impl<'a> Fitter<'a> {
         self.selection.layers.push(cuts);
         self.draft = Some(draft);
         slope
-    }
-
-    /// Takes segments in order of slope. One that does not fit closes its block, and smaller ones
-    /// fill what is left.
-    fn pack(&self, budgets: [i64; LIMITS]) -> Packing {
-        let geometry = &self.plan.geometry;
-        let blocks = geometry.blocks.len();
-        let cuts = self.selection.layers.last().cloned().unwrap_or_else(|| vec![Cut::default(); blocks]);
-        let mut packing = Packing { cuts, bits: [0; LIMITS], slopes: [0.0; LIMITS] };
-        // The component of each block that is still open.
-        let mut open: Vec<Option<u8>> = geometry
-            .blocks
-            .iter()
-            .map(|block| Some(geometry.bands[usize::from(block.band)].component as u8))
-            .collect();
-        for segment in &self.hull.segments {
-            let (block, bits) = (segment.block as usize, i64::from(segment.bits));
-            let Some(component) = open[block].filter(|_| segment.cut.passes > packing.cuts[block].passes)
-            else {
-                continue;
-            };
-            let limits = [component.into(), FRAME];
-            match limits.into_iter().find(|&limit| packing.bits[limit] + bits > budgets[limit]) {
-                Some(limit) => {
-                    (open[block], packing.slopes[limit]) = (None, packing.slopes[limit].max(segment.slope))
-                }
-                None => {
-                    packing.cuts[block] = segment.cut;
-                    limits.into_iter().for_each(|limit| packing.bits[limit] += bits);
-                }
-            }
-        }
-        packing
     }
 }

@@ -1,11 +1,16 @@
-//! The convex hull of each code-block's rate and distortion, as segments sorted by slope.
+//! The convex hull of each code-block's rate and distortion, as segments with a slope.
 
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use super::curves::{Curves, LANES, Owner};
 use crate::{
     backend::{
         CodedBlock, CodedFrame, Pass,
         constants::{FRACTION_BITS, GAIN_PLANES, MAX_PLANES},
     },
-    codestream::{Cut, first_inclusion_bits},
+    codestream::Cut,
     plan::{Block, BlockSet, Coder, Goal, Plan, Quantiser},
 };
 
@@ -17,12 +22,13 @@ pub(super) struct Segment {
     /// The bits added, packet header included.
     pub bits: u32,
     pub block: u32,
+    pub component: u8,
     /// The block's cut once this is taken.
     pub cut: Cut,
 }
 
 pub(super) struct Hull<'a> {
-    /// Steepest first.
+    /// By block, and steepest first within each.
     pub segments: Vec<Segment>,
     plan: &'a Plan,
     blocks: &'a [Block],
@@ -32,12 +38,10 @@ pub(super) struct Hull<'a> {
     cleanups: u32,
 }
 
-/// A cut with all its bits and all the error that it removes.
-#[derive(Clone, Copy, Default)]
-struct Point {
-    cut: Cut,
-    bits: u32,
-    gain: f64,
+/// Puts the steepest first, and keeps each block's segments in order.
+pub(super) fn sort_by_slope(segments: &mut [Segment]) {
+    // Positive floats order as their bits do.
+    radsort::sort_by_key(segments, |segment| !segment.slope.to_bits());
 }
 
 impl<'a> Hull<'a> {
@@ -52,28 +56,13 @@ impl<'a> Hull<'a> {
         coded: CodedFrame<'a>,
         cleanups: u32,
     ) -> Self {
-        let mut hull =
-            Self { segments: Vec::new(), plan, blocks: plan.blocks(set), quantiser, coded, cleanups };
+        let hull = Self { segments: Vec::new(), plan, blocks: plan.blocks(set), quantiser, coded, cleanups };
         if !plan.notes_passes() {
             return hull;
         }
         let has_one_cap = set == BlockSet::All && cleanups == 0 && plan.target.layer_caps.is_empty();
         let certain = if has_one_cap { hull.lowest_certain_plane() } else { MAX_PLANES };
-        let mut points = [Point::default(); 3 * MAX_PLANES as usize];
-        hull.segments.reserve(coded.blocks.iter().map(CodedBlock::pass_count).sum::<usize>() / 2);
-        for (index, block) in coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > 0) {
-            let count = hull.find_points(index, block, certain, &mut points);
-            hull.segments.extend(points[..count].windows(2).map(|pair| {
-                let bits = pair[1].bits - pair[0].bits;
-                // Without its last byte, a slope sorts in three passes.
-                let slope =
-                    f32::from_bits(((pair[1].gain - pair[0].gain) as f32 / bits as f32).to_bits() & !0xFF);
-                Segment { slope, bits, block: index as u32, cut: pair[1].cut }
-            }));
-        }
-        // Positive floats order as their bits do, and a stable sort keeps each block's segments in order.
-        radsort::sort_by_key(&mut hull.segments, |segment| !segment.slope.to_bits());
-        hull
+        Self { segments: dispatch!(Level::new(), _ => hull.find_segments(certain)), ..hull }
     }
 
     /// Whole planes down to some plane may fit the caps. The planes above that one are then far steeper
@@ -81,54 +70,55 @@ impl<'a> Hull<'a> {
     fn lowest_certain_plane(&self) -> u32 {
         const HEADER_BYTES: u64 = 3;
         let Goal::Bytes(cap) = self.plan.target.goal else { return MAX_PLANES };
-        let fits = |&plane: &u32| {
-            let mut bytes = [0; 4];
-            for (index, block) in
-                self.coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > plane)
-            {
-                let cleanup = self.coded.passes_of(block)[3 * (block.planes - 1 - plane) as usize];
-                bytes[self.plan.geometry.bands[self.band(index)].component] +=
-                    u64::from(cleanup.length) + HEADER_BYTES;
+        let mut bytes = [[0; 3]; 4];
+        for (index, block) in self.coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > 1) {
+            let (passes, bands) = (self.coded.passes_of(block), &self.plan.geometry.bands);
+            for (plane, sum) in (1..).zip(&mut bytes[bands[self.band(index)].component]) {
+                let cleanup = passes[3 * block.planes.saturating_sub(plane + 1) as usize];
+                *sum += u64::from(block.planes > plane) * (u64::from(cleanup.length) + HEADER_BYTES);
             }
-            let component_cap = self.plan.target.component_cap.unwrap_or(cap);
-            bytes.iter().sum::<u64>() + self.plan.target.least_bytes <= cap
-                && bytes.iter().all(|&part| part <= component_cap)
+        }
+        let component_cap = self.plan.target.component_cap.unwrap_or(cap);
+        let fits = |&plane: &u32| {
+            let parts = bytes.map(|sums| sums[plane as usize - 1]);
+            parts.iter().sum::<u64>() + self.plan.target.least_bytes <= cap
+                && parts.iter().all(|&part| part <= component_cap)
         };
         (1..4).find(fits).map_or(MAX_PLANES, |plane| plane + 1)
     }
 
-    /// Fills `points` after the first, which is the empty cut, and returns how many there are then.
-    fn find_points(&self, index: usize, block: &CodedBlock, certain: u32, points: &mut [Point]) -> usize {
-        let (skipped, passes) = self.passes(block);
-        let merged = 3 * block.planes.saturating_sub(certain + 1) as u16;
-        let (importance, mut count) = (self.importance(index), 1);
-        let gain = self.gains(index, 0).take(merged.into()).sum::<f64>() * importance;
-        let mut point = Point { cut: Cut { passes: skipped + merged, length: 0 }, bits: 0, gain };
+    #[inline(always)]
+    fn find_segments(&self, certain: u32) -> Vec<Segment> {
+        let is_ht = self.cleanups > 0;
         // The error can be measured only where a cleanup pass ends.
-        let whole_planes = self.cleanups == 0 && matches!(self.plan.target.goal, Goal::SquaredError(_));
-        let is_uncoded = self.cleanups == 0 && passes[passes.len() - 1].gain.is_sign_negative();
-        let coded = &passes[merged.into()..passes.len() - usize::from(is_uncoded)];
-        for (pass, gain) in coded.iter().zip(self.gains(index, merged)) {
-            point.cut = Cut { passes: point.cut.passes + 1, length: pass.length as u16 };
-            let signalled = if self.cleanups > 0 { Cut { passes: 1, ..point.cut } } else { point.cut };
-            point.bits = (8 * pass.length + first_inclusion_bits(signalled)).max(point.bits + 1);
-            point.gain += gain * importance;
-            if point.gain <= points[count - 1].gain || whole_planes && point.cut.passes % 3 != 1 {
-                continue;
+        let whole_planes = !is_ht && matches!(self.plan.target.goal, Goal::SquaredError(_));
+        let mut curves = Curves::new(if whole_planes { 3 } else { 1 }, is_ht);
+        let mut segments = Vec::with_capacity(4 * self.blocks.len());
+        let blocks = self.coded.blocks.iter().enumerate().filter(|(_, block)| block.planes > 0);
+        for (lane, (index, block)) in (0..LANES).cycle().zip(blocks) {
+            let (skipped, passes) = self.passes(block);
+            let merged = 3 * block.planes.saturating_sub(certain + 1) as usize;
+            let band = &self.plan.geometry.bands[self.band(index)];
+            let unit = self.gain_unit(index) * band.importance as f32;
+            let owner = Owner {
+                block: index as u32,
+                component: band.component as u8,
+                passes: skipped + merged as u16 + 1,
+                head: self.sum_gains(block, 0..merged) * unit,
+                unit: unit * self.plane_weight(block, merged),
+            };
+            let is_uncoded = !is_ht && passes[passes.len() - 1].gain.is_sign_negative();
+            curves.set(lane, owner, &passes[merged..passes.len() - usize::from(is_uncoded)]);
+            if lane == LANES - 1 {
+                curves.drain(&mut segments);
             }
-            while let [.., before, last] = &points[..count]
-                && (last.gain - before.gain) * f64::from(point.bits - last.bits)
-                    <= (point.gain - last.gain) * f64::from(last.bits - before.bits)
-            {
-                count -= 1;
-            }
-            points[count] = point;
-            count += 1;
         }
-        count
+        curves.drain(&mut segments);
+        segments
     }
 
     /// A block's passes, and how many a [`Cut`] counts before the first of them.
+    #[inline(always)]
     fn passes(&self, block: &CodedBlock) -> (u16, &[Pass]) {
         let count = block.planes.min(self.cleanups);
         match self.cleanups {
@@ -140,38 +130,50 @@ impl<'a> Hull<'a> {
         }
     }
 
+    #[inline(always)]
     fn band(&self, block: usize) -> usize {
         self.blocks[block].band.into()
     }
 
-    fn importance(&self, block: usize) -> f64 {
-        self.plan.geometry.bands[self.band(block)].importance
+    fn sorted(&self) -> Vec<Segment> {
+        let mut segments = self.segments.clone();
+        sort_by_slope(&mut segments);
+        segments
     }
 
-    /// The squared error in the picture that each pass of a block removes, from the `first` on.
+    /// The squared error in the picture for a [`Pass::gain`] of 1 in a block's lowest plane.
     #[inline(always)]
-    fn gains(&self, index: usize, first: u16) -> impl Iterator<Item = f64> {
-        let block = &self.coded.blocks[index];
-        let is_ht = self.cleanups > 0;
-        let units =
-            if is_ht { 1.0 / f64::from(1 << (2 * FRACTION_BITS)) } else { 1.0 / f64::from(4 << GAIN_PLANES) };
-        let unit = f64::from(self.quantiser.energies[self.band(index)]) * units;
-        (2 + u32::from(first)..).zip(self.passes(block).1.get(first.into()..).unwrap_or_default()).map(
-            move |(place, pass)| {
-                let plane = if is_ht { 0 } else { block.planes - 1 - place / 3 };
-                f64::from(if place % 3 == 2 && !is_ht { pass.gain.abs() } else { pass.gain })
-                    * unit
-                    * f64::from(1 << plane)
-            },
-        )
+    fn gain_unit(&self, index: usize) -> f32 {
+        const UNITS: [f32; 2] = [1.0 / (4 << GAIN_PLANES) as f32, 1.0 / (1 << (2 * FRACTION_BITS)) as f32];
+        self.quantiser.energies[self.band(index)] * UNITS[usize::from(self.cleanups > 0)]
+    }
+
+    /// How many times that a gain counts in this pass.
+    #[inline(always)]
+    fn plane_weight(&self, block: &CodedBlock, pass: usize) -> f32 {
+        if self.cleanups > 0 { 1.0 } else { (1 << (block.planes - 1 - (pass as u32).div_ceil(3))) as f32 }
+    }
+
+    /// The gains of some of a block's passes, coded or not, in its [`Self::gain_unit`].
+    #[inline(always)]
+    fn sum_gains(&self, block: &CodedBlock, places: Range<usize>) -> f32 {
+        let (passes, mut sum) = (self.passes(block).1, 0.0);
+        for place in places {
+            let may_be_uncoded = self.cleanups == 0 && place + 1 == passes.len();
+            let gain = if may_be_uncoded { passes[place].gain.abs() } else { passes[place].gain };
+            sum += gain * self.plane_weight(block, place);
+        }
+        sum
     }
 
     /// A block's squared error after its first `passes`.
+    #[inline(always)]
     fn block_error(&self, index: usize, passes: u16) -> f64 {
+        let block = &self.coded.blocks[index];
         let unit = f64::from(self.quantiser.energies[self.band(index)]) / f64::from(1 << (2 * FRACTION_BITS));
-        let kept = passes.saturating_sub(self.passes(&self.coded.blocks[index]).0);
-        let left_out: f64 = self.gains(index, kept).sum();
-        (f64::from(self.coded.blocks[index].residual) * unit + left_out).max(0.0)
+        let (skipped, all) = self.passes(block);
+        let left_out = self.sum_gains(block, passes.saturating_sub(skipped).into()..all.len());
+        (f64::from(block.residual) * unit + f64::from(left_out * self.gain_unit(index))).max(0.0)
     }
 
     pub fn squared_error(&self, cuts: &[Cut]) -> f64 {
@@ -189,7 +191,7 @@ impl<'a> Hull<'a> {
     /// The cuts that keep every segment steeper than `slope`.
     pub fn cuts_above(&self, slope: f64) -> Vec<Cut> {
         let mut cuts = vec![Cut::default(); self.blocks.len()];
-        for segment in self.segments.iter().take_while(|segment| f64::from(segment.slope) > slope) {
+        for segment in self.segments.iter().filter(|segment| f64::from(segment.slope) > slope) {
             cuts[segment.block as usize] = segment.cut;
         }
         cuts
@@ -206,7 +208,7 @@ impl<'a> Hull<'a> {
 
     /// The slope of the first segment that does not fit in `bits`, or 0 if all do.
     fn slope_at_bits(&self, mut bits: f64, multiplicity: impl Fn(usize) -> f64) -> f64 {
-        let first_out = self.segments.iter().find(|segment| {
+        let first_out = self.sorted().into_iter().find(|segment| {
             bits -= f64::from(segment.bits) * multiplicity(self.band(segment.block as usize));
             bits < 0.0
         });
@@ -218,10 +220,10 @@ impl<'a> Hull<'a> {
     pub fn slope_at_error(&self, allowed: f64, multiplicity: impl Fn(usize) -> f64) -> f64 {
         let weight = |block: usize| multiplicity(self.band(block));
         let mut error = self.weighted_error(&self.cuts_above(0.0), &multiplicity);
-        let spare = self.segments.iter().rev().take_while(|segment| {
+        let spare = self.sorted().into_iter().rev().take_while(|segment| {
             let block = segment.block as usize;
-            error +=
-                f64::from(segment.slope) * f64::from(segment.bits) * weight(block) / self.importance(block);
+            error += f64::from(segment.slope) * f64::from(segment.bits) * weight(block)
+                / self.plan.geometry.bands[self.band(block)].importance;
             error <= allowed
         });
         spare.last().map_or(0.0, |segment| segment.slope.into())

@@ -5,9 +5,11 @@
 //! than that slope needs, and PCRD cuts them. If the guess was too coarse, the frame is coded again.
 //! Nothing carries over from one frame to the next.
 
+mod curves;
 mod fit;
 mod ht;
 mod hull;
+mod pack;
 mod psnr;
 
 use std::sync::Arc;

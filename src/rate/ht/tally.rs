@@ -57,7 +57,7 @@ impl Tally {
         let entries = blocks.iter().zip(coded.blocks).map(|(block, record)| {
             let (unit, weight) = bands[usize::from(block.band)];
             let cut = Cut { passes: record.planes as u16, length: record.length as u16 };
-            let bits = (8 * record.length + first_inclusion_bits(Cut { passes: 1, ..cut })) as f32;
+            let bits = (8 * record.length + first_inclusion_bits(1, record.length)) as f32;
             let (residual, gain) =
                 (record.residual as f32 * unit, coded.passes[record.first_pass as usize].gain * unit);
             Entry { cut, bits, worth: gain * weight / bits, errors: [residual + gain, residual] }
