@@ -127,6 +127,12 @@ impl Device {
         self.0.gpus.as_ref().map_or_else(Vec::new, Gpus::ordinals)
     }
 
+    /// A way to read frames of about this size straight onto the GPU, if there is one.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn conveyor(&self, frame_bytes: usize) -> Option<Arc<super::Conveyor>> {
+        self.0.gpus.as_ref()?.conveyor(frame_bytes)
+    }
+
     /// Runs `work` so that its parallel parts use this device's threads.
     pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.0.threads.install(work)

@@ -27,6 +27,8 @@ pub use buffers::HostBuffer;
 use bytemuck::{Pod, Zeroable};
 pub use device::{Backend, Device, DeviceOptions};
 pub use gpu::BusSpeed;
+#[cfg(feature = "ffmpeg")]
+pub(crate) use gpu::Conveyor;
 
 use crate::{
     codestream::Outline,

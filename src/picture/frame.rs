@@ -26,6 +26,20 @@ pub enum PlaneData {
     },
 }
 
+impl PlaneData {
+    /// A part of the same memory.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn slice(&self, range: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::Host(bytes) => Self::Host(bytes.slice(range)),
+            Self::Gpu { address, len, owner } => {
+                assert!(range.end <= *len, "{range:?} is not within {len} bytes");
+                Self::Gpu { address: address + range.start as u64, len: range.len(), owner: owner.clone() }
+            }
+        }
+    }
+}
+
 /// Rows of bytes, top to bottom.
 #[derive(Clone)]
 pub struct Plane {

@@ -183,6 +183,7 @@ impl OpenJob {
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
         self.source.convert_on(device);
         let decoded_on_gpu = resumed_frames == 0 && self.source.decode_on(device, self.decoding)?;
+        self.source.load_onto(device);
         self.config.layout = self.source.config().layout;
         let records = Records { journal, label: self.label };
         let mut writer = Writer::create_with(&self.output, &self.description, &self.write_options, records)?;

@@ -25,7 +25,7 @@ pub(super) struct Converter {
 }
 
 impl Converter {
-    fn direct(&self) -> Option<&Layout> {
+    pub fn direct(&self) -> Option<&Layout> {
         match &self.pixels.storage {
             Storage::Direct(layout) if self.format == self.pixels.format => {
                 self.stored.as_ref().or(Some(layout))

@@ -8,7 +8,7 @@ use super::{
     demux::is_uncompressed,
     error::Result,
     ffi::{Memory, Threads},
-    lane::{Lane, Pictures},
+    lane::{Lane, Pictures, Template},
     lanes::{Lanes, Pace},
     options::frames_in_budget,
 };
@@ -24,6 +24,8 @@ pub(super) struct Needs {
     /// Whether every frame decodes with no other.
     pub is_independent: bool,
     pub is_file: bool,
+    /// Whether it is Y4M or has no header.
+    pub is_bare: bool,
     /// Whether decoding begins at a key frame in the middle.
     pub starts_midway: bool,
 }
@@ -46,7 +48,10 @@ pub(super) fn hire(
         _ if is_uncompressed(codec) && needs.is_independent => {
             // A pipe's frames are not held back for others that may be long in coming.
             let packets = if needs.is_file { threads } else { 1 };
-            let plain = || Lane::open_plain(stream, memory, options.is_filtered());
+            // Other containers have ways of their own with raw video, such as flipping it.
+            let is_plain = codec == Id::V210 || needs.is_bare;
+            let template = (is_plain && !options.is_filtered()).then(Template::default);
+            let plain = || Lane::open_plain(stream, memory, template.clone());
             start(threads, &plain, Cuts::Everywhere, Pace { packets, at_first: 1, stretches: packets })
         }
         Id::PRORES => {

@@ -1,5 +1,10 @@
 //! One decoder of pictures, with the reading that comes before it and the shortcuts around it.
 
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+};
+
 use ffmpeg_next::{Packet, Stream, codec::Id, frame};
 
 use super::{
@@ -25,6 +30,16 @@ pub(super) struct Shot {
     pub damage: Option<String>,
 }
 
+/// A packet that has been read.
+pub(super) enum Intake {
+    /// It needs no decoder.
+    Ready(Shot),
+    Coded {
+        packet: Packet,
+        fault: Option<String>,
+    },
+}
+
 /// As [`Decoded`], with the picture.
 pub(super) enum Received {
     Shot(Shot),
@@ -41,16 +56,17 @@ pub(super) trait Pictures: Send {
     fn receive(&mut self) -> Result<Received>;
 }
 
+/// The size, format and tags of the first picture that any of a stream's lanes decoded.
+pub(super) type Template = Arc<OnceLock<frame::Video>>;
+
 pub(super) struct Lane {
     pub decoder: Decoder,
     codec: Id,
     memory: Memory,
     nvdec: Option<Nvdec>,
-    /// Whether samples may pass the decoder by. That takes a decoder with one thread.
-    keeps_stored: bool,
-    /// The size, format and tags of the first decoded picture.
-    first: Option<frame::Video>,
-    /// The latest packet, until `first` is known.
+    /// `None` unless samples may pass the decoder by. That takes a decoder with one thread.
+    template: Option<Template>,
+    /// The packet in the decoder, whose samples may be of use as they lie.
     in_hand: Option<Packet>,
     ready: Option<Shot>,
 }
@@ -62,43 +78,60 @@ impl Lane {
             codec: stream.parameters().id(),
             memory: memory.clone(),
             nvdec,
-            keeps_stored: false,
-            first: None,
+            template: None,
             in_hand: None,
             ready: None,
         })
     }
 
-    /// A lane with one thread that gives [`Stored`] samples where it can, unless a filter needs them.
-    pub fn open_plain(stream: &Stream, memory: &Memory, is_filtered: bool) -> Result<Self> {
-        let keeps_stored = !is_filtered && matches!(stream.parameters().id(), Id::V210 | Id::DPX);
-        Ok(Self { keeps_stored, ..Self::open(stream, Threads::ONE, memory, None)? })
+    /// A lane with one thread that, given a template, gives [`Stored`] samples where it can.
+    pub fn open_plain(stream: &Stream, memory: &Memory, template: Option<Template>) -> Result<Self> {
+        Ok(Self { template, ..Self::open(stream, Threads::ONE, memory, None)? })
+    }
+
+    pub fn read(&self, Work { mut packet, unread, fault }: Work) -> io::Result<Intake> {
+        let like = self.template.as_ref().and_then(|template| template.get()).filter(|_| fault.is_none());
+        let mut stored = None;
+        if let (Some(unread), Some(like), Some(dock)) = (&unread, like, self.memory.dock.get()) {
+            stored = Stored::load(self.codec, unread, like, dock)?;
+        }
+        if let (Some(unread), None) = (unread, &stored) {
+            unread.read(&mut packet, &self.memory)?;
+        }
+        let stored = stored.or_else(|| Stored::find(self.codec, &packet, like?));
+        let Some((stored, like)) = stored.zip(like) else { return Ok(Intake::Coded { packet, fault }) };
+        let (mut image, pts) = (ffi::header_of(like, None), packet.pts().or(packet.dts()));
+        image.set_pts(pts);
+        Ok(Intake::Ready(Shot {
+            image,
+            stored: Some(stored),
+            pts,
+            duration: packet.duration(),
+            damage: None,
+        }))
+    }
+
+    pub fn take(&mut self, intake: Intake) -> Result<()> {
+        match intake {
+            Intake::Ready(shot) => self.ready = Some(shot),
+            Intake::Coded { packet, fault } => {
+                fault.into_iter().for_each(|fault| self.decoder.blame(packet.pts(), fault));
+                self.decoder.check(&packet)?;
+                self.decoder.send(Some(&packet));
+                self.in_hand = self.template.is_some().then_some(packet);
+            }
+        }
+        Ok(())
     }
 }
 
 impl Pictures for Lane {
     fn send(&mut self, work: Option<Work>) -> Result<()> {
-        let Some(Work { mut packet, unread, fault }) = work else {
+        let Some(work) = work else {
             self.decoder.send(None);
             return Ok(());
         };
-        let read = unread.map_or(Ok(()), |unread| unread.read(&mut packet, &self.memory));
-        read.map_err(|cause| refusal!("cannot read the input: {cause}"))?;
-        let first = self.first.as_ref().filter(|_| fault.is_none());
-        if let Some((first, stored)) =
-            first.zip(first.and_then(|like| Stored::find(self.codec, &packet, like)))
-        {
-            let (mut image, pts) = (ffi::header_of(first, None), packet.pts().or(packet.dts()));
-            image.set_pts(pts);
-            self.ready =
-                Some(Shot { image, stored: Some(stored), pts, duration: packet.duration(), damage: None });
-            return Ok(());
-        }
-        fault.into_iter().for_each(|fault| self.decoder.blame(packet.pts(), fault));
-        self.decoder.check(&packet)?;
-        self.decoder.send(Some(&packet));
-        self.in_hand = (self.keeps_stored && self.first.is_none()).then_some(packet);
-        Ok(())
+        self.take(self.read(work).map_err(|cause| refusal!("cannot read the input: {cause}"))?)
     }
 
     fn receive(&mut self) -> Result<Received> {
@@ -114,9 +147,9 @@ impl Pictures for Lane {
         };
         let (pts, duration) = (image.timestamp(), image.packet().duration);
         let mut stored = None;
-        if let Some(packet) = self.in_hand.take() {
+        if let Some((packet, template)) = self.in_hand.take().zip(self.template.as_ref()) {
             stored = Stored::find(self.codec, &packet, &image);
-            self.first = Some(ffi::header_of(&image, None));
+            _ = template.set(ffi::header_of(&image, None));
         } else if let Some(Taken { header, frame, layout, is_damaged }) =
             self.nvdec.as_ref().map(|nvdec| nvdec.take(&image)).transpose()?.flatten()
         {

@@ -102,6 +102,7 @@ impl MediaFile {
             frame_bytes,
             is_independent: independent,
             is_file: path.is_file(),
+            is_bare: demuxer.is(&["rawvideo", "yuv4mpegpipe"]),
             starts_midway: shortcut.is_some(),
         };
         let pictures_from = match hardware {

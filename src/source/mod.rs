@@ -52,6 +52,7 @@ use self::{
     pixels::Pixels,
     reader::{Header, Reader},
     sequence::Sequence,
+    stored::Dock,
     stream::{Chosen, Image, Output, Stream},
 };
 use crate::{
@@ -192,6 +193,15 @@ impl Source {
     /// From now on, frames that need converting take the device's threads, and not rayon's global ones.
     pub fn convert_on(&mut self, device: &Device) {
         _ = self.converter.memory.device.set(device.clone());
+    }
+
+    /// From now on, frames that need no decoder may be in the memory of the device's GPU.
+    pub(crate) fn load_onto(&mut self, device: &Device) {
+        let Converter { format, memory, .. } = &self.converter;
+        let conveyor = device.conveyor(format.samples() * format.depth.div_ceil(8) as usize);
+        if let Some((conveyor, layout)) = conveyor.zip(self.converter.direct()) {
+            _ = memory.dock.set(Dock { conveyor, layout: layout.clone() });
+        }
     }
 
     /// Gives frames in a format with more bits or more rows of chroma, such as

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, bounded};
-use ffmpeg_next::{Packet, packet::Flags};
+use ffmpeg_next::{Packet, codec::Id, packet::Flags};
 
 use super::{
     Error, Options,
@@ -17,7 +17,7 @@ use super::{
     describe::Container,
     error::{Result, refusal},
     ffi::{Memory, StreamFacts, Unread},
-    lane::{Lane, Pictures, Received, Shot, Work},
+    lane::{Lane, Pictures, Received, Shot, Template, Work},
     media_file::main_picture,
     pixels,
     reader::{Clock, Event, Header, Picture, Reader, chosen_rate},
@@ -60,18 +60,22 @@ impl Sequence {
         let bytes = pixels::frame_bytes(&StreamFacts::of(demuxer.input(), &stream)) / 2 * 3;
         let count = options.decoding_threads(bytes).min(files.len() - skip);
         let shared: Arc<[PathBuf]> = files[skip..].into();
-        let mut threads = Vec::new();
-        for first in 0..count {
-            let mut lane = Lane::open_plain(&stream, memory, options.is_filtered())?;
-            let (files, memory) = (shared.clone(), memory.clone());
+        let is_plain = stream.parameters().id() == Id::DPX && !options.is_filtered();
+        let (template, mut threads, mut first) = (is_plain.then(Template::default), Vec::new(), None);
+        for own_first in 0..count {
+            let (mut lane, files) = (Lane::open_plain(&stream, memory, template.clone())?, shared.clone());
             let (sender, receiver) = bounded(0);
             thread::spawn(move || {
-                let mut own = files[first..].iter().step_by(count);
-                own.try_for_each(|path| sender.send(decode(path, &mut lane, &memory)).ok())
+                let mut own = files[own_first..].iter().step_by(count);
+                own.try_for_each(|path| sender.send(decode(path, &mut lane)).ok())
             });
+            // The others may then need no decoding.
+            if own_first == 0 && is_plain {
+                first = receiver.recv().ok();
+            }
             threads.push(receiver);
         }
-        let first = threads.first().and_then(|thread| thread.recv().ok());
+        let first = first.or_else(|| threads.first()?.recv().ok());
         let mut notes = Vec::new();
         let rate = chosen_rate(options.fps, first.as_ref().and_then(|first| first.stated_rate), &mut notes);
         let sequence = Self { threads, first, skip, next: 0, end: files.len(), events: VecDeque::new() };
@@ -113,16 +117,18 @@ impl Reader for Sequence {
     }
 }
 
-fn decode(path: &Path, lane: &mut Lane, memory: &Memory) -> Outcome {
+fn decode(path: &Path, lane: &mut Lane) -> Outcome {
     let mut packet = Packet::empty();
     packet.set_flags(Flags::KEY);
-    let read = File::open(path).and_then(|file| {
-        Unread { len: file.metadata()?.len() as usize, file: Arc::new(file), offset: 0 }
-            .read(&mut packet, memory)
+    let unread = File::open(path).and_then(|file| {
+        Ok(Unread { len: file.metadata()?.len() as usize, file: Arc::new(file), offset: 0 })
     });
-    let (mut damage, mut shot) = (read.err().map(|cause| cause.to_string()), None);
+    let (mut damage, mut shot) = (None, None);
     let decode = || {
-        lane.send(damage.is_none().then_some(Work { packet, unread: None, fault: None }))?;
+        match unread.and_then(|unread| lane.read(Work { packet, unread: Some(unread), fault: None })) {
+            Ok(intake) => lane.take(intake)?,
+            Err(cause) => damage = Some(cause.to_string()),
+        }
         loop {
             match lane.receive()? {
                 Received::Shot(mut next) => {

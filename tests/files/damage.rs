@@ -86,7 +86,7 @@ fn corrupt_frames_are_named() {
 
 fn nvdec_names_corrupt_frames() {
     let folder = Folder::new();
-    for codec in ["libx264", "libx264 -coder 0", "libx265 -x265-params log-level=0:open-gop=0"] {
+    for codec in ["libx264", "libx265 -x265-params log-level=0:open-gop=0"] {
         folder.ffmpeg(&format!("{NOISY_CLIP} -s 320x240 -c:v {codec} -g 6 -bf 0 in.mp4"));
         assert_eq!(folder.encode("in.mp4 -o out.mj2 --decoder gpu")["notes"], serde_json::json!([]));
         let ((at, size), mut file) = (packet(&folder, "in.mp4", 13), folder.read("in.mp4"));

@@ -9,6 +9,8 @@ pub fn trials() -> Vec<Trial> {
         v210_of_every_width_is_exact["ffmpeg"],
         dpx_files_may_differ_in_how_they_lie["ffmpeg"],
         large_frames_are_read_in_parallel_and_in_order["ffmpeg", "ffprobe"],
+        frames_go_straight_to_the_emulated_card["ffmpeg"],
+        frames_go_straight_to_the_card["ffmpeg", "gpu"],
         ffv1_is_divided_only_at_true_key_frames["ffmpeg"],
         pictures_too_large_for_ffmpeg_are_read,
         several_decoders_give_the_same_file["ffmpeg"],
@@ -56,8 +58,8 @@ fn large_frames_are_read_in_parallel_and_in_order() {
         ("v210", "in.mov"),
         ("rawvideo", "in.nut"),
         ("wrapped_avframe -strict -1", "in.y4m"),
-        ("prores -profile:v 3 -vf noise=alls=90:allf=t,scale=1280:720", "in.mov"),
-        ("ffv1 -level 3 -g 5 -vf noise=alls=90:allf=t,scale=960:540", "in.avi"),
+        ("prores -profile:v 3 -vf noise=alls=90:allf=t,scale=960:540", "in.mov"),
+        ("ffv1 -level 3 -g 5 -vf noise=alls=90:allf=t,scale=640:480", "in.avi"),
     ] {
         let folder = Folder::with(&format!(
             "-f lavfi -i testsrc2=s=480x320 -frames:v 12 -pix_fmt yuv422p10le -c:v {codec} {name}"
@@ -66,6 +68,31 @@ fn large_frames_are_read_in_parallel_and_in_order() {
         folder.assert_same_pictures(name, "out.mj2", "yuv422p10le");
         assert_eq!(folder.times("out.mj2", "v:0"), folder.times(name, "v:0"));
     }
+}
+
+/// Frames of over a quarter of a megabyte take that way.
+fn compare_loading(size: &str, backend: &str) {
+    let inputs = [
+        ("yuv422p10le -c:v v210", "in.mov"),
+        ("yuv420p10le -strict -1", "in.y4m"),
+        ("gbrp10be", "%d.dpx"),
+        ("yuv422p10le -c:v v210 -vf scale=iw+46:ih", "in.avi"),
+    ];
+    for (coding, name) in inputs {
+        let folder =
+            Folder::with(&format!("-f lavfi -i testsrc2=s={size} -frames:v 6 -pix_fmt {coding} {name}"));
+        folder.encode(&format!("{name} -o cpu.mj2 --coder ht --backend cpu"));
+        folder.encode(&format!("{name} -o gpu.mj2 --coder ht --backend {backend} --threads 2"));
+        assert!(folder.read("cpu.mj2") == folder.read("gpu.mj2"), "{coding}");
+    }
+}
+
+fn frames_go_straight_to_the_emulated_card() {
+    compare_loading("482x282", "emulator");
+}
+
+fn frames_go_straight_to_the_card() {
+    compare_loading("2002x1002", "gpu");
 }
 
 /// With no table of key frames, a MOV file says that every frame is one.

@@ -3,6 +3,8 @@
 mod bus;
 mod card;
 mod coding;
+#[cfg(feature = "ffmpeg")]
+mod conveyor;
 mod driver;
 #[cfg(feature = "emulator")]
 mod emulator;
@@ -16,6 +18,8 @@ mod unpack;
 use std::sync::Arc;
 
 pub use self::bus::BusSpeed;
+#[cfg(feature = "ffmpeg")]
+pub(crate) use self::conveyor::Conveyor;
 use self::{
     card::{Card, Memory, Queue},
     coding::Coding,
@@ -66,6 +70,12 @@ impl Gpus {
     #[cfg(feature = "ffmpeg")]
     pub fn ordinals(&self) -> Vec<usize> {
         self.cards.iter().map(|memory| memory.card.ordinal()).collect()
+    }
+
+    /// `None` with several cards, since any of them may get a frame.
+    #[cfg(feature = "ffmpeg")]
+    pub fn conveyor(&self, frame_bytes: usize) -> Option<Arc<Conveyor>> {
+        if let [memory] = &self.cards[..] { Conveyor::new(memory, frame_bytes) } else { None }
     }
 
     pub fn memory_held(&self) -> usize {
@@ -145,13 +155,10 @@ struct Shared {
 }
 
 impl Shared {
-    /// How many frames to make room for when `count` have come: few enough that a short job starts
-    /// quickly, and in few steps, since freeing memory stalls the whole card.
+    /// How many frames to make room for when `count` have come: in few steps, since freeing memory
+    /// stalls the whole card.
     fn room_for(&self, count: usize) -> usize {
-        [1, self.host_batch.min(self.batch), self.batch]
-            .into_iter()
-            .find(|&room| room >= count)
-            .unwrap_or(count)
+        [self.host_batch.min(self.batch), self.batch].into_iter().find(|&room| room >= count).unwrap_or(count)
     }
 }
 

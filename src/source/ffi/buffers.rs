@@ -17,18 +17,19 @@ use ffmpeg_next::{
 };
 
 use super::{Nvdec, Watch};
-use crate::{Device, HostBuffer, backend::BufferPool};
+use crate::{Device, HostBuffer, backend::BufferPool, source::stored::Dock};
 
 /// Where frames are put, and the device whose threads convert them, once there is one.
 #[derive(Clone)]
 pub struct Memory {
     pub(in crate::source) pool: Arc<BufferPool>,
     pub device: Arc<OnceLock<Device>>,
+    pub(in crate::source) dock: Arc<OnceLock<Dock>>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { pool: BufferPool::shared(), device: Arc::default() }
+        Self { pool: BufferPool::shared(), device: Arc::default(), dock: Arc::default() }
     }
 }
 
