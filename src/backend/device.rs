@@ -138,6 +138,25 @@ impl Device {
         self.0.threads.install(work)
     }
 
+    /// Does `work` for each item on this device's threads, in the order in which callers come.
+    ///
+    /// In a parallel iterator, a thread that waits for part of one call takes on another caller's whole
+    /// call, and the first cannot end before that has.
+    pub(crate) fn map_in_turn<T: Send, R: Send>(
+        &self,
+        items: impl ExactSizeIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> impl Iterator<Item = R> {
+        let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
+        let work = &work;
+        self.0.threads.in_place_scope(|scope| {
+            for (item, result) in items.zip(&mut results) {
+                scope.spawn(move |_| *result = Some(work(item)));
+            }
+        });
+        results.into_iter().flatten()
+    }
+
     pub(crate) fn hire(&self, plan: &Arc<Plan>) -> Result<(Staffing, Vec<Box<dyn Worker>>)> {
         match &self.0.gpus {
             Some(gpus) => gpus.hire(plan, self),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rayon::prelude::*;
 
 use super::Packet;
 use crate::{
@@ -108,12 +107,12 @@ impl BatchCoder {
         let jobs: Vec<Job> = round.iter().map(|(frame, slot)| slot.search.job(plan, *frame)).collect();
         self.worker.code(set, &jobs, clock)?;
 
-        let coded: Vec<_> = (0..jobs.len()).map(|job| self.worker.coded(job)).collect();
-        let reviews = round.par_iter_mut().zip(&jobs).zip(coded);
+        let coded = (0..jobs.len()).map(|job| self.worker.coded(job));
         let reviews =
-            reviews.map(|(((_, slot), job), coded)| slot.search.review(plan, &job.quantiser, coded));
-        let mut decisions: Vec<Option<Decision>> =
-            self.device.on_threads(|| reviews.collect::<Result<_>>())?;
+            self.device.map_in_turn(round.iter_mut().zip(&jobs).zip(coded), |(((_, slot), job), coded)| {
+                slot.search.review(plan, &job.quantiser, coded)
+            });
+        let mut decisions: Vec<Option<Decision>> = reviews.collect::<Result<_>>()?;
         clock.lap("rate control and tier-2");
 
         let trials = jobs.iter().zip(&decisions).filter_map(|(job, decision)| {

@@ -136,10 +136,14 @@ pub(super) fn palette_has_alpha(picture: &Arc<frame::Video>) -> Result<bool> {
 
 /// About how much memory one of the stream's pictures takes.
 pub(super) fn frame_bytes(facts: &StreamFacts) -> usize {
-    let per_pixel = Descriptor::new(facts.format).map_or(8, |descriptor| {
-        descriptor.components().iter().map(|component| (component.depth as usize).div_ceil(8)).sum()
+    // Of 16 pixels, which hold whole chroma samples.
+    let bytes = Descriptor::new(facts.format).map_or(8 * 16, |descriptor| {
+        let (across, down) = descriptor.subsampling();
+        let samples = |index| if matches!(index, 1 | 2) { 16 / (across * down) as usize } else { 16 };
+        let components = descriptor.components().iter().enumerate();
+        components.map(|(index, component)| samples(index) * (component.depth as usize).div_ceil(8)).sum()
     });
-    (facts.size.0 as usize).saturating_mul(facts.size.1 as usize).saturating_mul(per_pixel)
+    (facts.size.0 as usize).saturating_mul(facts.size.1 as usize).saturating_mul(bytes) / 16
 }
 
 /// The name, if it is that of a pixel format.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, bounded};
-use ffmpeg_next::{Packet, codec::Id, packet::Flags};
+use ffmpeg_next::{Packet, codec::Id, ffi::AVPixelFormat, packet::Flags};
 
 use super::{
     Error, Options,
@@ -56,11 +56,19 @@ impl Sequence {
         if stream.frames() > 1 || !(demuxer.is_images() || demuxer.is(&["gif", "fits"])) {
             return Err(refusal!("{} is not a still image; give each video as an input", files[0].display()));
         }
-        // A thread holds the file, and often a picture besides.
-        let bytes = pixels::frame_bytes(&StreamFacts::of(demuxer.input(), &stream)) / 2 * 3;
-        let count = options.decoding_threads(bytes).min(files.len() - skip);
+        let facts = StreamFacts::of(demuxer.input(), &stream);
+        let is_plain = stream.parameters().id() == Id::DPX
+            && facts.format == AVPixelFormat::AV_PIX_FMT_GBRP10LE as i32
+            && !options.is_filtered();
+        // A thread holds the file, and a picture besides if that must be decoded.
+        let bytes = pixels::frame_bytes(&facts);
+        let count = if is_plain {
+            options.reading_threads(bytes / 3 * 2)
+        } else {
+            options.decoding_threads(bytes / 2 * 3)
+        };
+        let count = count.min(files.len() - skip);
         let shared: Arc<[PathBuf]> = files[skip..].into();
-        let is_plain = stream.parameters().id() == Id::DPX && !options.is_filtered();
         let (template, mut threads, mut first) = (is_plain.then(Template::default), Vec::new(), None);
         for own_first in 0..count {
             let (mut lane, files) = (Lane::open_plain(&stream, memory, template.clone())?, shared.clone());

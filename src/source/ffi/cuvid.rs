@@ -79,7 +79,7 @@ impl Cuvid {
         // Before FFmpeg 6.1, an `AVBufferRef` lies between the mapping and its decoder.
         let is_indirect = match (version >> 16, version >> 8 & 0xFF) {
             (59, _) | (60, 3) => true,
-            (60, 31) | (61 | 62, _) => false,
+            (60, 31) | (61..=63, _) => false,
             _ => return None,
         };
         let mut status = Status::default();
