@@ -86,11 +86,11 @@ impl GridCoder {
     fn reset(&mut self, grid: &BlockGrid, selection: &Selection) {
         let layers = &selection.layers;
         let first_layer = |block: usize| layers.iter().take_while(|cuts| cuts[block].passes == 0).count();
-        self.first_layers.reset(grid.columns, grid.blocks().map(|block| first_layer(block) as u8));
+        self.first_layers.reset(grid.columns, grid.rows, grid.blocks().map(|block| first_layer(block) as u8));
         // A block that is never included must not lower its ancestors.
         let missing =
             |block| if first_layer(block) < layers.len() { selection.missing_planes[block] } else { u8::MAX };
-        self.missing_planes.reset(grid.columns, grid.blocks().map(missing));
+        self.missing_planes.reset(grid.columns, grid.rows, grid.blocks().map(missing));
         self.length_bits.clear();
         self.length_bits.resize(grid.blocks().len(), FIRST_LENGTH_BITS);
     }

@@ -14,30 +14,43 @@ struct Node {
 #[derive(Default)]
 pub(super) struct TagTree {
     nodes: Vec<Node>,
+    /// The columns and rows of leaves.
+    shape: (usize, usize),
+    /// Of every node but the root.
+    parents: Vec<u32>,
     /// From the leaves up, where each level starts and its width.
     levels: Vec<(usize, usize)>,
 }
 
 impl TagTree {
-    /// Starts again with these leaves, in rows of `columns`.
-    pub fn reset(&mut self, mut columns: usize, leaves: impl Iterator<Item = u8>) {
-        self.nodes.clear();
-        self.nodes.extend(leaves.map(|value| Node { value, told: 0 }));
+    /// Starts again with these leaves, in raster order.
+    #[inline]
+    pub fn reset(&mut self, columns: usize, rows: usize, leaves: impl Iterator<Item = u8>) {
+        if self.shape != (columns, rows) {
+            self.reshape(columns, rows);
+        }
+        self.nodes.fill(Node { value: u8::MAX, told: 0 });
+        self.nodes.iter_mut().zip(leaves).for_each(|(node, value)| node.value = value);
+        for (child, &parent) in self.parents.iter().enumerate() {
+            self.nodes[parent as usize].value =
+                self.nodes[parent as usize].value.min(self.nodes[child].value);
+        }
+    }
+
+    fn reshape(&mut self, mut columns: usize, mut rows: usize) {
+        self.shape = (columns, rows);
         self.levels.clear();
         self.levels.push((0, columns));
-        let (mut start, mut rows) = (0, self.nodes.len() / columns);
+        self.parents.clear();
         while columns * rows > 1 {
-            let (above, width) = (self.nodes.len(), columns.div_ceil(2));
-            self.nodes.resize(above + width * rows.div_ceil(2), Node { value: u8::MAX, told: 0 });
-            let (children, parents) = self.nodes[start..].split_at_mut(above - start);
-            for (y, row) in children.chunks_exact(columns).enumerate() {
-                for (parent, pair) in parents[y / 2 * width..].iter_mut().zip(row.chunks(2)) {
-                    parent.value = parent.value.min(pair[0].value).min(pair[pair.len() - 1].value);
-                }
+            let (above, width) = (self.parents.len() + columns * rows, columns.div_ceil(2));
+            for y in 0..rows {
+                self.parents.extend((0..columns).map(|x| (above + y / 2 * width + x / 2) as u32));
             }
-            (start, columns, rows) = (above, width, rows.div_ceil(2));
-            self.levels.push((start, columns));
+            (columns, rows) = (width, rows.div_ceil(2));
+            self.levels.push((above, columns));
         }
+        self.nodes.resize(self.parents.len() + 1, Node { value: 0, told: 0 });
     }
 
     /// Tells the leaf's value, or that it is at least `limit`. Values are below 32, and a leaf

@@ -43,8 +43,10 @@ pub(super) struct Curves {
     /// Whether each cut is signalled as one pass.
     is_ht: bool,
     /// The bits up to each point, from the empty cut on.
-    bits: [[f32; LANES]; MOST_POINTS + 1],
+    bits: [[i32; LANES]; MOST_POINTS + 1],
     slopes: [[f32; LANES]; MOST_POINTS],
+    /// The next point on the hull after each, or a number past the last.
+    links: [[u32; LANES]; MOST_POINTS],
 }
 
 impl Curves {
@@ -55,8 +57,9 @@ impl Curves {
             used: 0,
             stride,
             is_ht,
-            bits: [[0.0; _]; _],
+            bits: [[0; _]; _],
             slopes: [[0.0; _]; _],
+            links: [[0; _]; _],
         }
     }
 
@@ -75,17 +78,15 @@ impl Curves {
         self.scale_gains();
         self.count_bits();
         self.find_slopes();
-        let on_hull = self.find_hulls();
-        for (lane, (owner, mut points)) in self.owners.iter().zip(on_hull).enumerate() {
-            let mut before = 0.0;
-            while points != 0 {
-                let point = points.trailing_zeros() as usize;
-                points &= points - 1;
+        let firsts = self.link_hulls();
+        for (lane, (owner, first)) in self.owners.iter().zip(firsts).enumerate() {
+            let (mut point, mut before) = (first as usize, 0);
+            while point < MOST_POINTS {
                 let bits = self.bits[point + 1][lane];
                 segments.push(Segment {
                     // Without its last byte, a slope sorts in three passes.
                     slope: f32::from_bits(self.slopes[point][lane].to_bits() & !0xFF),
-                    bits: (bits - std::mem::replace(&mut before, bits)) as u32,
+                    bits: (bits - before) as u32,
                     block: owner.block,
                     component: owner.component,
                     cut: Cut {
@@ -93,6 +94,7 @@ impl Curves {
                         length: self.rows[point].lengths[lane] as u16,
                     },
                 });
+                (point, before) = (self.links[point][lane] as usize, bits);
             }
         }
         self.rows[..std::mem::take(&mut self.used)].fill(Row::default());
@@ -120,7 +122,7 @@ impl Curves {
                 let passes = if self.is_ht { 1 } else { first[lane] + point as u32 };
                 let length = row.lengths[lane];
                 bits[lane] = (8 * length + first_inclusion_bits(passes, length)).max(bits[lane] + 1);
-                self.bits[point + 1][lane] = bits[lane] as i32 as f32;
+                self.bits[point + 1][lane] = bits[lane] as i32;
             }
         }
     }
@@ -133,7 +135,7 @@ impl Curves {
                 gains = from_fn(|lane| gains[lane] + self.rows[from].gains[lane]);
                 if self.stride == 1 || from == 0 || (from - 1) % self.stride == 0 {
                     least = from_fn(|lane| {
-                        let slope = gains[lane] / (self.bits[point + 1][lane] - self.bits[from][lane]);
+                        let slope = gains[lane] / (self.bits[point + 1][lane] - self.bits[from][lane]) as f32;
                         if slope < least[lane] { slope } else { least[lane] }
                     });
                 }
@@ -142,16 +144,62 @@ impl Curves {
         }
     }
 
-    /// For each lane, a bit for each point on its hull.
+    /// Returns the first point on each lane's hull, as a link.
     #[inline(always)]
-    fn find_hulls(&self) -> [u128; LANES] {
-        let (mut steepest, mut words) = ([0.0; LANES], [[0u32; LANES]; MOST_POINTS.div_ceil(32)]);
+    fn link_hulls(&mut self) -> [u32; LANES] {
+        let (mut steepest, mut next) = ([0.0; LANES], [u32::MAX; LANES]);
         for (point, slopes) in self.slopes[..self.used].iter().enumerate().rev() {
-            let word = &mut words[point / 32];
-            *word = from_fn(|lane| word[lane] | u32::from(slopes[lane] > steepest[lane]) << (point % 32));
+            self.links[point] = next;
+            next = from_fn(|lane| if slopes[lane] > steepest[lane] { point as u32 } else { next[lane] });
             steepest =
                 from_fn(|lane| if slopes[lane] > steepest[lane] { slopes[lane] } else { steepest[lane] });
         }
-        from_fn(|lane| words.iter().rev().fold(0, |points, word| points << 32 | u128::from(word[lane])))
+        next
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The cuts of the hull, found by walking to the steepest later point each time.
+    fn wrapped(passes: &[Pass], stride: usize) -> Vec<u16> {
+        let (mut points, mut bits, mut gain) = (vec![(0, 0, 0.0)], 0, 0.0);
+        for (count, pass) in (1u32..).zip(passes) {
+            bits = (8 * pass.length + first_inclusion_bits(count, pass.length)).max(bits + 1);
+            gain += f64::from(pass.gain) / f64::from(1 << (count - 1).div_ceil(3));
+            points.extend(((count as usize - 1) % stride == 0).then_some((count as u16, bits, gain)));
+        }
+        let steepest = |&(count, bits, gain): &(u16, u32, f64)| {
+            let slope = |point: &(u16, u32, f64)| (point.2 - gain) / f64::from(point.1 - bits);
+            let later = points.iter().filter(|point| point.0 > count && point.2 > gain);
+            later.max_by(|a, b| slope(a).total_cmp(&slope(b))).copied()
+        };
+        std::iter::successors(Some(points[0]), steepest).skip(1).map(|point| point.0).collect()
+    }
+
+    #[test]
+    fn each_lane_gets_the_hull_of_its_own_passes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for stride in [1, 3] {
+            let mut curves = Curves::new(stride, false);
+            for lanes in [LANES, 3, LANES, 1].repeat(20) {
+                let (mut expected, mut segments) = (Vec::new(), Vec::new());
+                for lane in 0..lanes {
+                    let mut length = 0;
+                    let pass = |_| {
+                        length += random.u32(0..60);
+                        Pass { length, gain: random.i32(-2000..20_000).max(-100) as f32 }
+                    };
+                    let passes: Vec<Pass> =
+                        (0..1 + stride * ((7 * lane + expected.len()) % 20)).map(pass).collect();
+                    let owner = Owner { block: lane as u32, passes: 1, unit: 1.0, ..Owner::default() };
+                    curves.set(lane, owner, &passes);
+                    expected.extend(wrapped(&passes, stride).into_iter().map(|cut| (lane as u32, cut)));
+                }
+                curves.drain(&mut segments);
+                assert_eq!(Vec::from_iter(segments.iter().map(|it| (it.block, it.cut.passes))), expected);
+            }
+        }
     }
 }

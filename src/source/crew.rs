@@ -46,7 +46,6 @@ pub(super) fn hire(
     };
     match codec {
         _ if is_uncompressed(codec) && needs.is_independent => {
-            let threads = options.reading_threads(needs.frame_bytes);
             // A pipe's frames are not held back for others that may be long in coming.
             let packets = if needs.is_file { threads } else { 1 };
             // Other containers have ways of their own with raw video, such as flipping it.

@@ -54,19 +54,10 @@ impl Options {
 
     /// The threads for decoding pictures of this many bytes. Each holds a few, so large ones get fewer.
     pub(super) fn decoding_threads(&self, frame_bytes: usize) -> usize {
-        // One more than the cores, since a thread idles while its frame waits for its turn.
-        self.threads_for(frame_bytes, |cores| cores + 1)
-    }
-
-    /// The same for pictures that are only read, whose threads wait for the disk and the bus too.
-    pub(super) fn reading_threads(&self, frame_bytes: usize) -> usize {
-        self.threads_for(frame_bytes, |cores| cores * 3 / 2 + 1)
-    }
-
-    fn threads_for(&self, frame_bytes: usize, of_cores: fn(usize) -> usize) -> usize {
         const MOST: usize = 32;
+        // One more than the cores, since a thread idles while its frame waits for its turn.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        self.threads.unwrap_or(of_cores(cores)).min(frames_in_budget(frame_bytes)).clamp(1, MOST)
+        self.threads.unwrap_or(cores + 1).min(frames_in_budget(frame_bytes)).clamp(1, MOST)
     }
 }
 

@@ -61,13 +61,8 @@ impl Sequence {
             && facts.format == AVPixelFormat::AV_PIX_FMT_GBRP10LE as i32
             && !options.is_filtered();
         // A thread holds the file, and a picture besides if that must be decoded.
-        let bytes = pixels::frame_bytes(&facts);
-        let count = if is_plain {
-            options.reading_threads(bytes / 3 * 2)
-        } else {
-            options.decoding_threads(bytes / 2 * 3)
-        };
-        let count = count.min(files.len() - skip);
+        let bytes = pixels::frame_bytes(&facts) / 6 * if is_plain { 4 } else { 9 };
+        let count = options.decoding_threads(bytes).min(files.len() - skip);
         let shared: Arc<[PathBuf]> = files[skip..].into();
         let (template, mut threads, mut first) = (is_plain.then(Template::default), Vec::new(), None);
         for own_first in 0..count {
