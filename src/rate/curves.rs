@@ -168,7 +168,7 @@ mod tests {
         for (count, pass) in (1u32..).zip(passes) {
             bits = (8 * pass.length + first_inclusion_bits(count, pass.length)).max(bits + 1);
             gain += f64::from(pass.gain) / f64::from(1 << (count - 1).div_ceil(3));
-            points.extend(((count as usize - 1) % stride == 0).then_some((count as u16, bits, gain)));
+            points.extend((count as usize - 1).is_multiple_of(stride).then_some((count as u16, bits, gain)));
         }
         let steepest = |&(count, bits, gain): &(u16, u32, f64)| {
             let slope = |point: &(u16, u32, f64)| (point.2 - gain) / f64::from(point.1 - bits);

@@ -35,6 +35,7 @@ struct Outcome {
 pub(super) struct Sequence {
     /// Thread `t` of `n` decodes images `skip + t`, `skip + t + n` and so on.
     threads: Vec<Receiver<Outcome>>,
+    handles: Vec<thread::JoinHandle<()>>,
     first: Option<Outcome>,
     skip: usize,
     next: usize,
@@ -65,13 +66,14 @@ impl Sequence {
         let count = options.decoding_threads(bytes).min(files.len() - skip);
         let shared: Arc<[PathBuf]> = files[skip..].into();
         let (template, mut threads, mut first) = (is_plain.then(Template::default), Vec::new(), None);
+        let mut handles = Vec::new();
         for own_first in 0..count {
             let (mut lane, files) = (Lane::open_plain(&stream, memory, template.clone())?, shared.clone());
             let (sender, receiver) = bounded(0);
-            thread::spawn(move || {
+            handles.push(thread::spawn(move || {
                 let mut own = files[own_first..].iter().step_by(count);
-                own.try_for_each(|path| sender.send(decode(path, &mut lane)).ok())
-            });
+                _ = own.try_for_each(|path| sender.send(decode(path, &mut lane)).ok());
+            }));
             // The others may then need no decoding.
             if own_first == 0 && is_plain {
                 first = receiver.recv().ok();
@@ -81,7 +83,8 @@ impl Sequence {
         let first = first.or_else(|| threads.first()?.recv().ok());
         let mut notes = Vec::new();
         let rate = chosen_rate(options.fps, first.as_ref().and_then(|first| first.stated_rate), &mut notes);
-        let sequence = Self { threads, first, skip, next: 0, end: files.len(), events: VecDeque::new() };
+        let sequence =
+            Self { threads, handles, first, skip, next: 0, end: files.len(), events: VecDeque::new() };
         let header = Header {
             clock: Clock::counting(rate),
             container: Container::of(demuxer.input(), &stream),
@@ -91,6 +94,14 @@ impl Sequence {
             notes,
         };
         Ok((sequence, header))
+    }
+}
+
+impl Drop for Sequence {
+    /// No thread may be inside the GPU's driver when the program exits.
+    fn drop(&mut self) {
+        self.threads.clear();
+        self.handles.drain(..).for_each(|thread| _ = thread.join());
     }
 }
 

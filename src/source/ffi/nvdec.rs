@@ -176,6 +176,12 @@ impl Nvdec {
         if (raw.crop_left, raw.crop_top) != (0, 0) {
             return Err(refusal!("the picture is cropped at the top or left; add --decoder software"));
         }
+        // SAFETY: the frame is live.
+        if !unsafe { av_frame_get_side_data(raw, AVFrameSideDataType::AV_FRAME_DATA_FILM_GRAIN_PARAMS) }
+            .is_null()
+        {
+            return Err(refusal!("the picture has film grain that NVDEC leaves out; add --decoder software"));
+        }
         let (width, height, bytes) = (image.width() as usize, image.height() as usize, word.bytes());
         let (row_bytes, rows) = (width.next_multiple_of(2) * bytes, [height, height.div_ceil(2)]);
         let stride = row_bytes.next_multiple_of(128);
