@@ -13,8 +13,9 @@ use super::{
     options::frames_in_budget,
 };
 
-/// The most threads on the slices of one frame.
-const SLICE_THREADS: usize = 8;
+/// The threads on the slices of one frame. More cost ProRes time, while FFV1 needs them in long GOPs.
+const PRORES_THREADS: usize = 2;
+const FFV1_THREADS: usize = 8;
 /// A lane may run this far ahead in FFV1, which FFmpeg writes in GOPs of 12 unless told otherwise.
 const LONGEST_GOP: usize = 16;
 
@@ -38,32 +39,34 @@ pub(super) fn hire(
 ) -> Result<Box<dyn Pictures>> {
     let (codec, threads) = (stream.parameters().id(), options.decoding_threads(needs.frame_bytes));
     // FFmpeg's frame threads each idle until their frame is fetched, and give nothing until all are
-    // fed. Lanes take work from a queue, and their threads on slices outnumber the cores.
-    let sliced = || Lane::open(stream, Threads::Slices(threads.min(SLICE_THREADS)), memory, None);
+    // fed. Lanes take their work from a queue, and share each frame among a few threads.
+    let sliced = |most| Lane::open(stream, Threads::Slices(threads.min(most)), memory, None);
     let start = |count, open: &dyn Fn() -> Result<Lane>, cuts, pace| {
         let lanes = (0..count).map(|_| open()).collect::<Result<_>>()?;
         Ok(Box::new(Lanes::start(lanes, cuts, pace)) as Box<dyn Pictures>)
     };
     match codec {
         _ if is_uncompressed(codec) && needs.is_independent => {
-            // A pipe's frames are not held back for others that may be long in coming.
-            let packets = if needs.is_file { threads } else { 1 };
             // Other containers have ways of their own with raw video, such as flipping it.
             let is_plain = codec == Id::V210 || needs.is_bare;
             let template = (is_plain && !options.is_filtered()).then(Template::default);
             let plain = || Lane::open_plain(stream, memory, template.clone());
-            start(threads, &plain, Cuts::Everywhere, Pace { packets, at_first: 1, stretches: packets })
+            let (may_dock, shared) = (needs.is_file && template.is_some(), memory.clone());
+            // A pipe's frames are not held back for others that may be long in coming.
+            let otherwise = if needs.is_file { threads } else { 1 };
+            let packets = Box::new(move || if may_dock { shared.read_ahead(threads) } else { otherwise });
+            start(threads, &plain, Cuts::Everywhere, Pace { packets, at_first: 1, stretches: usize::MAX })
         }
         Id::PRORES => {
             // Enough to keep the cores busy while a GPU starts.
             let packets = threads * 3 / 2;
-            let pace = Pace { packets, at_first: packets, stretches: packets };
-            start(threads.div_ceil(4), &sliced, Cuts::Everywhere, pace)
+            let pace = Pace::steady(packets, packets);
+            start(threads.div_ceil(PRORES_THREADS), &|| sliced(PRORES_THREADS), Cuts::Everywhere, pace)
         }
         // A damaged slice is patched from the frame before, which only a lone decoder always has.
         Id::FFV1 if !options.tolerate_errors => {
             let packets = frames_in_budget(needs.frame_bytes).min(threads * LONGEST_GOP);
-            start(threads, &sliced, Cuts::Ffv1, Pace { packets, at_first: packets, stretches: threads + 2 })
+            start(threads, &|| sliced(FFV1_THREADS), Cuts::Ffv1, Pace::steady(packets, threads + 2))
         }
         _ => {
             let mut lane = Lane::open(stream, Threads::Frames(threads), memory, None)?;

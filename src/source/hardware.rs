@@ -40,7 +40,7 @@ impl Hardware {
     pub fn start(&self, stream: &Stream, memory: &Memory) -> Result<Lanes> {
         let open =
             |_| Lane::open(stream, Threads::ONE, memory, self.card.as_ref().map(Nvdec::new).transpose()?);
-        let pace = Pace { packets: self.window, at_first: 1, stretches: self.decoders + 2 };
+        let pace = Pace { at_first: 1, ..Pace::steady(self.window, self.decoders + 2) };
         Ok(Lanes::start((0..self.decoders).map(open).collect::<Result<_>>()?, Cuts::of(stream), pace))
     }
 }

@@ -29,10 +29,16 @@ struct Stretch {
 /// How far the lanes may run ahead, which bounds their memory.
 pub(super) struct Pace {
     /// The most packets that are not yet answered in full.
-    pub packets: usize,
+    pub packets: Box<dyn Fn() -> usize + Send>,
     /// The same before any has been answered. A job of a few frames should not wait for many.
     pub at_first: usize,
     pub stretches: usize,
+}
+
+impl Pace {
+    pub fn steady(packets: usize, stretches: usize) -> Self {
+        Self { packets: Box::new(move || packets), at_first: packets, stretches }
+    }
 }
 
 pub(super) struct Lanes {
@@ -74,8 +80,8 @@ impl Lanes {
     }
 
     fn has_room(&self) -> bool {
-        let Pace { packets, at_first, stretches } = self.pace;
-        self.under_way < packets.min(at_first + self.answered * self.answered)
+        let Pace { ref packets, at_first, stretches } = self.pace;
+        self.under_way < packets().min(at_first + self.answered * self.answered)
             && self.answers.len() < stretches
     }
 }

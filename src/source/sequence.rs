@@ -8,7 +8,7 @@ use std::{
     thread,
 };
 
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use ffmpeg_next::{Packet, codec::Id, ffi::AVPixelFormat, packet::Flags};
 
 use super::{
@@ -32,10 +32,47 @@ struct Outcome {
     stated_rate: Option<ffmpeg_next::Rational>,
 }
 
+/// Threads that decode files in the order in which they are asked to.
+struct Decoders {
+    /// `None` only while being dropped.
+    requests: Option<Sender<(PathBuf, Sender<Outcome>)>>,
+    threads: Vec<thread::JoinHandle<()>>,
+}
+
+impl Decoders {
+    fn start(lanes: Vec<Lane>) -> Self {
+        let (requests, queue) = unbounded::<(PathBuf, Sender<Outcome>)>();
+        let spawn = |mut lane: Lane| {
+            let queue = queue.clone();
+            thread::spawn(move || {
+                queue.iter().for_each(|(path, answer)| _ = answer.send(decode(&path, &mut lane)))
+            })
+        };
+        Self { requests: Some(requests), threads: lanes.into_iter().map(spawn).collect() }
+    }
+
+    fn ask(&self, path: &Path) -> Receiver<Outcome> {
+        let (answer, outcome) = bounded(1);
+        _ = self.requests.as_ref().map(|requests| requests.send((path.into(), answer)));
+        outcome
+    }
+}
+
+impl Drop for Decoders {
+    /// No thread may be inside the GPU's driver when the program exits.
+    fn drop(&mut self) {
+        self.requests = None;
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
+
 pub(super) struct Sequence {
-    /// Thread `t` of `n` decodes images `skip + t`, `skip + t + n` and so on.
-    threads: Vec<Receiver<Outcome>>,
-    handles: Vec<thread::JoinHandle<()>>,
+    decoders: Decoders,
+    /// The files that are yet to be asked for, and the answers to those that have been.
+    files: std::vec::IntoIter<PathBuf>,
+    pending: VecDeque<Receiver<Outcome>>,
+    /// How many may be pending.
+    window: Box<dyn Fn() -> usize + Send>,
     first: Option<Outcome>,
     skip: usize,
     next: usize,
@@ -64,27 +101,25 @@ impl Sequence {
         // A thread holds the file, and a picture besides if that must be decoded.
         let bytes = pixels::frame_bytes(&facts) / 6 * if is_plain { 4 } else { 9 };
         let count = options.decoding_threads(bytes).min(files.len() - skip);
-        let shared: Arc<[PathBuf]> = files[skip..].into();
-        let (template, mut threads, mut first) = (is_plain.then(Template::default), Vec::new(), None);
-        let mut handles = Vec::new();
-        for own_first in 0..count {
-            let (mut lane, files) = (Lane::open_plain(&stream, memory, template.clone())?, shared.clone());
-            let (sender, receiver) = bounded(0);
-            handles.push(thread::spawn(move || {
-                let mut own = files[own_first..].iter().step_by(count);
-                _ = own.try_for_each(|path| sender.send(decode(path, &mut lane)).ok());
-            }));
-            // The others may then need no decoding.
-            if own_first == 0 && is_plain {
-                first = receiver.recv().ok();
-            }
-            threads.push(receiver);
-        }
-        let first = first.or_else(|| threads.first()?.recv().ok());
+        let template = is_plain.then(Template::default);
+        let lanes = (0..count).map(|_| Lane::open_plain(&stream, memory, template.clone()));
+        let shared = memory.clone();
+        let mut sequence = Self {
+            decoders: Decoders::start(lanes.collect::<Result<_>>()?),
+            files: Vec::from(&files[skip..]).into_iter(),
+            pending: VecDeque::new(),
+            window: Box::new(move || if is_plain { shared.read_ahead(count) } else { count }),
+            first: None,
+            skip,
+            next: 0,
+            end: files.len(),
+            events: VecDeque::new(),
+        };
+        // After one plain file, the others need no decoding.
+        sequence.first = sequence.next_outcome(if is_plain { 1 } else { count });
         let mut notes = Vec::new();
-        let rate = chosen_rate(options.fps, first.as_ref().and_then(|first| first.stated_rate), &mut notes);
-        let sequence =
-            Self { threads, handles, first, skip, next: 0, end: files.len(), events: VecDeque::new() };
+        let rate =
+            chosen_rate(options.fps, sequence.first.as_ref().and_then(|first| first.stated_rate), &mut notes);
         let header = Header {
             clock: Clock::counting(rate),
             container: Container::of(demuxer.input(), &stream),
@@ -95,13 +130,11 @@ impl Sequence {
         };
         Ok((sequence, header))
     }
-}
 
-impl Drop for Sequence {
-    /// No thread may be inside the GPU's driver when the program exits.
-    fn drop(&mut self) {
-        self.threads.clear();
-        self.handles.drain(..).for_each(|thread| _ = thread.join());
+    fn next_outcome(&mut self, window: usize) -> Option<Outcome> {
+        let more = self.files.by_ref().take(window.saturating_sub(self.pending.len()));
+        self.pending.extend(more.map(|path| self.decoders.ask(&path)));
+        self.pending.pop_front()?.recv().ok()
     }
 }
 
@@ -110,9 +143,8 @@ impl Reader for Sequence {
         while self.events.is_empty() && self.next < self.end {
             let pts = self.next as i64;
             let picture = |image, stored| Event::Picture(Picture { image, stored, pts, duration: Some(1) });
-            if let Some(place) = self.next.checked_sub(self.skip) {
-                let outcome =
-                    self.first.take().or_else(|| self.threads[place % self.threads.len()].recv().ok());
+            if self.next >= self.skip {
+                let outcome = self.first.take().or_else(|| self.next_outcome((self.window)()));
                 let outcome =
                     outcome.ok_or_else(|| refusal!("the thread that decodes frame {pts} has stopped"))?;
                 outcome.refusal.map_or(Ok(()), Err)?;

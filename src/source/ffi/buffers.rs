@@ -34,6 +34,12 @@ impl Default for Memory {
 }
 
 impl Memory {
+    /// How many uncompressed frames may be under way for these threads. Where they wait on the card,
+    /// more may, so that no thread idles while a frame waits for its turn.
+    pub fn read_ahead(&self, threads: usize) -> usize {
+        if self.dock.get().is_some() { 2 * threads } else { threads }
+    }
+
     /// Runs parallel work on the device's threads, if there is a device yet.
     pub fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match self.device.get() {
