@@ -90,7 +90,9 @@ impl Lane {
     }
 
     pub fn read(&self, Work { mut packet, unread, fault }: Work) -> io::Result<Intake> {
-        let like = self.template.as_ref().and_then(|template| template.get()).filter(|_| fault.is_none());
+        // It is the decoder that leaves out what an edit list hides.
+        let is_usual = fault.is_none() && !ffi::is_hidden(&packet);
+        let like = self.template.as_ref().and_then(|template| template.get()).filter(|_| is_usual);
         let mut stored = None;
         if let (Some(unread), Some(like), Some(dock)) = (&unread, like, self.memory.dock.get()) {
             stored = Stored::load(self.codec, unread, like, dock)?;

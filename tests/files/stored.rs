@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
         large_frames_are_read_in_parallel_and_in_order["ffmpeg", "ffprobe"],
         frames_go_straight_to_the_emulated_card["ffmpeg"],
         frames_go_straight_to_the_card["ffmpeg", "gpu"],
+        a_second_edit_hides_stored_frames_too["ffmpeg"],
         ffv1_is_divided_only_at_true_key_frames["ffmpeg"],
         pictures_too_large_for_ffmpeg_are_read,
         several_decoders_give_the_same_file["ffmpeg"],
@@ -93,6 +94,24 @@ fn frames_go_straight_to_the_emulated_card() {
 
 fn frames_go_straight_to_the_card() {
     compare_loading("2002x1002", "gpu");
+}
+
+/// The second edit begins inside a frame, which the demuxer then passes on as hidden.
+fn a_second_edit_hides_stored_frames_too() {
+    let folder = Folder::with(&format!("{} -c:v v210 in.mov", noise("48x8", 25, "yuv422p10le")));
+    let mut file = folder.read("in.mov");
+    let find = |file: &[u8], name: &[u8]| file.windows(4).rposition(|found| found == name).unwrap();
+    for name in [b"moov", b"trak", b"edts", b"elst"] {
+        let at = find(&file, name) - 4;
+        let size = u32::from_be_bytes(file[at..at + 4].try_into().unwrap());
+        file[at..at + 4].copy_from_slice(&(size + 12).to_be_bytes());
+    }
+    // The count, then each edit's length in milliseconds, its start in 12800ths of a second, and its rate.
+    let (at, edits) = (find(&file, b"elst") + 8, [2u32, 400, 0, 1 << 16, 320, 7900, 1 << 16]);
+    file.splice(at..at + 16, edits.into_iter().flat_map(u32::to_be_bytes));
+    folder.write("in.mov", file);
+    folder.encode("in.mov -o out.mj2");
+    folder.assert_same_pictures("in.mov", "out.mj2", "yuv422p10le");
 }
 
 /// With no table of key frames, a MOV file says that every frame is one.
