@@ -13,14 +13,14 @@ macro_rules! shared_constants {
         }
     };
 }
-include!("src/backend/constants.rs");
+include!("src/encode/constants.rs");
 
 /// Both back ends must round alike, so only the multiply-adds that the source spells out are fused.
 const LANGUAGE: [&str; 3] = ["-std=c++17", "-ffp-contract=off", "-fno-strict-aliasing"];
 
 fn main() {
     println!("cargo::rerun-if-changed=cuda");
-    println!("cargo::rerun-if-changed=src/backend/constants.rs");
+    println!("cargo::rerun-if-changed=src/encode/constants.rs");
     println!("cargo::rerun-if-env-changed=CLANG_PATH");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let constants = out.join("constants.cuh");

@@ -31,26 +31,29 @@
 //! - A [`Layout`] describes packed and semi-planar samples, so there is no need to repack them.
 //! - Opening a GPU takes a third of a second. One [`Device`] serves any number of encoders.
 
-mod backend;
 #[cfg(feature = "check")]
 pub mod bench;
 #[cfg(feature = "check")]
 pub mod check;
 mod codestream;
 pub mod container;
-mod encoder;
+mod device;
+mod encode;
 mod error;
+mod gpu;
 pub mod picture;
 #[cfg(feature = "ffmpeg")]
 pub mod pipeline;
-mod plan;
-mod rate;
 #[cfg(feature = "ffmpeg")]
 pub mod source;
 
-pub use backend::{Backend, BusSpeed, Device, DeviceOptions, HostBuffer, StageTime};
 pub use bytes::Bytes;
-pub use encoder::{Encoder, FrameSender, Packet, PacketReceiver};
+pub use device::{Backend, Device, DeviceOptions};
+pub use encode::{
+    Encoder, FrameSender, Packet, PacketReceiver,
+    backend::StageTime,
+    plan::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size},
+};
 pub use error::{Error, Result};
+pub use gpu::{BusSpeed, HostBuffer};
 pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Subsampling};
-pub use plan::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size};

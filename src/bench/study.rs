@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::{
     Outcome, Peer,
-    judge::{self, Judge},
+    judge::{
+        Judge, {self},
+    },
     ours,
     peer::{Job, openjpeg},
 };

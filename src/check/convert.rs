@@ -1,7 +1,7 @@
 //! What an encode does to a frame before the transform, worked out again in double precision.
 
 use super::{Error, Result};
-use crate::{ColourModel, Config, Denoise, Format, Profile, plan::Gamut};
+use crate::{ColourModel, Config, Denoise, Format, Profile, encode::plan::Gamut};
 
 /// The samples that a lossless codestream would hold, given those of a frame in `config.format`.
 pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<Vec<u16>>> {

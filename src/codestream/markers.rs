@@ -3,7 +3,7 @@
 use byteorder::{BigEndian, ByteOrder};
 use bytes::BufMut;
 
-use crate::plan::{Coder, Division, Plan, Quantiser, Size, TilePart, Wavelet};
+use crate::encode::plan::{Coder, Division, Plan, Quantiser, Size, TilePart, Wavelet};
 
 const SOC: u16 = 0xFF4F;
 const CAP: u16 = 0xFF50;

@@ -1,6 +1,6 @@
 //! Tier-2: from the kept passes of each code-block to a codestream (T.800 annexes A and B).
 //!
-//! The blocks' bytes never come here. An [`Outline`] has the headers and says where each piece of a
+//! The blocks' bytes never come here. An [`CodestreamLayout`] has the headers and says where each piece of a
 //! block belongs; the back end puts the pieces there.
 
 mod bits;
@@ -14,7 +14,7 @@ use bytemuck::NoUninit;
 
 use self::packet::PacketHeaders;
 pub(crate) use self::packet::first_inclusion_bits;
-use crate::plan::{Plan, Quantiser, Wavelet};
+use crate::encode::plan::{Plan, Quantiser, Wavelet};
 
 /// The longest codestream. Its box's length must fit 32 bits, and must not start with 0xFF.
 pub(crate) const MAX_BYTES: u64 = 0xFE00_0000;
@@ -50,7 +50,7 @@ pub(crate) struct Piece {
 
 /// A codestream without its blocks' bytes.
 #[derive(Default)]
-pub(crate) struct Outline {
+pub(crate) struct CodestreamLayout {
     pub len: usize,
     pub pieces: Vec<Piece>,
     /// All markers and packet headers, and where each run of them belongs.
@@ -58,7 +58,7 @@ pub(crate) struct Outline {
     runs: Vec<(usize, Range<usize>)>,
 }
 
-impl Outline {
+impl CodestreamLayout {
     pub fn write_headers(&self, codestream: &mut [u8]) {
         for (to, run) in &self.runs {
             codestream[*to..][..run.len()].copy_from_slice(&self.headers[run.clone()]);
@@ -77,7 +77,7 @@ impl Outline {
 }
 
 /// A codestream whose packet headers are coded, so that its size is known.
-pub(crate) struct Draft {
+pub(crate) struct SizedHeaders {
     packets: PacketHeaders,
     /// The PLT marker segments and the whole length of each tile-part.
     tile_parts: Vec<(Vec<u8>, u64)>,
@@ -86,7 +86,7 @@ pub(crate) struct Draft {
     pub filler: u64,
 }
 
-impl Draft {
+impl SizedHeaders {
     pub fn new(plan: &Plan, quantiser: &Quantiser, selection: &Selection) -> Self {
         let packets = PacketHeaders::new(plan, selection);
         let tile_parts = plan.packets.tile_parts.iter().map(|part| {
@@ -117,9 +117,9 @@ impl Draft {
         parts.filter(|(part, _)| part.component == component).map(|(_, (_, length))| length).sum()
     }
 
-    /// `selection` is the one that this was made from, and [`Draft::len`] is within [`MAX_BYTES`].
-    pub fn outline(&self, plan: &Plan, selection: &Selection) -> Outline {
-        let mut outline = Outline::default();
+    /// `selection` is the one that this was made from, and [`SizedHeaders::len`] is within [`MAX_BYTES`].
+    pub fn outline(&self, plan: &Plan, selection: &Selection) -> CodestreamLayout {
+        let mut outline = CodestreamLayout::default();
         outline.add_header(&self.main_header);
         let mut sequence = 0u16;
         for (part, (plt, length)) in plan.packets.tile_parts.iter().zip(&self.tile_parts) {
@@ -179,7 +179,7 @@ pub(crate) fn least_bytes(plan: &Plan) -> u64 {
     };
     let blocks = plan.geometry.blocks.len();
     let selection = Selection { missing_planes: vec![0; blocks], layers: vec![vec![Cut::default(); blocks]] };
-    let draft = Draft::new(plan, &quantiser, &selection);
+    let draft = SizedHeaders::new(plan, &quantiser, &selection);
     draft.len() - draft.filler
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Cut, Selection, bits::HeaderBits, markers, tag_tree::TagTree};
-use crate::plan::{BlockGrid, Coder, Packet, Plan};
+use crate::encode::plan::{BlockGrid, Coder, Packet, Plan};
 
 /// The header of every packet of a frame, and the size of its body.
 pub(super) struct PacketHeaders {

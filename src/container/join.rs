@@ -12,7 +12,9 @@ use super::{
     AudioBlock, AudioTrack, Pcm, WriteOptions, Writer,
     error::{Error, Result, require},
     part::{Manifest, Piece},
-    read::{self, Codestreams},
+    read::{
+        Codestreams, {self},
+    },
 };
 
 /// Writes the movie that a single run would have, from all of a job's parts in any order. Calls

@@ -5,8 +5,12 @@
 
 use std::{
     collections::VecDeque,
-    fs::{self, File, TryLockError},
-    io::{self, Read, Write},
+    fs::{
+        File, TryLockError, {self},
+    },
+    io::{
+        Read, Write, {self},
+    },
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},

@@ -1,7 +1,6 @@
 //! Boxes and files: Motion JPEG 2000, QuickTime, numbered codestreams and WAV.
 
 mod boxes;
-mod description;
 mod error;
 mod join;
 #[cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
@@ -17,18 +16,22 @@ mod wav;
 mod write_queue;
 mod writer;
 
-pub use description::{
+pub use crate::picture::tracks::{
     AudioBlock, AudioTrack, ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Pcm,
     Timecode, VideoTrack, playable,
 };
 pub use error::Error;
 pub use join::join;
+#[cfg(feature = "ffmpeg")]
+pub(crate) use journal::Journal;
+#[cfg(feature = "ffmpeg")]
+pub(crate) use part::Label;
 pub use part::Part;
 pub use pattern::Pattern;
 pub use staging::abandon_unfinished_files;
-pub use writer::{OutputKind, WriteOptions, Writer};
 #[cfg(feature = "ffmpeg")]
-pub(crate) use {journal::Journal, part::Label, writer::Records};
+pub(crate) use writer::Records;
+pub use writer::{OutputKind, WriteOptions, Writer};
 
 /// The greatest common divisor.
 pub(crate) fn gcd(a: u64, b: u64) -> u64 {

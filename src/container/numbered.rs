@@ -1,7 +1,9 @@
 //! A file for each frame, with a WAV file for each sound track beside them.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::Write,
     ops::Range,
     path::{Path, PathBuf},

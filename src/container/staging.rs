@@ -1,7 +1,9 @@
 //! Temporary names for unfinished output, so that a failure leaves nothing that looks finished.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{
+        File, Permissions, {self},
+    },
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},

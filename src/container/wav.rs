@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{
+        BufWriter, Write, {self},
+    },
     os::unix::fs::FileExt,
     path::Path,
 };

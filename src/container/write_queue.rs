@@ -1,6 +1,8 @@
 //! Writes that run on a few threads, behind a bounded queue.
 
-use std::thread::{self, JoinHandle};
+use std::thread::{
+    JoinHandle, {self},
+};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 

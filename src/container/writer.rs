@@ -1,7 +1,9 @@
 //! One writer for every kind of output.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::Path,
 };
 

@@ -66,16 +66,19 @@ pub struct Format {
     pub model: ColourModel,
     /// Of Cb and Cr; [`Subsampling::NONE`] for the other models.
     pub subsampling: Subsampling,
-    /// Bits in each unsigned sample of every component, 8 to 16.
+    /// Bits in each sample of every component, 8 to 16.
     pub depth: u32,
+    /// Whether samples are signed. A frame then holds them in two's complement, in `depth` bits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signed: bool,
     /// Whether a full-size opacity component follows the colour components.
     pub alpha: bool,
 }
 
 impl Format {
-    /// A format with no subsampling and no alpha.
+    /// An unsigned format with no subsampling and no alpha.
     pub fn new(width: u32, height: u32, model: ColourModel, depth: u32) -> Self {
-        Self { width, height, model, subsampling: Subsampling::NONE, depth, alpha: false }
+        Self { width, height, model, subsampling: Subsampling::NONE, depth, signed: false, alpha: false }
     }
 
     /// The number of components, alpha included.
@@ -138,7 +141,8 @@ impl Format {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}x{} {}-bit ", self.width, self.height, self.depth)?;
+        let sign = if self.signed { "signed " } else { "" };
+        write!(f, "{}x{} {sign}{}-bit ", self.width, self.height, self.depth)?;
         match self.model {
             ColourModel::Grey => write!(f, "grey"),
             ColourModel::Rgb => write!(f, "RGB"),

@@ -4,6 +4,12 @@ mod colour;
 mod format;
 mod frame;
 mod layout;
+pub(crate) mod tracks;
+
+pub use tracks::{
+    AudioBlock, AudioTrack, ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Pcm,
+    Timecode, VideoTrack,
+};
 
 pub use colour::Colour;
 pub use format::{ColourModel, Format, MAX_SIDE, Rational, Subsampling};

@@ -4,8 +4,14 @@ use std::time::SystemTime;
 
 use super::{Error, Job};
 use crate::{
-    container::{self, Part},
-    source::{self, FrameRange, survey},
+    container::{
+        Part, {self},
+    },
+    source::{
+        FrameRange,
+        demux::survey,
+        {self},
+    },
 };
 
 impl Job {

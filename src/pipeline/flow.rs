@@ -7,7 +7,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 use super::{Error, Progress};
 use crate::{
     Encoder, FrameSender, Packet,
-    container::{AudioBlock, Writer},
+    container::Writer,
+    picture::AudioBlock,
     source::{Damage, Item, Source, Step},
 };
 

@@ -6,9 +6,12 @@ use super::{Error, Progress, Summary, flow};
 use crate::{
     Coder, Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
     container::{
-        self, Description, Journal, Label, OutputKind, Part, Pcm, Records, VideoTrack, WriteOptions, Writer,
+        Journal, Label, OutputKind, Part, Records, WriteOptions, Writer, {self},
     },
-    source::{self, Decoding, Source},
+    picture::{Description, Pcm, VideoTrack},
+    source::{
+        Decoding, Source, {self},
+    },
 };
 
 /// One input and its output. Build one with [`Job::new`].

@@ -4,19 +4,28 @@ use ffmpeg_next::{
     Rational, Stream,
     ffi::AVColorRange,
     format::context::Input,
-    frame::{self, side_data::Type as OnFrame},
+    frame::{
+        side_data::Type as OnFrame,
+        {self},
+    },
     packet::side_data::Type as OnStream,
 };
 
 use super::{
-    ffi::{self, Descriptor, StreamFacts, Tags},
-    jpeg2000,
-    pixels::{self, Pixels},
+    ffi::{
+        Descriptor, StreamFacts, Tags, {self},
+    },
+    pictures::{
+        jpeg2000,
+        pixels::{
+            Pixels, {self},
+        },
+    },
     reader::known,
 };
 use crate::{
     Colour, ColourModel,
-    container::{ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Timecode, VideoTrack},
+    picture::{ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Timecode, VideoTrack},
 };
 
 const UNSPECIFIED: i32 = Colour::UNSPECIFIED as i32;

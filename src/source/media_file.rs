@@ -13,17 +13,22 @@ use ffmpeg_next::{
 
 use super::{
     Options,
-    crew::{self, Needs},
-    decode::{Decoded, Decoder},
-    demux::{Demuxer, is_moving_picture},
+    decoder::{Decoded, Decoder},
+    demux::{Demuxer, is_moving_picture, seek::KeyframeSeek},
     describe::Container,
     error::{Result, refusal},
-    ffi::{self, Memory, StreamFacts, Threads},
-    hardware::Hardware,
-    lane::{Pictures, Received, Shot, Work},
-    pcm, pixels,
+    ffi::{
+        Memory, StreamFacts, Threads, {self},
+    },
+    pictures::{
+        choice,
+        choice::Needs,
+        ffmpeg::{Pictures, Received, Shot, Work},
+        nvdec::Hardware,
+        pixels,
+    },
     reader::{Clock, DEFAULT_RATE, Event, Header, Picture, Reader, chosen_rate, known},
-    shortcut::Shortcut,
+    sound::pcm,
 };
 
 /// The most coded sound that may wait for its pictures, in bytes.
@@ -45,7 +50,7 @@ pub(super) struct MediaFile {
     /// Frames still to pass over without decoding.
     skip: u64,
     /// Until the first chosen frame has come.
-    shortcut: Option<Shortcut>,
+    shortcut: Option<KeyframeSeek>,
     packets: u64,
     pictures: i64,
     next_pts: i64,
@@ -92,10 +97,10 @@ impl MediaFile {
         let may_skip = options.filter.is_none() && !(options.seek && options.tolerate_errors);
         let start = if may_skip { options.frames.start } else { 0 };
         let mut shortcut = None;
-        if let Some(keys) = Shortcut::key_frames(&stream, &facts).filter(|_| options.seek && start > 0) {
+        if let Some(keys) = KeyframeSeek::key_frames(&stream, &facts).filter(|_| options.seek && start > 0) {
             let mut scout = Demuxer::open(path, options, memory)?;
             scout.skim(codec, true);
-            shortcut = Shortcut::find(scout, stream.index(), keys, start);
+            shortcut = KeyframeSeek::find(scout, stream.index(), keys, start);
         }
         let (video, frame_bytes) = (stream.index(), pixels::frame_bytes(&facts));
         let needs = Needs {
@@ -107,7 +112,7 @@ impl MediaFile {
         };
         let pictures_from = match hardware {
             Some(hardware) => Box::new(hardware.start(&stream, memory)?),
-            None => crew::hire(&stream, &needs, options, memory)?,
+            None => choice::open_decoder(&stream, &needs, options, memory)?,
         };
         let (mut audio, mut tracks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         for other in input.streams().filter(|other| other.index() != video) {

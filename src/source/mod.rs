@@ -2,33 +2,20 @@
 //!
 //! Opening a source takes over FFmpeg's log for the whole process, since much damage shows only there.
 
-mod convert;
-mod crew;
-mod cuts;
-mod decode;
-mod demux;
+mod decoder;
+pub(crate) mod demux;
 mod describe;
 mod error;
 mod ffi;
-mod filter;
-mod hardware;
-mod jpeg2000;
-mod lane;
-mod lanes;
 mod media_file;
-mod numbering;
 mod options;
 mod oversize;
-mod pcm;
-mod pixels;
+mod pictures;
 mod reader;
-mod sequence;
-mod shortcut;
 mod sound;
-mod stored;
+mod stills;
 mod stream;
-pub(crate) mod survey;
-mod timeline;
+mod timing;
 
 use std::{
     os::unix::fs::MetadataExt,
@@ -38,26 +25,23 @@ use std::{
 
 pub use error::{Damage, Error};
 pub(crate) use ffi::digest;
-pub(crate) use numbering::find as find_sequence;
-pub use numbering::holds_images;
 pub use options::{Decoding, FrameRange, Options, RawVideo};
+pub(crate) use stills::numbering::find as find_sequence;
+pub use stills::numbering::holds_images;
 
 use self::{
-    convert::Converter,
     error::{Result, refusal},
     ffi::{Card, Descriptor, Memory},
-    hardware::Hardware,
     media_file::MediaFile,
     oversize::Oversize,
-    pixels::Pixels,
+    pictures::{convert::Converter, filter, nvdec::Hardware, pixels::Pixels, raw::UploadTarget},
     reader::{Header, Reader},
-    sequence::Sequence,
-    stored::Dock,
+    stills::sequence::Sequence,
     stream::{Chosen, Image, Output, Stream},
 };
 use crate::{
     Config, Device, Format, Frame,
-    container::{AudioBlock, Description},
+    picture::{AudioBlock, Description},
 };
 
 /// A piece of the input. Sound comes near its pictures, in an order that is the same on every run.
@@ -198,9 +182,9 @@ impl Source {
     /// From now on, frames that need no decoder may be in the memory of the device's GPU.
     pub(crate) fn load_onto(&mut self, device: &Device) {
         let Converter { format, memory, .. } = &self.converter;
-        let conveyor = device.conveyor(format.samples() * format.depth.div_ceil(8) as usize);
-        if let Some((conveyor, layout)) = conveyor.zip(self.converter.direct()) {
-            _ = memory.dock.set(Dock { conveyor, layout: layout.clone() });
+        let uploader = device.uploader(format.samples() * format.depth.div_ceil(8) as usize);
+        if let Some((uploader, layout)) = uploader.zip(self.converter.direct()) {
+            _ = memory.upload_target.set(UploadTarget { uploader, layout: layout.clone() });
         }
     }
 

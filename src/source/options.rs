@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Rational, Size, container::Pcm};
+use crate::{Rational, Size, picture::Pcm};
 
 /// How to read an input. Build one with `..Options::default()`.
 #[derive(Clone, Debug, Default)]

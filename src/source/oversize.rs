@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, Write},
+    io::{
+        BufRead, BufReader, Read, Seek, Write, {self},
+    },
     path::Path,
     sync::Arc,
 };
@@ -12,11 +14,15 @@ use ffmpeg_next::frame;
 use super::{
     Options, RawVideo,
     error::{Result, refusal},
-    ffi::{self, Memory},
+    ffi::{
+        Memory, {self},
+    },
     media_file::MediaFile,
-    pixels::{Pixels, Storage},
+    pictures::{
+        pixels::{Pixels, Storage},
+        raw::RawSamples,
+    },
     reader::{Event, Header, Picture, Reader},
-    stored::Stored,
 };
 use crate::{Format, Frame, Layout, Size};
 
@@ -113,7 +119,7 @@ impl Reader for Oversize {
         let frame =
             (!bytes.is_empty()).then(|| Frame::from_bytes(bytes, &self.format, &self.layout)).transpose()?;
         let image = frame.is_some().then(|| ffi::header_of(&self.header, None));
-        let stored = frame.map(|frame| Stored { layout: self.layout.clone(), frame });
+        let stored = frame.map(|frame| RawSamples { layout: self.layout.clone(), frame });
         self.next += 1;
         Ok(Some(Event::Picture(Picture { image, stored, pts: self.next as i64 - 1, duration: Some(1) })))
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use ffmpeg_next::{Rational, frame};
 
-use super::{describe::Container, error::Result, stored::Stored};
-use crate::container::AudioTrack;
+use super::{describe::Container, error::Result, pictures::raw::RawSamples};
+use crate::picture::AudioTrack;
 
 /// The rate of images and headerless video that state none.
 pub(super) const DEFAULT_RATE: Rational = Rational(24, 1);
@@ -27,7 +27,7 @@ pub(super) struct Picture {
     /// `None` for a frame before the wanted ones that did not need decoding.
     pub image: Option<frame::Video>,
     /// The samples, if `image` lacks them.
-    pub stored: Option<Stored>,
+    pub stored: Option<RawSamples>,
     pub pts: i64,
     pub duration: Option<i64>,
 }
@@ -83,10 +83,11 @@ pub(super) fn chosen_rate(
     notes: &mut Vec<String>,
 ) -> Rational {
     let chosen = fps.map(|fps| Rational(fps.num as i32, fps.den as i32));
-    chosen.and_then(known).or(stated.and_then(known).map(super::timeline::standard_rate)).unwrap_or_else(
-        || {
+    chosen
+        .and_then(known)
+        .or(stated.and_then(known).map(super::timing::timeline::standard_rate))
+        .unwrap_or_else(|| {
             notes.push("the input states no frame rate, so it is taken as 24; --fps sets another".into());
             DEFAULT_RATE
-        },
-    )
+        })
 }

@@ -8,13 +8,15 @@ use super::{
     Damage, Error, Options,
     describe::Container,
     error::{Result, refusal},
-    filter::{Filter, Filtered},
+    pictures::{
+        filter::{Filter, Filtered},
+        raw::RawSamples,
+    },
     reader::{Clock, Event, Picture, Reader},
     sound::Sound,
-    stored::Stored,
-    timeline::Timeline,
+    timing::timeline::Timeline,
 };
-use crate::container::{AudioBlock, AudioTrack};
+use crate::picture::{AudioBlock, AudioTrack};
 
 /// The most faults that are listed one by one.
 const MOST_DAMAGE: usize = 100_000;
@@ -23,7 +25,7 @@ const MOST_DAMAGE: usize = 100_000;
 pub(super) struct Image {
     pub frame: Arc<frame::Video>,
     /// The samples, if `frame` lacks them.
-    pub stored: Option<Stored>,
+    pub stored: Option<RawSamples>,
 }
 
 /// A chosen frame, with its times in ticks.

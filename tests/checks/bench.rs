@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 const FORMAT: Format = Format {
+    signed: false,
     width: 128,
     height: 96,
     model: ColourModel::YCbCr,

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::workshop::{Workshop, expect_status};
+use crate::test_dir::{TestDir, expect_status};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -27,7 +27,7 @@ fn judges(report: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn there_are_hundreds_of_cases_and_thousands_in_full() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     let [sample, full] = ["", "--full"].map(|flag| shop.mj2(&format!("conformance --list {flag}")));
     let names: BTreeSet<_> = full.lines().collect();
     assert!(sample.lines().count() >= 300 && names.len() >= 2000 && names.len() == full.lines().count());
@@ -39,7 +39,7 @@ fn there_are_hundreds_of_cases_and_thousands_in_full() {
 }
 
 fn every_judge_found_passes_sound_streams_and_catches_damage() {
-    let report = Workshop::new().json(SMALL);
+    let report = TestDir::new().json(SMALL);
     for judge in judges(&report) {
         assert!(
             judge["passed"] == judge["controls"] && judge["controls"] == judge["controls_caught"],
@@ -53,7 +53,7 @@ fn every_judge_found_passes_sound_streams_and_catches_damage() {
 }
 
 fn each_kind_of_damage_fails_the_run() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     for (damage, role) in [("samples", "decoder"), ("syntax", "syntax"), ("container", "container")] {
         shop.fails(&format!("{SMALL} --damage {damage} --report {damage}"), &["FAILED"]);
         let report: Value =
@@ -67,7 +67,7 @@ fn each_kind_of_damage_fails_the_run() {
 }
 
 fn a_failure_has_a_picture_and_a_command_that_repeats_it() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     shop.fails(&format!("{SMALL} --damage samples --report out"), &["OpenJPEG: frame 0"]);
     let page = fs::read_to_string(shop.path("out/conformance.html")).unwrap();
     assert!(page.contains("src=\"data:image/png;base64,") && !page.contains("http"));
@@ -77,13 +77,13 @@ fn a_failure_has_a_picture_and_a_command_that_repeats_it() {
     assert!(kept.join("0.j2c").exists() && kept.join("movie.mj2").exists());
 }
 
-/// Runs a few cases with no programs on the path but the workshop's.
-fn run_alone(shop: &Workshop, success: bool) -> String {
+/// Runs a few cases with no programs on the path but the test_dir's.
+fn run_alone(shop: &TestDir, success: bool) -> String {
     expect_status(shop.mj2_command(SMALL).env("PATH", shop.path("")).output().unwrap(), success)
 }
 
 fn missing_judges_are_skipped() {
-    let text = run_alone(&Workshop::new(), true);
+    let text = run_alone(&TestDir::new(), true);
     for program in ["grk_decompress", "jasper", "ojph_expand", "jpylyzer", "gst-launch-1.0", "mediainfo"] {
         assert!(text.contains(&format!("skipped: `{program}` is not on the PATH")), "{text}");
     }
@@ -97,7 +97,7 @@ fn a_judge_that_crashes_or_passes_everything_fails_the_run() {
         ("jpylyzer", lenient, "a damaged stream got past jpylyzer"),
     ];
     for (program, body, complaint) in fakes {
-        let shop = Workshop::new();
+        let shop = TestDir::new();
         let script = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo 9.9 && exit\n{body}\nexit 0\n");
         fs::write(shop.path(program), script).unwrap();
         fs::set_permissions(shop.path(program), fs::Permissions::from_mode(0o755)).unwrap();
@@ -107,7 +107,7 @@ fn a_judge_that_crashes_or_passes_everything_fails_the_run() {
 }
 
 fn twin_agrees(arguments: &str) {
-    let report = Workshop::new().json(arguments);
+    let report = TestDir::new().json(arguments);
     let twin = judges(&report).find(|judge| judge["role"] == "twin").unwrap();
     assert_eq!(twin["passed"], report["cases"].as_array().unwrap().len());
     assert!(twin["controls_caught"] != 0);

@@ -10,8 +10,8 @@ mod delivery;
 mod pictures;
 mod profiles;
 mod reading;
+mod test_dir;
 mod verify;
-mod workshop;
 
 fn main() {
     support::run([

@@ -5,7 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 use mj2enc::check::header::Codestream;
 
-use crate::workshop::Workshop;
+use crate::test_dir::TestDir;
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -20,9 +20,9 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-/// A workshop with `in.nut`: three frames of a test picture after `filters`.
-fn with_clip(size: &str, filters: &str) -> Workshop {
-    let shop = Workshop::new();
+/// A test_dir with `in.nut`: three frames of a test picture after `filters`.
+fn with_clip(size: &str, filters: &str) -> TestDir {
+    let shop = TestDir::new();
     shop.ffmpeg(&format!("-f lavfi -i testsrc2=s={size}:r=24,{filters} -frames:v 3 -c:v rawvideo in.nut"));
     shop
 }
@@ -151,8 +151,8 @@ fn each_broken_header_field_is_named() {
 }
 
 /// Codes a noisy 12-bit RGB picture as `out.j2c`.
-fn opj_compress(width: u32, height: u32, options: &str) -> Workshop {
-    let shop = Workshop::new();
+fn opj_compress(width: u32, height: u32, options: &str) -> TestDir {
+    let shop = TestDir::new();
     shop.ffmpeg(&format!(
         "-f lavfi -i testsrc2=s={width}x{height},noise=alls=20,format=gbrp12le -frames:v 1 -f rawvideo in.rawl"
     ));

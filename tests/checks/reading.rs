@@ -14,7 +14,7 @@ use mj2enc::{
 };
 use serde_json::json;
 
-use crate::{pictures::opj_compress, workshop::Workshop};
+use crate::{pictures::opj_compress, test_dir::TestDir};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -33,7 +33,7 @@ const CLIP: &str = "-f lavfi -i testsrc2=s=64x48:r=30000/1001:d=0.2,format=yuv42
                     -f lavfi -i sine=r=96000:d=0.2 -ac 2 -c:v jpeg2000 -c:a pcm_s24le";
 
 fn info_describes_ffmpegs_movie() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     let tags =
         "-vf setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc -movflags write_colr";
     shop.ffmpeg(&format!("{CLIP} {tags} -timecode 01:09:59;29 a.mov"));
@@ -58,7 +58,7 @@ fn info_describes_ffmpegs_movie() {
 }
 
 fn samples_are_where_ffprobe_finds_them() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     let fragments = [
         "frag_keyframe",
         "frag_keyframe+empty_moov",
@@ -82,7 +82,7 @@ fn codestream(options: &str) -> Vec<u8> {
 }
 
 fn info_describes_numbered_and_joined_codestreams() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     let frames = ["-r 20", "-r 5 -t 64,64", "-r 10"].map(codestream);
     (8..)
         .zip(&frames)
@@ -149,7 +149,7 @@ fn false_lengths_are_found() {
 }
 
 fn what_is_no_whole_movie_is_named() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     shop.ffmpeg(&format!("{CLIP} last.mov -c:v jpeg2000 -an -movflags faststart first.mov"));
     let cut = shop.samples("first.mov", 0)[4].offset as usize + 10;
     shop.alter("first.mov", "cut.mov", |bytes| bytes.truncate(cut));
@@ -164,7 +164,7 @@ fn what_is_no_whole_movie_is_named() {
 }
 
 fn no_damage_makes_the_readers_panic() {
-    let shop = Workshop::new();
+    let shop = TestDir::new();
     shop.ffmpeg(&format!("{CLIP} -t 0.07 -timecode 00:00:01:00 -movflags frag_keyframe a.mov"));
     let whole = fs::read(shop.path("a.mov")).unwrap();
     let headers = shop.samples("a.mov", 0)[0].offset as usize + 300;

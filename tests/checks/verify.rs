@@ -9,7 +9,7 @@ use mj2enc::{
     container::{Description, WriteOptions, Writer},
 };
 
-use crate::{pictures::opj_compress, workshop::Workshop};
+use crate::{pictures::opj_compress, test_dir::TestDir};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -27,9 +27,9 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-/// A workshop with `in.mkv`: eight frames of `pixels`, and stereo sound.
-fn with_clip(pixels: &str) -> Workshop {
-    let shop = Workshop::new();
+/// A test_dir with `in.mkv`: eight frames of `pixels`, and stereo sound.
+fn with_clip(pixels: &str) -> TestDir {
+    let shop = TestDir::new();
     shop.ffmpeg(&format!(
         "-f lavfi -i testsrc2=s=96x64:r=25:d=0.32,format={pixels} -f lavfi -i anoisesrc=r=48000:d=0.32:seed=1 \
          -ac 2 -c:v ffv1 -c:a pcm_s16le in.mkv"
@@ -176,9 +176,9 @@ fn a_starved_copy_passes_and_another_picture_fails() {
 
 const AGAINST_RAW: &str = "--source in.raw --raw-size 64x64 --raw-format gray --fps 24";
 
-/// A workshop with a grey picture in `in.raw`, and in `a.mj2` what `encode` makes of its samples.
-fn with_foreign_frame(encode: impl FnOnce(Format, &[u16]) -> Vec<u8>) -> Workshop {
-    let (shop, format) = (Workshop::new(), Format::new(64, 64, ColourModel::Grey, 8));
+/// A test_dir with a grey picture in `in.raw`, and in `a.mj2` what `encode` makes of its samples.
+fn with_foreign_frame(encode: impl FnOnce(Format, &[u16]) -> Vec<u8>) -> TestDir {
+    let (shop, format) = (TestDir::new(), Format::new(64, 64, ColourModel::Grey, 8));
     let picture = Pattern::Natural.samples(&format, 1, 0).remove(0);
     fs::write(shop.path("in.raw"), picture.iter().map(|&sample| sample as u8).collect::<Vec<_>>()).unwrap();
     let description = Description::new(format, Rational::new(24, 1));

@@ -78,6 +78,7 @@ fn random_config(rng: &mut Rng, coder: Coder, largest_side: u32) -> Config {
     let (width, height) = (side(), side());
     let model = pick(rng, &[ColourModel::Grey, ColourModel::Rgb, ColourModel::YCbCr]);
     let mut format = Format {
+        signed: false,
         alpha: rng.u8(..4) == 0,
         ..Format::new(width, height, model, pick(rng, &[8, 8, 10, 12, 15, 16]))
     };

@@ -114,10 +114,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for job in &jobs {
         if let Err(error) = session.encode(job) {
             failures += 1;
+            let error = crate::wording::word_chain(&error);
             let name = if jobs.len() > 1 { format!("{}: ", job.input.display()) } else { String::new() };
-            say(format_args!("error: {name}{error:#}"));
+            say(format_args!("error: {name}{error}"));
             if session.args.json {
-                let (input, error) = (job.input.display().to_string(), format!("{error:#}"));
+                let input = job.input.display().to_string();
                 session.print_json(&serde_json::json!({ "input": input, "error": error }))?;
             }
         }

@@ -14,6 +14,7 @@ mod signals;
 mod slurm;
 mod summary;
 mod verify;
+mod wording;
 
 use std::{
     fmt::Display,
@@ -58,7 +59,7 @@ fn main() -> ExitCode {
         Command::Man(args) => man::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        say(format_args!("error: {error:#}"));
+        say(format_args!("error: {}", wording::word_chain(&error)));
         ExitCode::FAILURE
     })
 }

@@ -15,9 +15,12 @@ use crate::{
     check::{
         Error, Result, coded_samples,
         header::Codestream,
-        openjpeg::{self, Decoded},
+        openjpeg::{
+            Decoded, {self},
+        },
     },
-    container::{Description, WriteOptions, Writer},
+    container::{WriteOptions, Writer},
+    picture::Description,
 };
 
 /// Deliberate harm to a stream.

@@ -15,7 +15,9 @@ use crate::{
     Colour, Rational,
     container::{
         gcd,
-        read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
+        read::{
+            Entry, Mastering, Movie, Pcm, Track, VideoEntry, {self},
+        },
     },
 };
 

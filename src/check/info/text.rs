@@ -1,6 +1,8 @@
 //! A description as text for people.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use super::{CodestreamInfo, Content, Info, TrackInfo, Video, names};
 use crate::{Subsampling, check::header::ComponentSize, container::read::Pcm};

@@ -6,7 +6,7 @@ use self::structure::{check_markers, check_picture, check_tile_parts, shape};
 use super::header::{Codestream, Coding, Marker, Quantisation};
 use crate::{
     Profile, Rational,
-    plan::{Grade, Grades, Rules, Wavelet},
+    encode::plan::{ProfileLevel, ProfileLevels, Rules, Wavelet},
 };
 
 /// What a codestream breaks of a profile, a rule in each line.
@@ -67,7 +67,13 @@ impl Checker {
         findings
     }
 
-    fn check_rates(&self, rules: &Rules, grade: &Grade, codestream: &Codestream, breaches: &mut Vec<String>) {
+    fn check_rates(
+        &self,
+        rules: &Rules,
+        grade: &ProfileLevel,
+        codestream: &Codestream,
+        breaches: &mut Vec<String>,
+    ) {
         let (rate, size, len) = (self.frame_rate, &codestream.size, codestream.len as u64);
         let samples = size.components.iter().fold(0u64, |sum, component| {
             let factors = component.subsampling;
@@ -94,15 +100,17 @@ impl Checker {
 }
 
 /// The level whose rates hold for the codestream.
-fn grade(rules: &Rules, codestream: &Codestream, findings: &mut Findings) -> Option<Grade> {
+fn grade(rules: &Rules, codestream: &Codestream, findings: &mut Findings) -> Option<ProfileLevel> {
     let (rsiz, grades) = (codestream.size.rsiz, rules.grades());
     if let Some(grade) = grades.iter().find(|grade| grade.rsiz == rsiz) {
         return Some(*grade);
     }
-    let has_levels = matches!(rules.grades, Grades::Imf { .. } | Grades::Broadcast);
+    let has_levels = matches!(rules.grades, ProfileLevels::Imf { .. } | ProfileLevels::Broadcast);
     // Level 0 promises nothing. With sublevel 0 alone, the mainlevel still holds.
-    let open =
-        grades.iter().find(|grade| grade.rsiz & !0xF0 == rsiz).map(|grade| Grade { bits: None, ..*grade });
+    let open = grades
+        .iter()
+        .find(|grade| grade.rsiz & !0xF0 == rsiz)
+        .map(|grade| ProfileLevel { bits: None, ..*grade });
     if has_levels && (rsiz == rules.rsiz || open.is_some()) {
         findings
             .warnings

@@ -2,8 +2,10 @@
 
 use crate::{
     Coder, Profile, Progression, Size, Subsampling,
-    check::header::{self, Codestream, Marker, ProgressionChange},
-    plan::{Division, Rules, Shape, Wavelet},
+    check::header::{
+        Codestream, Marker, ProgressionChange, {self},
+    },
+    encode::plan::{Division, Rules, Shape, Wavelet},
 };
 
 /// What the main header says, in the plan's terms.

@@ -8,15 +8,21 @@ use crate::{
     check::{
         Comparison, Error, Result, coded_samples,
         header::{Codestream, ImageSize},
-        openjpeg::{self, Decoded},
+        openjpeg::{
+            Decoded, {self},
+        },
         profile::Checker,
     },
     container::{
         playable,
-        read::{self, Codestreams, VideoEntry},
+        read::{
+            Codestreams, VideoEntry, {self},
+        },
     },
     picture::MAX_SIDE,
-    source::{self, Source},
+    source::{
+        Source, {self},
+    },
 };
 
 /// What decoding may take at once. Past it, threads share frames.

@@ -22,8 +22,12 @@ use self::{
 use super::{Error, Result, header::Codestream, profile::Checker};
 use crate::{
     Denoise, Profile, Rational,
-    container::read::{self, Codestreams, Movie, Store, Track},
-    source::{self, Item, Source},
+    container::read::{
+        Codestreams, Movie, Store, Track, {self},
+    },
+    source::{
+        Item, Source, {self},
+    },
 };
 
 /// What to compare a file with.

@@ -1,14 +1,19 @@
 //! The comparison of sound, sample by sample.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use super::{Report, TIME_SLACK, report::SoundResult};
 use crate::{
     check::Result,
     container::{
-        self, AudioBlock, AudioTrack,
-        read::{self, Entry, Movie, Pcm, Run, SoundEntry, Store, Track},
+        read::{
+            Entry, Movie, Pcm, Run, SoundEntry, Store, Track, {self},
+        },
+        {self},
     },
+    picture::{AudioBlock, AudioTrack},
 };
 
 /// What lossy-coded sound must have been rounded to, if the file has 16 bits and nothing finer.

@@ -2,8 +2,10 @@
 
 use super::Dialect;
 use crate::{
-    container::{AudioTrack, Description, FieldOrder, Pcm, Timecode, VideoTrack, boxes::Boxes, jp2},
-    picture::{Colour, ColourModel, Subsampling},
+    container::{boxes::Boxes, jp2},
+    picture::{
+        AudioTrack, Colour, ColourModel, Description, FieldOrder, Pcm, Subsampling, Timecode, VideoTrack,
+    },
 };
 
 fn entry(kind: &[u8; 4], fields: impl FnOnce(&mut Boxes)) -> Vec<u8> {

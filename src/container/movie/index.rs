@@ -1,7 +1,10 @@
 //! The `moov` box. Its dates are zero, so that the same job always gives the same file.
 
 use super::{Dialect, Movie, entries, samples::Samples};
-use crate::container::{VideoTrack, boxes::Boxes, gcd};
+use crate::{
+    container::{boxes::Boxes, gcd},
+    picture::VideoTrack,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Media {

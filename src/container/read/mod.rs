@@ -12,7 +12,9 @@ mod track;
 pub mod wav;
 
 use std::{
-    io::{self, Read, Seek, SeekFrom},
+    io::{
+        Read, Seek, SeekFrom, {self},
+    },
     path::{Path, PathBuf},
 };
 

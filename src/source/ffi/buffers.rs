@@ -16,20 +16,20 @@ use ffmpeg_next::{
     threading,
 };
 
-use super::{Nvdec, Watch};
-use crate::{Device, HostBuffer, backend::BufferPool, source::stored::Dock};
+use super::{LogCapture, Nvdec};
+use crate::{Device, HostBuffer, gpu::BufferPool, source::pictures::raw::UploadTarget};
 
 /// Where frames are put, and the device whose threads convert them, once there is one.
 #[derive(Clone)]
 pub struct Memory {
     pub(in crate::source) pool: Arc<BufferPool>,
     pub device: Arc<OnceLock<Device>>,
-    pub(in crate::source) dock: Arc<OnceLock<Dock>>,
+    pub(in crate::source) upload_target: Arc<OnceLock<UploadTarget>>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { pool: BufferPool::shared(), device: Arc::default(), dock: Arc::default() }
+        Self { pool: BufferPool::shared(), device: Arc::default(), upload_target: Arc::default() }
     }
 }
 
@@ -37,7 +37,7 @@ impl Memory {
     /// How many uncompressed frames may be under way for these threads. Where they wait on the card,
     /// more may, so that no thread idles while a frame waits for its turn.
     pub fn read_ahead(&self, threads: usize) -> usize {
-        if self.dock.get().is_some() { 2 * threads } else { threads }
+        if self.upload_target.get().is_some() { 2 * threads } else { threads }
     }
 
     /// Runs parallel work on the device's threads, if there is a device yet.
@@ -73,7 +73,7 @@ unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFram
     // room for each old one at a 64-byte boundary, and the frame's references are swapped one for one.
     unsafe {
         let status = avcodec_default_get_buffer2(context, frame, flags);
-        let Some(watch) = Watch::of((*context).opaque).filter(|_| status >= 0) else { return status };
+        let Some(watch) = LogCapture::of((*context).opaque).filter(|_| status >= 0) else { return status };
         let frame = &mut *frame;
         watch.begin_frame(context as usize, frame.pts);
         let planes = frame.buf.iter().take_while(|buffer| !buffer.is_null()).count();
@@ -127,7 +127,7 @@ pub fn open_decoder(
     parameters: codec::Parameters,
     time_base: ffmpeg_next::Rational,
     threads: Threads,
-    watch: &Watch,
+    watch: &LogCapture,
     nvdec: Option<&Nvdec>,
 ) -> Result<decoder::Opened, ffmpeg_next::Error> {
     /// From FFmpeg 6, this asks for NVDEC's own surfaces, which [`Nvdec::take`] copies at once.
@@ -155,13 +155,13 @@ pub fn open_decoder(
 }
 
 /// Where in a file a packet's data lies.
-pub struct Unread {
+pub struct DeferredPacket {
     pub file: Arc<File>,
     pub offset: u64,
     pub len: usize,
 }
 
-impl Unread {
+impl DeferredPacket {
     /// Replaces the packet's data.
     pub fn read(&self, packet: &mut Packet, memory: &Memory) -> io::Result<()> {
         let size = c_int::try_from(self.len).map_err(|_| io::Error::other("it is over 2 GiB"))?;

@@ -10,7 +10,7 @@ use ffmpeg_next::{
     Packet, Rational, Stream, codec, ffi::*, filter, format::context::Input, frame, packet::Ref,
 };
 
-use crate::container::{FieldOrder, Timecode};
+use crate::picture::{FieldOrder, Timecode};
 
 /// A picture's tags, as FFmpeg's codes.
 #[derive(Clone, Copy)]

@@ -3,7 +3,9 @@
 use std::{
     ffi::{CStr, CString, c_int, c_void},
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::{
+        Read, Seek, SeekFrom, {self},
+    },
     ops::Range,
     ptr,
     sync::Arc,
@@ -11,7 +13,7 @@ use std::{
 
 use ffmpeg_next::{Dictionary, Error, Packet, ffi::*, format::context::Input};
 
-use super::{Unread, Watch};
+use super::{DeferredPacket, LogCapture};
 
 /// Reads of this size and more can be put off; see [`InputFile::defer_large_reads`].
 const LARGE_READ: usize = 1 << 18;
@@ -20,7 +22,7 @@ pub struct InputFile {
     // Closed before the reader and the watch, which it points to.
     pub context: Input,
     reader: ReaderBox,
-    pub watch: Arc<Watch>,
+    pub watch: Arc<LogCapture>,
 }
 
 struct Reader {
@@ -59,7 +61,7 @@ impl InputFile {
         url: &CString,
         demuxer: Option<&CStr>,
         mut options: Dictionary,
-        watch: Arc<Watch>,
+        watch: Arc<LogCapture>,
     ) -> Result<Self, Error> {
         const BUFFER: usize = 1 << 16;
         const NO_MEMORY: Error = Error::Other { errno: libc::ENOMEM };
@@ -147,7 +149,7 @@ impl InputFile {
 
     /// Where the latest packet's data is, if reading it was put off. `is_placed` says that the demuxer
     /// gives that as the packet's position.
-    pub fn unread(&mut self, packet: &Packet, is_placed: bool) -> io::Result<Option<Unread>> {
+    pub fn unread(&mut self, packet: &Packet, is_placed: bool) -> io::Result<Option<DeferredPacket>> {
         let Some(deferred) = self.reader().deferred.take() else { return Ok(None) };
         let (offset, len) = (packet.position() as u64, packet.size());
         if !is_placed || deferred.start < offset || deferred.end > offset + len as u64 {
@@ -155,7 +157,7 @@ impl InputFile {
                 "the demuxer read outside its packet; pass the file on standard input",
             ));
         }
-        Ok(Some(Unread { file: self.reader().file.clone(), offset, len }))
+        Ok(Some(DeferredPacket { file: self.reader().file.clone(), offset, len }))
     }
 }
 

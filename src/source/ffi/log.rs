@@ -13,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use super::Memory;
 
 /// One line of the log.
-pub struct Complaint {
+pub struct LogLine {
     pub text: String,
     /// Whether FFmpeg calls it an error, and not a warning or a remark.
     pub is_error: bool,
@@ -22,19 +22,19 @@ pub struct Complaint {
 }
 
 /// What the callbacks know about one demuxer or decoder. Its address is the context's `opaque`.
-pub struct Watch {
+pub struct LogCapture {
     pub(super) memory: Memory,
-    complaints: Mutex<Vec<Complaint>>,
+    complaints: Mutex<Vec<LogLine>>,
     /// The frame in hand for each of a decoder's threads, by the address of its context.
     decoding: Mutex<HashMap<usize, i64>>,
 }
 
 /// Other code in the process may use FFmpeg too, so an `opaque` counts only if it is listed here.
-static WATCHES: RwLock<BTreeMap<usize, Weak<Watch>>> = RwLock::new(BTreeMap::new());
+static WATCHES: RwLock<BTreeMap<usize, Weak<LogCapture>>> = RwLock::new(BTreeMap::new());
 
 thread_local!(static FIRST_ERROR: Cell<Option<String>> = const { Cell::new(None) });
 
-impl Watch {
+impl LogCapture {
     pub fn new(memory: &Memory) -> Arc<Self> {
         start();
         let watch = Arc::new(Self {
@@ -55,7 +55,7 @@ impl Watch {
     }
 
     /// What has been logged since the last call.
-    pub fn take(&self) -> Vec<Complaint> {
+    pub fn take(&self) -> Vec<LogLine> {
         std::mem::take(&mut self.complaints.lock())
     }
 
@@ -71,7 +71,7 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
+impl Drop for LogCapture {
     fn drop(&mut self) {
         WATCHES.write().remove(&(self.opaque() as usize));
     }
@@ -133,11 +133,11 @@ unsafe extern "C" fn log(context: *mut c_void, level: c_int, format: *const c_ch
             _ => return,
         }
     };
-    if let Some(watch) = Watch::of(opaque) {
+    if let Some(watch) = LogCapture::of(opaque) {
         let pts = watch.decoding.lock().get(&(context as usize)).copied();
         let mut complaints = watch.complaints.lock();
         if complaints.len() < MOST_KEPT {
-            complaints.push(Complaint { text, is_error, pts });
+            complaints.push(LogLine { text, is_error, pts });
         }
     }
 }

@@ -9,13 +9,13 @@ mod log;
 mod nvdec;
 mod planes;
 
-pub(super) use buffers::{Memory, Threads, Unread, open_decoder, share};
+pub(super) use buffers::{DeferredPacket, Memory, Threads, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
     StreamFacts, Tags, audio_planes, codec_properties, extradata, header_of, ignore_stream, indexed_end,
     is_hidden, parse_timecode, set_picture_tags, sink_frame_rate,
 };
 pub(super) use input::InputFile;
-pub(super) use log::{Complaint, Watch, explain};
+pub(super) use log::{LogCapture, LogLine, explain};
 pub(super) use nvdec::{Card, Nvdec, Taken};
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

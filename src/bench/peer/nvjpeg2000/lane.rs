@@ -12,7 +12,9 @@ use crate::{
         lanes::Lane,
         peer::{Job, has_colour_transform},
     },
-    check::nvjpeg2000::{self as api, Api, ComponentInfo, EncodeConfig, Handle, Image},
+    check::nvjpeg2000::{
+        Api, ComponentInfo, EncodeConfig, Handle, Image, {self as api},
+    },
     picture::PlaneData,
 };
 

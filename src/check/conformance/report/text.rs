@@ -1,6 +1,8 @@
 //! The summary for a terminal.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use super::{CaseResult, JudgeResult, Outcome, Report, word};
 

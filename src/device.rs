@@ -1,0 +1,171 @@
+//! The hardware that encoders run on, opened once and shared.
+
+use std::{num::NonZero, sync::Arc};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    encode::{
+        backend::{BatchLimits, Worker},
+        cpu,
+        gpu::Gpus,
+        plan::Plan,
+    },
+    error::{Error, Result, ensure},
+    gpu::{BufferPool, BusSpeed, HostBuffer},
+    picture::Frame,
+};
+
+const MAX_THREADS: usize = 1024;
+
+/// Where to encode. Every back end writes the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// The GPU if there is a usable one, and otherwise the CPU.
+    #[default]
+    Auto,
+    /// An NVIDIA GPU of compute capability 7.5 or later.
+    Gpu,
+    /// All of the CPU's cores.
+    Cpu,
+    /// For tests: the CUDA sources, run slowly on the host. `MJ2_EMULATOR_MEMORY` sets the bytes on
+    /// its card, and `MJ2_EMULATOR_FAIL_AT` the launch, from 1, that fails.
+    #[cfg(feature = "emulator")]
+    Emulator,
+}
+
+/// Which hardware to open. Build one with `..DeviceOptions::default()`.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceOptions {
+    /// The back end.
+    pub backend: Backend,
+    /// CPU threads, 1 to 1024; one for each core unless set.
+    pub threads: Option<usize>,
+    /// The CUDA devices that share the batches; the first one unless set.
+    pub gpus: Vec<usize>,
+}
+
+/// An opened back end. Opening a GPU takes a third of a second; clones and encoders then share it.
+#[derive(Clone)]
+pub struct Device(Arc<Inner>);
+
+struct Inner {
+    backend: Backend,
+    name: String,
+    fallback_reason: Option<String>,
+    threads: ThreadPool,
+    buffers: Arc<BufferPool>,
+    gpus: Option<Gpus>,
+}
+
+impl Device {
+    /// Opens the back end that `options` ask for.
+    pub fn open(options: &DeviceOptions) -> Result<Self> {
+        let count =
+            options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+        ensure!((1..=MAX_THREADS).contains(&count), "--threads is {count}; the range is 1 to {MAX_THREADS}");
+        let (backend, gpus, fallback_reason) = match options.backend {
+            Backend::Cpu => (Backend::Cpu, None, None),
+            #[cfg(feature = "emulator")]
+            Backend::Emulator => (Backend::Emulator, Some(Gpus::emulated(&options.gpus)), None),
+            Backend::Auto | Backend::Gpu => match Gpus::open(&options.gpus) {
+                Ok(gpus) => (Backend::Gpu, Some(gpus), None),
+                Err(reason) if options.backend == Backend::Auto => (Backend::Cpu, None, Some(reason)),
+                Err(reason) => return Err(Error::NoGpu(reason)),
+            },
+        };
+        let threads =
+            ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("mj2-cpu-{index}"));
+        let threads = threads.build().map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?;
+        let name = gpus.as_ref().map_or_else(|| cpu::name(count), Gpus::name);
+        let buffers = BufferPool::shared();
+        Ok(Self(Arc::new(Inner { backend, name, fallback_reason, threads, buffers, gpus })))
+    }
+
+    /// The back end that was opened; never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.0.backend
+    }
+
+    /// The GPU's name, or the CPU's threads and instruction set.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Why [`Backend::Auto`] did not take the GPU.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.0.fallback_reason.as_deref()
+    }
+
+    /// The number of CPU threads.
+    pub fn threads(&self) -> usize {
+        self.0.threads.current_num_threads()
+    }
+
+    /// A buffer for a frame, which a GPU can read at the full speed of the bus.
+    pub fn allocate(&self, len: usize) -> Result<HostBuffer> {
+        let buffer = self.0.buffers.take(len)?;
+        self.0.gpus.iter().for_each(|gpus| gpus.pin(&buffer));
+        Ok(buffer)
+    }
+
+    /// Copies a frame into the memory of the first GPU.
+    pub fn upload(&self, frame: &Frame) -> Result<Frame> {
+        self.0.gpus.as_ref().ok_or(Error::NoGpu("this is the CPU back end".into()))?.upload(frame)
+    }
+
+    /// Times copies to and from the first GPU; `None` on the CPU back end.
+    pub fn measure_bus(&self) -> Result<Option<BusSpeed>> {
+        self.0.gpus.as_ref().map(Gpus::measure_bus).transpose()
+    }
+
+    /// The bytes of GPU memory that this device's encoders and uploaded frames hold.
+    pub fn gpu_memory(&self) -> usize {
+        self.0.gpus.as_ref().map_or(0, Gpus::memory_held)
+    }
+
+    /// The CUDA devices in use.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn gpus(&self) -> Vec<usize> {
+        self.0.gpus.as_ref().map_or_else(Vec::new, Gpus::ordinals)
+    }
+
+    /// A way to read frames of about this size straight onto the GPU, if there is one.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn uploader(&self, frame_bytes: usize) -> Option<Arc<crate::gpu::ChunkedUploader>> {
+        self.0.gpus.as_ref()?.uploader(frame_bytes)
+    }
+
+    /// Runs `work` so that its parallel parts use this device's threads.
+    pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.0.threads.install(work)
+    }
+
+    /// Does `work` for each item on this device's threads, in the order in which callers come.
+    ///
+    /// In a parallel iterator, a thread that waits for part of one call takes on another caller's whole
+    /// call, and the first cannot end before that has.
+    pub(crate) fn map_in_turn<T: Send, R: Send>(
+        &self,
+        items: impl ExactSizeIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> impl Iterator<Item = R> {
+        let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
+        let work = &work;
+        self.0.threads.in_place_scope(|scope| {
+            for (item, result) in items.zip(&mut results) {
+                scope.spawn(move |_| *result = Some(work(item)));
+            }
+        });
+        results.into_iter().flatten()
+    }
+
+    pub(crate) fn create_workers(&self, plan: &Arc<Plan>) -> Result<(BatchLimits, Vec<Box<dyn Worker>>)> {
+        match &self.0.gpus {
+            Some(gpus) => gpus.create_workers(plan, self),
+            None => Ok(cpu::create_workers(plan, self)),
+        }
+    }
+}

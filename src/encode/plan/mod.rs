@@ -1,0 +1,120 @@
+//! Settings, checked once and turned into the [`Plan`] that every later stage reads.
+
+mod conversion;
+mod filters;
+mod geometry;
+mod light;
+mod packets;
+mod profile;
+mod quantiser;
+mod sample;
+mod settings;
+mod style;
+mod target;
+mod visual;
+
+pub(crate) use conversion::{Conversion, GROUP, Light};
+pub(crate) use filters::{Orientation, Wavelet};
+pub(crate) use geometry::{Block, Decomposition, Geometry};
+pub(crate) use light::Curve;
+#[cfg(feature = "check")]
+pub(crate) use light::Gamut;
+pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};
+#[cfg(feature = "check")]
+pub(crate) use profile::ProfileLevels;
+pub(crate) use profile::{Division, ProfileLevel, Rules, Shape};
+pub(crate) use quantiser::Quantiser;
+pub(crate) use sample::Sample;
+pub use settings::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size};
+pub(crate) use style::Style;
+pub(crate) use target::{Goal, Target};
+
+use crate::{
+    codestream,
+    error::{Result, ensure},
+    picture::{Format, Layout, PlaneSize},
+};
+
+const MAX_BATCH: usize = 1024;
+
+/// Everything about an encode that is the same for every frame.
+pub(crate) struct Plan {
+    /// The format of the codestream.
+    pub format: Format,
+    /// The format of the frames, which differs only under a conversion.
+    pub source: Format,
+    pub layout: Layout,
+    pub planes: Vec<PlaneSize>,
+    pub denoise: Option<Denoise>,
+    pub conversion: Option<Conversion>,
+    pub style: Style,
+    pub geometry: Geometry,
+    pub packets: Packets,
+    pub sample: Sample,
+    pub target: Target,
+    pub batch: Option<usize>,
+}
+
+/// Which of a frame's code-blocks to code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockSet {
+    /// The few from which rate control guesses a quantiser.
+    Sample,
+    All,
+}
+
+impl Plan {
+    pub fn new(config: &Config) -> Result<Self> {
+        let planes = config.layout.plane_sizes(&config.format)?;
+        let (rate, batch) = (config.frame_rate, config.batch.unwrap_or(1));
+        ensure!(
+            rate.num > 0 && rate.den > 0,
+            "the frame rate is {}/{}; it must be positive",
+            rate.num,
+            rate.den
+        );
+        ensure!((1..=MAX_BATCH).contains(&batch), "--batch is {batch}; the range is 1 to {MAX_BATCH}");
+        let format = config.coded_format();
+        let style = Style::new(config, &format)?;
+        let conversion = Conversion::new(config, &format)?;
+        let target = Target::new(config, &format, &style)?;
+        let mut geometry = Geometry::new(&format, &style);
+        let packets = Packets::new(&format, &style, &mut geometry);
+        let sample = Sample::new(&geometry);
+        let layout = config.layout.clone();
+        let mut plan = Self {
+            format,
+            source: config.format,
+            layout,
+            planes,
+            denoise: config.settings.denoise,
+            conversion,
+            style,
+            geometry,
+            packets,
+            sample,
+            target,
+            batch: config.batch,
+        };
+        plan.target.least_bytes = codestream::least_bytes(&plan);
+        plan.target.check_room(&plan)?;
+        Ok(plan)
+    }
+
+    pub fn blocks(&self, set: BlockSet) -> &[Block] {
+        match set {
+            BlockSet::Sample => &self.sample.blocks,
+            BlockSet::All => &self.geometry.blocks,
+        }
+    }
+
+    /// Whether rate control needs each pass's length and gain, and not just whole blocks.
+    pub fn notes_passes(&self) -> bool {
+        self.style.wavelet == Wavelet::Irreversible || self.style.layers > 1
+    }
+
+    /// The bytes of one frame's planes.
+    pub fn frame_bytes(&self) -> usize {
+        self.planes.iter().map(|plane| plane.row_bytes * plane.rows).sum()
+    }
+}

@@ -1,0 +1,120 @@
+//! Whether a picture suits a profile, and the FFmpeg filter that would make it.
+
+use super::{Rules, size};
+use crate::{
+    encode::plan::{Config, Profile, Size, light},
+    error::{Result, ensure},
+    picture::{Colour, ColourModel, Format, Subsampling},
+};
+
+/// The 2K pictures that cinema packages have: flat and scope. Those of 4K are twice as large.
+const CONTAINERS: [Size; 2] = [size(1998, 1080), size(2048, 858)];
+const CINEMA_RATES: [u32; 6] = [24, 25, 30, 48, 50, 60];
+/// Pixels this near to square count as square.
+const ASPECT_SLACK: f64 = 0.005;
+
+/// `format` is that of the codestream.
+pub(in crate::encode::plan) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> Result<()> {
+    let (mut faults, mut filters) = (Vec::new(), Vec::new());
+    let (picture, is_cinema) = (size(format.width, format.height), rules.profile == Profile::Dci);
+    if !rules.holds(picture) {
+        faults.push(rules.needs(format!("a picture within {}", rules.largest), picture));
+    }
+    if is_cinema && (config.pixel_aspect.as_f64() - 1.0).abs() > ASPECT_SLACK {
+        let aspect = config.pixel_aspect;
+        faults.push(rules.needs("square pixels", format!("{}:{}", aspect.num, aspect.den)));
+    }
+    if !faults.is_empty() {
+        filters.push(if is_cinema { into_container(config) } else { scale(picture, 1.0, rules.largest).1 });
+    }
+
+    let sized = faults.len();
+    if !rules.components.contains(&format.components()) {
+        faults.push(rules.needs(format!("{} components", Rules::span(&rules.components)), "4 with alpha"));
+    }
+    if !rules.depths.contains(&format.depth) {
+        faults.push(rules.needs(format!("{} bits", Rules::span(&rules.depths)), format.depth));
+    }
+    if !rules.subsamplings.contains(&format.subsampling) {
+        faults.push(rules.needs("4:4:4 or 4:2:2", format.subsampling));
+    }
+    if faults.len() > sized {
+        filters.push(format!("format={}", pixel_format(rules, format)));
+    }
+    ensure!(faults.is_empty(), "{}; fit the picture with --filter {}", faults.join("; "), filters.join(","));
+    Ok(())
+}
+
+/// What the user should know about a cinema encode that is valid, a line each.
+pub(in crate::encode::plan) fn notes(config: &Config) -> Vec<String> {
+    if config.settings.profile != Some(Profile::Dci) {
+        return Vec::new();
+    }
+    let mut notes = light::assumptions(config);
+    let (picture, rate) = (size(config.format.width, config.format.height), config.frame_rate);
+    let doubled = CONTAINERS.map(|container| size(2 * container.width, 2 * container.height));
+    if ![size(2048, 1080), size(4096, 2160)].iter().chain(&CONTAINERS).chain(&doubled).any(|&s| s == picture)
+    {
+        let filter = into_container(config);
+        notes
+            .push(format!("cinema packages are flat or scope, not {picture}; --filter {filter} makes it so"));
+    }
+    if !CINEMA_RATES.iter().any(|&whole| u64::from(whole) * u64::from(rate.den) == u64::from(rate.num)) {
+        let played = config.playing_rate();
+        notes.push(format!("cinemas do not play {rate} frames a second; the caps are those for {played}"));
+    }
+    notes
+}
+
+/// The filter that centres the picture in the nearest container, as large as it fits.
+fn into_container(config: &Config) -> String {
+    let (picture, pixel) = (size(config.format.width, config.format.height), config.pixel_aspect.as_f64());
+    let aspect = pixel * f64::from(picture.width) / f64::from(picture.height);
+    let times = if picture.width > 2048 || picture.height > 1080 { 2 } else { 1 };
+    let Size { width, height } = CONTAINERS[usize::from(aspect > 2.1)];
+    let container = size(times * width, times * height);
+    let (scaled, scaling) = scale(picture, pixel, container);
+    let mut filters = Vec::new();
+    // The guess at an untagged matrix goes by the size, which is about to change.
+    if config.format.model == ColourModel::YCbCr
+        && config.colour.matrix == Colour::UNSPECIFIED
+        && light::is_standard_definition(&config.format)
+    {
+        filters.push("setparams=colorspace=smpte170m".into());
+    }
+    // FFmpeg pads to whole chroma samples, and flat's width is no multiple of four.
+    if config.format.subsampling.x > 2 {
+        filters.push("format=yuv422p".into());
+    }
+    filters.extend((scaled != picture || pixel != 1.0).then(|| format!("{scaling},setsar=1")));
+    filters
+        .extend((scaled != container).then(|| format!("pad={}:{}:-1:-1", container.width, container.height)));
+    filters.join(",")
+}
+
+/// The largest even size within `bounds` that shows `picture` with square pixels, and its filter.
+fn scale(picture: Size, pixel_aspect: f64, bounds: Size) -> (Size, String) {
+    let (width, height) = (pixel_aspect * f64::from(picture.width), f64::from(picture.height));
+    let factor = (f64::from(bounds.width) / width).min(f64::from(bounds.height) / height);
+    let [width, height] = [width, height].map(|side| 2 * ((side * factor / 2.0).round() as u32).max(1));
+    (size(width, height), format!("scale={width}:{height}"))
+}
+
+/// FFmpeg's name for the allowed format that keeps the most of `format`.
+fn pixel_format(rules: &Rules, format: &Format) -> String {
+    let alpha = format.alpha && rules.components.contains(&format.components());
+    let family = match (format.model, format.subsampling.x == Subsampling::NONE.x, alpha) {
+        (ColourModel::Xyz, ..) => return "xyz12le".into(),
+        (ColourModel::Grey, _, false) => "gray",
+        (ColourModel::Rgb, _, false) => "gbrp",
+        (ColourModel::Grey | ColourModel::Rgb, _, true) => "gbrap",
+        (ColourModel::YCbCr, true, false) => "yuv444p",
+        (ColourModel::YCbCr, true, true) => "yuva444p",
+        (ColourModel::YCbCr, false, false) => "yuv422p",
+        (ColourModel::YCbCr, false, true) => "yuva422p",
+    };
+    match [8, 10, 12, 16].into_iter().find(|&depth| depth >= format.depth.min(*rules.depths.end())) {
+        Some(depth @ 9..) => format!("{family}{depth}le"),
+        _ => family.into(),
+    }
+}

@@ -1,0 +1,114 @@
+//! The rules that options can break, applied alike to a plan and to a codestream's headers.
+
+use std::{fmt::Display, ops::RangeInclusive};
+
+use super::{Rules, Tiling};
+use crate::encode::plan::{Coder, Progression, Size, Wavelet};
+
+/// What options decide of a codestream.
+#[derive(Clone, Debug)]
+pub(crate) struct Shape {
+    pub picture: Size,
+    /// No larger than the picture.
+    pub tile: Size,
+    pub coder: Coder,
+    pub wavelet: Wavelet,
+    pub levels: u32,
+    pub block: Size,
+    pub layers: usize,
+    pub progression: Progression,
+    /// For each resolution from the lowest; empty if each is one precinct.
+    pub precincts: Vec<Size>,
+    pub plt: bool,
+    pub sop: bool,
+    pub eph: bool,
+}
+
+impl Shape {
+    pub fn tiles(&self) -> u64 {
+        let Self { picture, tile, .. } = self;
+        let along = |picture: u32, tile: u32| u64::from(picture.div_ceil(tile.max(1)));
+        along(picture.width, tile.width) * along(picture.height, tile.height)
+    }
+}
+
+impl Rules {
+    /// A broken rule in words.
+    pub fn needs(&self, wanted: impl Display, found: impl Display) -> String {
+        format!("{} needs {wanted}, not {found}", self.name)
+    }
+
+    /// A range in words, such as `12` or `8 to 16`.
+    pub fn span<T: Display + PartialEq>(range: &RangeInclusive<T>) -> String {
+        let (start, end) = (range.start(), range.end());
+        if start == end { start.to_string() } else { format!("{start} to {end}") }
+    }
+
+    /// Each rule that `shape` breaks, after the option that governs it.
+    pub fn breaches(&self, shape: &Shape) -> Vec<(&'static str, String)> {
+        let Shape { coder, wavelet, levels, block, layers, progression, .. } = *shape;
+        let mut breaches = Vec::new();
+        let mut require = |option, holds: bool, wanted: &str, found: &dyn Display| {
+            breaches.extend((!holds).then(|| (option, self.needs(wanted, found))));
+        };
+        require("--coder", coder == self.coder, "the block coder of Part 1", &"HT");
+        require("--lossless", wavelet == self.wavelet, "the lossy 9/7 wavelet", &"the 5/3");
+        require("--layers", layers == 1, "one quality layer", &layers);
+
+        let (fits, tiles) = self.tiles(shape);
+        require("--tile", fits, &tiles, &format!("{} of {}", shape.tiles(), shape.tile));
+        let allowed = self.levels_in(shape.tile.width);
+        let reason = match allowed == self.levels {
+            true => String::new(),
+            false => format!(" in a tile {} wide", shape.tile.width),
+        };
+        let wanted = format!("{} wavelet levels{reason}", Self::span(&allowed));
+        require("--levels", allowed.contains(&levels), &wanted, &levels);
+
+        let (least, most) = (Self::SMALLEST_BLOCK, self.block);
+        let fits = (least.width..=most.width).contains(&block.width)
+            && (least.height..=most.height).contains(&block.height);
+        require("--block", fits, &format!("code-blocks of {}", Self::span(&(least..=most))), &block);
+        let order = |progression: Progression| format!("{progression:?}").to_uppercase();
+        let wanted = format!("the progression {}", order(self.progression));
+        require("--progression", progression == self.progression, &wanted, &order(progression));
+        let sizes: Vec<_> = shape.precincts.iter().rev().map(Size::to_string).collect();
+        require(
+            "--precincts",
+            shape.precincts == Self::precincts(levels),
+            "precincts of 256x256, with 128x128 in the lowest resolution",
+            &if sizes.is_empty() { "one for each resolution".into() } else { sizes.join(",") },
+        );
+
+        let is_cinema = self.profile == crate::Profile::Dci;
+        for (option, present, marker) in
+            [("--plt", shape.plt, "PLT"), ("--sop", shape.sop, "SOP"), ("--eph", shape.eph, "EPH")]
+        {
+            breaches.extend((present && is_cinema).then(|| (option, self.forbids(marker))));
+        }
+        breaches
+    }
+
+    /// A broken rule against a marker, in words.
+    pub fn forbids(&self, marker: impl Display) -> String {
+        format!("{} allows no {marker}", self.name)
+    }
+
+    /// Whether the tiles are allowed, and which are.
+    fn tiles(&self, shape: &Shape) -> (bool, String) {
+        let (count, picture) = (shape.tiles(), shape.picture);
+        match self.tiling {
+            Tiling::None => (count == 1, "one tile".into()),
+            Tiling::Four => {
+                let fits = count == 4 && shape.tile.width >= picture.width / 2;
+                (count == 1 || fits, "one tile, or four that are at least half the picture's width".into())
+            }
+            Tiling::Squares(largest) => {
+                let clipped =
+                    |side: u32| Size { width: side.min(picture.width), height: side.min(picture.height) };
+                let fits = (10..=largest.ilog2()).any(|power| clipped(1 << power) == shape.tile);
+                (count == 1 || fits, format!("one tile, or squares of {}", Self::span(&(1024..=largest))))
+            }
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! What the user chooses about the codestream.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Error, Result},
+    picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational},
+};
+
+/// How much of each frame to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rate {
+    /// Every sample, exactly.
+    #[default]
+    Lossless,
+    /// The best picture within this many bytes for each codestream, headers included.
+    Bytes(u64),
+    /// The same cap in bits per second, at [`Config::frame_rate`].
+    Bitrate(u64),
+    /// The fewest bytes that give each frame this PSNR in dB, over all samples.
+    Psnr(f64),
+    /// Constant quality, from 1 (least) to 100.
+    Quality(u8),
+}
+
+impl Rate {
+    /// The most bytes in each frame at this many frames a second, if this is a cap.
+    pub fn byte_cap(self, frame_rate: Rational) -> Option<u64> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Bitrate(bits) => {
+                let bytes =
+                    u128::from(bits) * u128::from(frame_rate.den) / (8 * u128::from(frame_rate.num.max(1)));
+                Some(bytes.try_into().unwrap_or(u64::MAX))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A width and a height, written `64` or `128x32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Size {
+    /// In samples.
+    pub width: u32,
+    /// In samples.
+    pub height: u32,
+}
+
+impl Size {
+    /// A square.
+    pub const fn square(side: u32) -> Self {
+        Self { width: side, height: side }
+    }
+}
+
+impl FromStr for Size {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (width, height) = text.split_once('x').unwrap_or((text, text));
+        match (width.parse(), height.parse()) {
+            (Ok(width), Ok(height)) => Ok(Self { width, height }),
+            _ => Err(Error::Invalid(format!("`{text}` is not a size such as 64 or 128x32"))),
+        }
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Size> for String {
+    fn from(size: Size) -> Self {
+        size.to_string()
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
+    }
+}
+
+/// How code-blocks are turned into bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Coder {
+    /// Part 1, which every decoder reads.
+    #[default]
+    Ebcot,
+    /// High-Throughput JPEG 2000 (Part 15): faster, about a tenth larger, and with one layer only.
+    Ht,
+}
+
+/// The order of a tile's packets, outermost first: layer, resolution, component, position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Progression {
+    /// By quality.
+    #[default]
+    Lrcp,
+    /// By resolution, then quality.
+    Rlcp,
+    /// By resolution, then position.
+    Rpcl,
+    /// By position.
+    Pcrl,
+    /// By component.
+    Cprl,
+}
+
+/// The rules of a kind of delivery. They replace the defaults of [`Settings`], and a setting that breaks
+/// one is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Profile {
+    /// Digital cinema, 2K or 4K by the picture's size. Frames are converted to 12-bit X'Y'Z'.
+    Dci,
+    /// The Interoperable Master Format: lossy, reversible or HT, at the lowest level that holds the rates.
+    Imf,
+    /// Broadcast contribution, at the lowest level that holds the rates.
+    Broadcast,
+}
+
+impl Profile {
+    /// The rate to use where the user names none: 250 Mbit/s for cinema, and otherwise lossless.
+    pub fn usual_rate(self) -> Rate {
+        if self == Self::Dci { Rate::Bitrate(Self::CINEMA_BITS) } else { Rate::Lossless }
+    }
+}
+
+/// A filter for every component of a frame, before anything else is done to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Denoise {
+    /// The median of 3x3 samples, with the edges repeated. It removes dust and hot pixels.
+    Median,
+}
+
+/// The choices that shape a codestream. Build one with `..Settings::default()`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// How much of each frame to keep.
+    pub rate: Rate,
+    /// The rules to keep, if any.
+    pub profile: Option<Profile>,
+    /// A filter before the transform. A lossless codestream then holds the filtered frame.
+    pub denoise: Option<Denoise>,
+    /// Whether rate control favours what the eye sees best, at the cost of PSNR.
+    pub visual: bool,
+    /// The block coder.
+    pub coder: Coder,
+    /// The code-block size, 64x64 unless set: powers of two from 4, with at most 4096 samples and
+    /// at most 128 rows.
+    pub block: Option<Size>,
+    /// Wavelet decomposition levels, 0 to 10. Unless set, 5, or fewer for a tiny picture.
+    pub levels: Option<u32>,
+    /// Rising caps, each a [`Rate::Bytes`] or a [`Rate::Bitrate`], for up to 31 quality layers before
+    /// the last, which has [`Settings::rate`]. A cap counts the layers before it, and the headers.
+    pub layers: Vec<Rate>,
+    /// The order of packets, LRCP unless set.
+    pub progression: Option<Progression>,
+    /// Precinct sizes from the highest resolution down; the last one repeats. Sides are powers of two
+    /// from 8 to 32768. Unless set, each resolution is one precinct.
+    pub precincts: Vec<Size>,
+    /// The tile size. Unless set, the picture is one tile. Each side is a multiple of two to the
+    /// power of the levels, times the chroma subsampling, or covers the picture.
+    pub tile: Option<Size>,
+    /// Whether PLT marker segments list the length of every packet.
+    pub plt: bool,
+    /// Whether TLM marker segments list the length of every tile-part.
+    pub tlm: bool,
+    /// Whether an SOP marker segment starts every packet.
+    pub sop: bool,
+    /// Whether an EPH marker ends every packet header.
+    pub eph: bool,
+}
+
+/// Everything that an encoder needs to know. Build one with [`Config::new`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The size and kind of the frames that will be sent.
+    pub format: Format,
+    /// Where the samples lie in those frames.
+    pub layout: Layout,
+    /// Their colour tags, which matter only to a conversion.
+    pub colour: Colour,
+    /// Where subsampled chroma lies, for a conversion. Unless set, at the left and midway down, as in MPEG-2.
+    pub chroma_siting: Option<ChromaSiting>,
+    /// A pixel's width over its height, which [`Profile::Dci`] needs to be 1.
+    pub pixel_aspect: Rational,
+    /// Frames per second, which turns a bit rate into a cap for each frame.
+    pub frame_rate: Rational,
+    /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a lossy rate and a
+    /// matrix that [`Colour::luma_weights`] knows. A profile overrides it.
+    pub convert_to_rgb: bool,
+    /// The choices that shape the codestream.
+    pub settings: Settings,
+    /// The most frames in one launch on a GPU. Unless set, it follows from the card's free memory.
+    /// It never changes the output.
+    pub batch: Option<usize>,
+}
+
+impl Config {
+    /// Lossless coding of planar frames at 24 a second.
+    pub fn new(format: Format) -> Self {
+        Self {
+            format,
+            layout: Layout::planar(&format),
+            colour: Colour { full_range: format.model != ColourModel::YCbCr, ..Colour::default() },
+            chroma_siting: None,
+            pixel_aspect: Rational::new(1, 1),
+            frame_rate: Rational::new(24, 1),
+            convert_to_rgb: false,
+            settings: Settings::default(),
+            batch: None,
+        }
+    }
+}
+
+impl Config {
+    /// Checks everything that [`Encoder::new`](crate::Encoder::new) would, without touching a device.
+    pub fn check(&self) -> Result<()> {
+        super::Plan::new(self).map(drop)
+    }
+
+    /// The format of the codestreams: that of the frames, unless they are converted.
+    pub fn coded_format(&self) -> Format {
+        match self.settings.profile {
+            Some(Profile::Dci) => Format::new(self.format.width, self.format.height, ColourModel::Xyz, 12),
+            _ if self.converts_to_rgb() => Format { model: ColourModel::Rgb, ..self.format },
+            _ => self.format,
+        }
+    }
+
+    /// What the user should know about this encode, such as guesses at missing colour tags, a line each.
+    pub fn notes(&self) -> Vec<String> {
+        super::profile::notes(self)
+    }
+
+    pub(crate) fn converts_to_rgb(&self) -> bool {
+        self.convert_to_rgb && self.settings.profile.is_none()
+    }
+
+    /// The frame rate that turns a bit rate into a cap.
+    pub(crate) fn playing_rate(&self) -> Rational {
+        self.settings.profile.map_or(self.frame_rate, |profile| profile.playing_rate(self.frame_rate))
+    }
+
+    /// The most bytes in each codestream, if the settings have a cap.
+    pub fn byte_cap(&self) -> Option<u64> {
+        self.settings.rate.byte_cap(self.playing_rate())
+    }
+}

@@ -1,0 +1,205 @@
+//! The coding style: settings with their defaults filled in and their limits checked.
+
+use super::{Coder, Config, Division, ProfileLevel, Progression, Rate, Rules, Shape, Size, Wavelet, profile};
+use crate::{
+    error::{Error, Result, ensure},
+    picture::{ColourModel, Format},
+};
+
+pub(super) const MAX_LEVELS: u32 = 10;
+const MAX_LAYERS: usize = 32;
+const MAX_BLOCK_SAMPLES: u64 = 4096;
+/// A warp holds a block, and a lane one stripe of four rows.
+const MAX_BLOCK_ROWS: u32 = 128;
+const MAX_TILES: u64 = 4096;
+/// With these two, the plan of the largest picture stays under 200 MB.
+const MAX_BLOCKS: u64 = 1 << 22;
+const MAX_PACKETS: u64 = 1 << 20;
+const LARGEST_PRECINCT: u32 = 1 << 15;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Style {
+    pub coder: Coder,
+    pub wavelet: Wavelet,
+    /// Whether the first three components pass through the RCT or the ICT.
+    pub decorrelates: bool,
+    pub levels: u32,
+    pub block: Size,
+    pub layers: usize,
+    pub progression: Progression,
+    /// For each resolution from the lowest; empty if each is one precinct.
+    pub precincts: Vec<Size>,
+    pub tile: Size,
+    pub division: Division,
+    pub guard_bits: u32,
+    /// The profile's variant, and its level.
+    pub profile: Option<(&'static Rules, ProfileLevel)>,
+    pub visual: bool,
+    pub plt: bool,
+    pub tlm: bool,
+    pub sop: bool,
+    pub eph: bool,
+}
+
+impl Style {
+    /// `format` is that of the codestream.
+    pub fn new(config: &Config, format: &Format) -> Result<Self> {
+        let settings = &config.settings;
+        let (shape, rules) = shape(config, format)?;
+        let Shape { coder, wavelet, levels, layers, progression, plt, sop, eph, .. } = shape;
+        ensure!(layers <= MAX_LAYERS, "there are {layers} quality layers; the limit is {MAX_LAYERS}");
+        ensure!(
+            layers == 1 || coder == Coder::Ebcot,
+            "--layers needs --coder ebcot; an HT code-block cannot be cut into layers"
+        );
+        ensure!(
+            !settings.visual || wavelet == Wavelet::Irreversible || layers > 1,
+            "--visual chooses what to leave out, so it needs a lossy rate or --layers"
+        );
+        let grade = rules.map(|rules| rules.lowest_grade(config, format)).transpose()?;
+        // One is enough for the 9/7 wavelet, and a second would count against HT's bound on planes.
+        let is_tight = rules.is_some() && (coder, wavelet) == (Coder::Ht, Wavelet::Irreversible);
+        let style = Self {
+            coder,
+            wavelet,
+            decorrelates: matches!(format.model, ColourModel::Rgb | ColourModel::Xyz),
+            levels,
+            block: checked_block(shape.block)?,
+            layers,
+            progression,
+            precincts: shape.precincts,
+            tile: checked_tile(settings.tile, format, levels)?,
+            division: rules.map_or(Division::None, |rules| rules.division),
+            guard_bits: rules.and_then(|rules| rules.guard_bits).unwrap_or(if is_tight { 1 } else { 2 }),
+            profile: rules.zip(grade),
+            visual: settings.visual,
+            plt,
+            tlm: settings.tlm || rules.is_some(),
+            sop,
+            eph,
+        };
+        style.check_counts(format)?;
+        Ok(style)
+    }
+
+    /// B in CAP, if a profile sets it.
+    pub fn magnitude_bound(&self, format: &Format) -> Option<u32> {
+        self.profile?.0.magnitude_bound(format.depth, self.decorrelates, self.levels)
+    }
+
+    pub fn precinct(&self, resolution: u32) -> Size {
+        self.precincts.get(resolution as usize).copied().unwrap_or(Size::square(LARGEST_PRECINCT))
+    }
+
+    /// Tiles across and down.
+    pub fn tiles(&self, format: &Format) -> [u32; 2] {
+        [format.width.div_ceil(self.tile.width), format.height.div_ceil(self.tile.height)]
+    }
+
+    fn check_counts(&self, format: &Format) -> Result<()> {
+        let tiles: u64 = self.tiles(format).into_iter().map(u64::from).product();
+        ensure!(tiles <= MAX_TILES, "--tile {} makes {tiles} tiles; the limit is {MAX_TILES}", self.tile);
+        let blocks = format.samples() as u64 / u64::from(self.block.width * self.block.height);
+        ensure!(
+            blocks <= MAX_BLOCKS,
+            "--block {} makes {blocks} code-blocks of this picture; the limit is {MAX_BLOCKS}",
+            self.block
+        );
+        let precincts = (0..=self.levels).map(|resolution| {
+            let (precinct, shift) = (self.precinct(resolution), self.levels - resolution);
+            let count = |tile: u32, precinct: u32| u64::from(tile.div_ceil(precinct << shift));
+            count(self.tile.width, precinct.width) * count(self.tile.height, precinct.height)
+        });
+        let packets = precincts.sum::<u64>() * tiles * (format.components() * self.layers) as u64;
+        ensure!(
+            packets <= MAX_PACKETS,
+            "these tiles, precincts and layers make {packets} packets; the limit is {MAX_PACKETS}"
+        );
+        Ok(())
+    }
+}
+
+/// The settings with the defaults of their profile, if any, and the variant of it whose rules they keep.
+fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rules>)> {
+    let (settings, picture) = (&config.settings, Size { width: format.width, height: format.height });
+    let (tile, halvings) = (settings.tile.unwrap_or(picture), format.width.max(format.height).ilog2());
+    let mut shape = Shape {
+        picture,
+        tile: Size { width: tile.width.min(picture.width), height: tile.height.min(picture.height) },
+        coder: settings.coder,
+        wavelet: if settings.rate == Rate::Lossless { Wavelet::Reversible } else { Wavelet::Irreversible },
+        levels: halvings.min(5),
+        block: settings.block.unwrap_or(Size::square(64)),
+        layers: settings.layers.len() + 1,
+        progression: settings.progression.unwrap_or_default(),
+        precincts: Vec::new(),
+        plt: settings.plt,
+        sop: settings.sop,
+        eph: settings.eph,
+    };
+    let rules = settings.profile.map(|profile| Rules::nearest(profile, &shape, 0));
+    if let Some(rules) = rules {
+        let allowed = rules.levels_in(shape.tile.width);
+        shape.levels = halvings.clamp(*allowed.start(), *allowed.end());
+        shape.block = settings.block.unwrap_or(Size::square(rules.block.height));
+        shape.progression = settings.progression.unwrap_or(rules.progression);
+    }
+    let levels = settings.levels.unwrap_or(shape.levels);
+    ensure!(levels <= MAX_LEVELS, "--levels is {levels}; the range is 0 to {MAX_LEVELS}");
+    (shape.levels, shape.precincts) = (levels, checked_precincts(&settings.precincts, levels)?);
+    if let Some(rules) = rules {
+        if shape.precincts.is_empty() {
+            shape.precincts = Rules::precincts(levels);
+        }
+        if let Some((option, rule)) = rules.breaches(&shape).first() {
+            return Err(Error::Invalid(format!("{option} contradicts the profile: {rule}")));
+        }
+        profile::check_picture(rules, config, format)?;
+    }
+    Ok((shape, rules))
+}
+
+fn checked_block(block: Size) -> Result<Size> {
+    let Size { width, height } = block;
+    ensure!(
+        [width, height].iter().all(|&side| side >= 4 && side.is_power_of_two()),
+        "--block is {block}; each side must be a power of two, 4 or more"
+    );
+    let samples = u64::from(width) * u64::from(height);
+    ensure!(
+        samples <= MAX_BLOCK_SAMPLES,
+        "--block {block} has {samples} samples; the limit is {MAX_BLOCK_SAMPLES}"
+    );
+    ensure!(height <= MAX_BLOCK_ROWS, "--block {block} has {height} rows; the limit is {MAX_BLOCK_ROWS}");
+    Ok(block)
+}
+
+fn checked_precincts(from_highest: &[Size], levels: u32) -> Result<Vec<Size>> {
+    for size in from_highest {
+        ensure!(
+            [size.width, size.height]
+                .iter()
+                .all(|side| side.is_power_of_two() && (8..=LARGEST_PRECINCT).contains(side)),
+            "--precincts has {size}; each side must be a power of two from 8 to {LARGEST_PRECINCT}"
+        );
+    }
+    let size = |index: u32| from_highest.get(index as usize).or(from_highest.last()).copied();
+    Ok((0..=levels).rev().filter_map(size).collect())
+}
+
+/// Tiles start at even places in every level. Decoders disagree about a lone sample at an odd one.
+fn checked_tile(tile: Option<Size>, format: &Format, levels: u32) -> Result<Size> {
+    let tile = tile.unwrap_or(Size { width: format.width, height: format.height });
+    let axes = [
+        (tile.width, format.width, format.subsampling.x),
+        (tile.height, format.height, format.subsampling.y),
+    ];
+    for (side, picture, subsampling) in axes {
+        let unit = subsampling << levels.max(1);
+        ensure!(
+            side >= picture || (side > 0 && side.is_multiple_of(unit)),
+            "--tile {tile} has a side of {side}; with {levels} levels it must be a multiple of {unit}"
+        );
+    }
+    Ok(Size { width: tile.width.min(format.width), height: tile.height.min(format.height) })
+}

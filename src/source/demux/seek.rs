@@ -1,0 +1,66 @@
+//! Reaching a frame of a predicted stream from a key frame near it, with the times of all frames before.
+
+use std::collections::VecDeque;
+
+use ffmpeg_next::{Stream, codec::Id};
+
+use super::Demuxer;
+use crate::{
+    picture::FieldOrder,
+    source::ffi::{
+        Descriptor, StreamFacts, {self},
+    },
+};
+
+/// The most places by which a frame's packet can be from its place in time.
+const REORDERING: usize = 32;
+
+pub(crate) struct KeyframeSeek {
+    /// The picture packets that need no decoding.
+    pub packets: u64,
+    /// The timestamp and duration of each frame before the wanted one.
+    pub before: VecDeque<(i64, i64)>,
+    /// The wanted frame's timestamp.
+    pub first: i64,
+}
+
+impl KeyframeSeek {
+    /// How many key frames to go back by, for the streams in which each packet is one frame. In an
+    /// open GOP, frames after a key frame can need those before it.
+    pub fn key_frames(stream: &Stream, facts: &StreamFacts) -> Option<usize> {
+        let is_progressive = facts.field_order == FieldOrder::Progressive;
+        // FFmpeg decodes 4:4:4 from old versions of x264 by a remark in the very first packet.
+        let is_subsampled =
+            Descriptor::new(facts.format).is_some_and(|pixels| pixels.subsampling() != (1, 1));
+        match stream.parameters().id() {
+            Id::FFV1 | Id::VP9 | Id::AV1 => Some(1),
+            Id::H264 if is_progressive && is_subsampled => Some(2),
+            Id::HEVC if is_progressive => Some(2),
+            Id::MPEG2VIDEO => Some(2),
+            _ => None,
+        }
+    }
+
+    /// `None` unless the packets alone tell which frames there are before `frame`, and when.
+    pub fn find(mut demuxer: Demuxer, stream: usize, key_frames: usize, frame: u64) -> Option<Self> {
+        let frame = usize::try_from(frame).ok()?;
+        let (mut times, mut keys) = (Vec::new(), Vec::new());
+        let packets = std::iter::from_fn(|| demuxer.next_packet()).filter(|packet| packet.stream() == stream);
+        for (index, packet) in (0..).zip(packets) {
+            let pts = packet.pts().filter(|_| packet.size() > 0)?;
+            keys.extend(packet.is_key().then_some((index, pts)));
+            // A stream that begins inside a GOP, or with an open one, has frames that do not decode.
+            keys.first().filter(|&&(_, first)| first <= pts || ffi::is_hidden(&packet))?;
+            times.extend((!ffi::is_hidden(&packet)).then_some((pts, packet.duration(), times.len())));
+            if times.len() > frame.saturating_add(2 * REORDERING) {
+                break;
+            }
+        }
+        times.sort_unstable();
+        let is_orderly = times.is_sorted_by(|a, b| a.0 < b.0)
+            && times.iter().enumerate().all(|(place, time)| place.abs_diff(time.2) <= REORDERING);
+        let first = times.get(frame).filter(|_| is_orderly)?.0;
+        let &(packets, _) = keys.iter().rev().filter(|key| key.1 <= first).nth(key_frames - 1)?;
+        Some(Self { packets, before: times[..frame].iter().map(|time| (time.0, time.1)).collect(), first })
+    }
+}

@@ -1,0 +1,3 @@
+//! When each frame is shown.
+
+pub(crate) mod timeline;
