@@ -11,10 +11,12 @@ mod pictures;
 mod profiles;
 mod reading;
 mod test_dir;
+mod verdicts;
 mod verify;
 
 fn main() {
     support::run([
+        verdicts::trials(),
         pictures::trials(),
         reading::trials(),
         verify::trials(),

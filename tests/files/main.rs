@@ -10,15 +10,27 @@ mod display;
 mod failures;
 mod folder;
 mod images;
+mod inventory;
 mod outputs;
 mod parts;
 mod pixel_formats;
+mod released;
+mod replacing;
+mod seeking;
 mod sound;
+mod stills;
 mod stored;
+mod tags;
 mod timing;
 
 fn main() {
     support::run([
+        released::trials(),
+        seeking::trials(),
+        replacing::trials(),
+        stills::trials(),
+        tags::trials(),
+        inventory::trials(),
         command_line::trials(),
         damage::trials(),
         display::trials(),

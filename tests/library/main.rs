@@ -7,11 +7,19 @@ mod support;
 mod back_ends;
 mod calls;
 mod cases;
+mod codestream;
 mod ht;
 mod lossless;
 mod lossy;
 mod peers;
 
 fn main() {
-    support::run([lossless::trials(), lossy::trials(), back_ends::trials(), ht::trials(), calls::trials()]);
+    support::run([
+        codestream::trials(),
+        lossless::trials(),
+        lossy::trials(),
+        back_ends::trials(),
+        ht::trials(),
+        calls::trials(),
+    ]);
 }

@@ -1,0 +1,5 @@
+//! The model of a codestream, written and read.
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![]
+}
