@@ -33,6 +33,7 @@
 
 #[cfg(feature = "check")]
 pub mod bench;
+mod cancel;
 #[cfg(feature = "check")]
 pub mod check;
 mod codestream;
@@ -44,10 +45,12 @@ mod gpu;
 pub mod picture;
 #[cfg(feature = "ffmpeg")]
 pub mod pipeline;
+mod pool;
 #[cfg(feature = "ffmpeg")]
 pub mod source;
 
 pub use bytes::Bytes;
+pub use cancel::Cancellation;
 pub use device::{Backend, Device, DeviceOptions};
 pub use encode::{
     Encoder, FrameSender, Packet, PacketReceiver,

@@ -8,9 +8,7 @@ use serde::Serialize;
 
 use super::{
     Outcome, Peer,
-    judge::{
-        Judge, {self},
-    },
+    judge::{self, Judge},
     ours,
     peer::{Job, openjpeg},
 };

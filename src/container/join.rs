@@ -12,9 +12,7 @@ use super::{
     AudioBlock, AudioTrack, Pcm, WriteOptions, Writer,
     error::{Error, Result, require},
     part::{Manifest, Piece},
-    read::{
-        Codestreams, {self},
-    },
+    read::{self, Codestreams},
 };
 
 /// Writes the movie that a single run would have, from all of a job's parts in any order. Calls

@@ -5,12 +5,8 @@
 
 use std::{
     collections::VecDeque,
-    fs::{
-        File, TryLockError, {self},
-    },
-    io::{
-        Read, Write, {self},
-    },
+    fs::{self, File, TryLockError},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},

@@ -1,9 +1,7 @@
 //! A file for each frame, with a WAV file for each sound track beside them.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::Write,
     ops::Range,
     path::{Path, PathBuf},

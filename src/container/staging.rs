@@ -1,9 +1,7 @@
 //! Temporary names for unfinished output, so that a failure leaves nothing that looks finished.
 
 use std::{
-    fs::{
-        File, Permissions, {self},
-    },
+    fs::{self, File, Permissions},
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},

@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
     os::unix::fs::FileExt,
     path::Path,
 };

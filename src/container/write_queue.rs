@@ -1,8 +1,6 @@
 //! Writes that run on a few threads, behind a bounded queue.
 
-use std::thread::{
-    JoinHandle, {self},
-};
+use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 

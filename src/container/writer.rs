@@ -1,9 +1,7 @@
 //! One writer for every kind of output.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::Path,
 };
 

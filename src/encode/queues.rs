@@ -3,18 +3,9 @@
 //! Each worker's thread takes the frames that are waiting, up to a batch. So batches are small when
 //! frames come slowly, and full when the encoder is the limit.
 
-use std::{
-    collections::VecDeque,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    thread::{
-        JoinHandle, {self},
-    },
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
-use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use parking_lot::Mutex;
+use crossbeam_channel::{Receiver, Sender, bounded, select_biased};
 
 use super::{
     Packet,
@@ -25,14 +16,15 @@ use super::{
 use crate::{
     error::{Error, Result},
     picture::{Frame, PlaneSize},
+    pool::{OrderedPool, Panicked, Results},
 };
 
 /// How long a batch that is not full waits for one more frame.
 const LINGER: Duration = Duration::from_micros(200);
 
+/// The most memory for finished packets that nobody has received. It holds a few batches of lossless UHD
+/// frames, which keeps a GPU busy while a disk stalls.
 const WINDOW_BYTES: usize = 1600 << 20;
-
-type Batch = Vec<Result<Packet>>;
 
 /// The half of an [`Encoder`](super::Encoder) that takes frames. Dropping it ends the stream.
 pub struct FrameSender {
@@ -65,51 +57,37 @@ impl FrameSender {
 
 /// The half of an [`Encoder`](super::Encoder) that gives packets, as an iterator that waits for each.
 pub struct PacketReceiver {
-    ready: VecDeque<Result<Packet>>,
-    /// How many of `ready` have given their tokens back already.
-    put_back: usize,
-    /// `None` after an error.
-    open: Option<Outlet>,
-    threads: Vec<JoinHandle<()>>,
+    /// Packets that were taken before the encoder was split. They hold no token of the window.
+    early: VecDeque<Result<Packet>>,
+    next_index: u64,
+    /// `None` after an error. It comes before `workers`, since it must be dropped first.
+    running: Option<Running>,
+    workers: OrderedPool<Result<Packet>>,
 }
 
 /// Dropping this stops the workers and the sender.
-struct Outlet {
-    /// Each batch's own channel, in the order of the frames.
-    batches: Receiver<Receiver<Batch>>,
-    current: Option<Receiver<Batch>>,
+struct Running {
     window: Receiver<()>,
     _alive: Sender<()>,
 }
 
 impl PacketReceiver {
-    pub(super) fn put_back(&mut self, mut packets: VecDeque<Result<Packet>>) {
-        self.put_back = packets.len();
-        packets.append(&mut self.ready);
-        self.ready = packets;
+    pub(super) fn put_back(&mut self, packets: VecDeque<Result<Packet>>) {
+        self.early = packets;
     }
 
     pub(super) fn receive(&mut self, waits: bool) -> Option<Result<Packet>> {
-        fn take<T>(channel: &Receiver<T>, waits: bool) -> Option<T> {
-            if waits { channel.recv().ok() } else { channel.try_recv().ok() }
+        if let Some(packet) = self.early.pop_front() {
+            return Some(packet);
         }
-        if self.put_back > 0 {
-            self.put_back -= 1;
-            return self.ready.pop_front();
-        }
-        let outlet = self.open.as_mut()?;
-        if self.ready.is_empty() {
-            if outlet.current.is_none() {
-                outlet.current = take(&outlet.batches, waits);
-            }
-            self.ready = take(outlet.current.as_ref()?, waits)?.into();
-            outlet.current = None;
-        }
-        let _ = outlet.window.try_recv();
-        let packet = self.ready.pop_front()?;
-        if packet.is_err() {
-            self.open = None;
-        }
+        let running = self.running.as_ref()?;
+        let packet = self.workers.receive(waits)?.unwrap_or_else(|Panicked| {
+            let cause = Box::new(Error::Internal("a worker panicked".into()));
+            Err(Error::Frame { index: self.next_index, cause })
+        });
+        _ = running.window.try_recv();
+        self.next_index += 1;
+        self.running.take_if(|_| packet.is_err());
         Some(packet)
     }
 }
@@ -122,27 +100,30 @@ impl Iterator for PacketReceiver {
     }
 }
 
-impl Drop for PacketReceiver {
-    fn drop(&mut self) {
-        self.open = None;
-        for thread in self.threads.drain(..) {
-            let _ = thread.join();
-        }
-    }
+/// Frames for one worker.
+struct Batch {
+    first_index: u64,
+    frames: Vec<Frame>,
+    permit: Permit,
 }
 
-/// Where workers take their frames, one worker at a time.
-struct Inlet {
+/// Makes a batch of the waiting frames whenever a worker is idle.
+struct Batches {
     frames: Receiver<Frame>,
-    batches: Sender<Receiver<Batch>>,
+    /// Is disconnected when nobody wants any more packets.
     alive: Receiver<()>,
+    /// Holds a token for each [`Permit`].
+    permits: (Sender<()>, Receiver<()>),
     next_index: u64,
     limits: BatchLimits,
 }
 
-impl Inlet {
-    /// The first frame's index, the frames, and where their packets go.
-    fn take(&mut self) -> Option<(u64, Vec<Frame>, Sender<Batch>)> {
+impl Iterator for Batches {
+    type Item = Batch;
+
+    fn next(&mut self) -> Option<Batch> {
+        self.permits.0.send(()).ok()?;
+        let permit = Permit(self.permits.1.clone());
         let first = select_biased! {
             recv(self.alive) -> _ => None,
             recv(self.frames) -> frame => frame.ok(),
@@ -151,19 +132,19 @@ impl Inlet {
         let most = if is_on_host { self.limits.host_batch } else { self.limits.batch };
         let more = std::iter::from_fn(|| self.frames.recv_timeout(LINGER).ok());
         let frames: Vec<Frame> = std::iter::once(first).chain(more).take(most).collect();
-        let (packets, receiver) = bounded(1);
-        self.batches.send(receiver).ok()?;
+        let first_index = self.next_index;
         self.next_index += frames.len() as u64;
-        Some((self.next_index - frames.len() as u64, frames, packets))
+        Some(Batch { first_index, frames, permit })
     }
 }
 
-/// Leave to hold frames that are not yet loaded, which bounds the memory that frames take.
-struct Permit<'a>(&'a Receiver<()>);
+/// A worker holds one from when it takes a batch until the back end has loaded those frames. There are
+/// only a few, which bounds the memory of frames that are waiting.
+struct Permit(Receiver<()>);
 
-impl Drop for Permit<'_> {
+impl Drop for Permit {
     fn drop(&mut self) {
-        let _ = self.0.try_recv();
+        _ = self.0.try_recv();
     }
 }
 
@@ -182,31 +163,17 @@ pub(super) fn start(
 ) -> Result<(FrameSender, PacketReceiver)> {
     let (frame_sender, frames) = bounded(limits.host_batch);
     let (window_sender, window) = bounded(window_size(plan, limits, coders.len()));
-    let (batch_sender, batches) = unbounded();
     let (_alive, alive) = bounded(0);
-    let inlet = Arc::new(Mutex::new(Inlet { frames, batches: batch_sender, alive, next_index: 0, limits }));
-    let permits = bounded(limits.loading);
-    let open = Some(Outlet { batches, current: None, window, _alive });
-    let mut receiver = PacketReceiver { ready: VecDeque::new(), put_back: 0, open, threads: Vec::new() };
-    for coder in coders {
-        let (inlet, permits) = (inlet.clone(), permits.clone());
-        let thread =
-            thread::Builder::new().name("mj2-worker".into()).spawn(move || work(coder, &inlet, &permits));
-        receiver.threads.push(thread.map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?);
-    }
+    let batches = Batches { frames, alive, permits: bounded(limits.loading), next_index: 0, limits };
+    let workers = OrderedPool::start("mj2-worker", coders, batches, code_batch)
+        .map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?;
+    let running = Some(Running { window, _alive });
+    let receiver = PacketReceiver { early: VecDeque::new(), next_index: 0, running, workers };
     Ok((FrameSender { planes: plan.planes.clone(), frames: frame_sender, window: window_sender }, receiver))
 }
 
-fn work(mut coder: BatchCoder, inlet: &Mutex<Inlet>, permits: &(Sender<()>, Receiver<()>)) {
-    while permits.0.send(()).is_ok() {
-        let permit = Permit(&permits.1);
-        let Some((index, frames, packets)) = inlet.lock().take() else { return };
-        let batch = catch_unwind(AssertUnwindSafe(|| {
-            coder.encode(index, frames, permit, &mut StageTimer::default())
-        }));
-        let panicked = |_| {
-            vec![Err(Error::Frame { index, cause: Box::new(Error::Internal("a worker panicked".into())) })]
-        };
-        let _ = packets.send(batch.unwrap_or_else(panicked));
+fn code_batch(coder: &mut BatchCoder, batch: Batch, results: &Results<Result<Packet>>) {
+    for packet in coder.encode(batch.first_index, batch.frames, batch.permit, &mut StageTimer::default()) {
+        results.send(packet);
     }
 }

@@ -10,9 +10,7 @@ use std::{
 
 use cudarc::driver::{
     CudaContext, DriverError, result,
-    sys::{
-        CUevent_flags, CUresult, {self},
-    },
+    sys::{self, CUevent_flags, CUresult},
 };
 
 use super::{

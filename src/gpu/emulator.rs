@@ -2,9 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    alloc::{
-        Layout, {self},
-    },
+    alloc::{self, Layout},
     ffi::{CString, c_char},
     ops::Range,
     sync::{

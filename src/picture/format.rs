@@ -133,7 +133,7 @@ impl Format {
         );
         ensure!(
             self.model == ColourModel::YCbCr || subsampling == Subsampling::NONE,
-            "only YCbCr can be subsampled, and this picture is {self}"
+            "only YCbCr can be subsampled, and this picture is self"
         );
         Ok(())
     }

@@ -4,14 +4,8 @@ use std::time::SystemTime;
 
 use super::{Error, Job};
 use crate::{
-    container::{
-        Part, {self},
-    },
-    source::{
-        FrameRange,
-        demux::survey,
-        {self},
-    },
+    container::{self, Part},
+    source::{self, FrameRange, demux::survey},
 };
 
 impl Job {

@@ -5,13 +5,9 @@ use std::path::PathBuf;
 use super::{Error, Progress, Summary, flow};
 use crate::{
     Coder, Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
-    container::{
-        Journal, Label, OutputKind, Part, Records, WriteOptions, Writer, {self},
-    },
+    container::{self, Journal, Label, OutputKind, Part, Records, WriteOptions, Writer},
     picture::{Description, Pcm, VideoTrack},
-    source::{
-        Decoding, Source, {self},
-    },
+    source::{self, Decoding, Source},
 };
 
 /// One input and its output. Build one with [`Job::new`].

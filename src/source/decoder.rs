@@ -6,9 +6,7 @@ use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 
 use super::{
     error::{Result, refusal},
-    ffi::{
-        LogCapture, LogLine, Memory, Nvdec, Threads, {self},
-    },
+    ffi::{self, LogCapture, LogLine, Memory, Nvdec, Threads},
     pictures::jpeg2000,
 };
 

@@ -4,22 +4,15 @@ use ffmpeg_next::{
     Rational, Stream,
     ffi::AVColorRange,
     format::context::Input,
-    frame::{
-        side_data::Type as OnFrame,
-        {self},
-    },
+    frame::{self, side_data::Type as OnFrame},
     packet::side_data::Type as OnStream,
 };
 
 use super::{
-    ffi::{
-        Descriptor, StreamFacts, Tags, {self},
-    },
+    ffi::{self, Descriptor, StreamFacts, Tags},
     pictures::{
         jpeg2000,
-        pixels::{
-            Pixels, {self},
-        },
+        pixels::{self, Pixels},
     },
     reader::known,
 };

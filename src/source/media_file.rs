@@ -17,9 +17,7 @@ use super::{
     demux::{Demuxer, is_moving_picture, seek::KeyframeSeek},
     describe::Container,
     error::{Result, refusal},
-    ffi::{
-        Memory, StreamFacts, Threads, {self},
-    },
+    ffi::{self, Memory, StreamFacts, Threads},
     pictures::{
         choice,
         choice::Needs,

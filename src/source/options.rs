@@ -32,6 +32,8 @@ pub struct Options {
     /// Whether to reach the first chosen frame of a predicted stream from a key frame near it. Frames
     /// before that are then counted by their packets, and damage among them goes unseen.
     pub seek: bool,
+    /// Stops the reading, even while it waits for a pipe.
+    pub cancel: crate::cancel::Cancellation,
 }
 
 /// Where to decode H.264, HEVC, VP9 and AV1. The samples are the same.

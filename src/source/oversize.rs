@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        BufRead, BufReader, Read, Seek, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Read, Seek, Write},
     path::Path,
     sync::Arc,
 };
@@ -14,9 +12,7 @@ use ffmpeg_next::frame;
 use super::{
     Options, RawVideo,
     error::{Result, refusal},
-    ffi::{
-        Memory, {self},
-    },
+    ffi::{self, Memory},
     media_file::MediaFile,
     pictures::{
         pixels::{Pixels, Storage},

@@ -15,9 +15,7 @@ use crate::{
     check::{
         Error, Result, coded_samples,
         header::Codestream,
-        openjpeg::{
-            Decoded, {self},
-        },
+        openjpeg::{self, Decoded},
     },
     container::{WriteOptions, Writer},
     picture::Description,

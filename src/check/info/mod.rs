@@ -15,9 +15,7 @@ use crate::{
     Colour, Rational,
     container::{
         gcd,
-        read::{
-            Entry, Mastering, Movie, Pcm, Track, VideoEntry, {self},
-        },
+        read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
     },
 };
 

@@ -1,8 +1,6 @@
 //! A description as text for people.
 
-use std::fmt::{
-    Display, Formatter, {self},
-};
+use std::fmt::{self, Display, Formatter};
 
 use super::{CodestreamInfo, Content, Info, TrackInfo, Video, names};
 use crate::{Subsampling, check::header::ComponentSize, container::read::Pcm};

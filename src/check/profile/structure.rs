@@ -2,9 +2,7 @@
 
 use crate::{
     Coder, Profile, Progression, Size, Subsampling,
-    check::header::{
-        Codestream, Marker, ProgressionChange, {self},
-    },
+    check::header::{self, Codestream, Marker, ProgressionChange},
     encode::plan::{Division, Rules, Shape, Wavelet},
 };
 

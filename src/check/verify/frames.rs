@@ -8,21 +8,15 @@ use crate::{
     check::{
         Comparison, Error, Result, coded_samples,
         header::{Codestream, ImageSize},
-        openjpeg::{
-            Decoded, {self},
-        },
+        openjpeg::{self, Decoded},
         profile::Checker,
     },
     container::{
         playable,
-        read::{
-            Codestreams, VideoEntry, {self},
-        },
+        read::{self, Codestreams, VideoEntry},
     },
     picture::MAX_SIDE,
-    source::{
-        Source, {self},
-    },
+    source::{self, Source},
 };
 
 /// What decoding may take at once. Past it, threads share frames.

@@ -22,12 +22,8 @@ use self::{
 use super::{Error, Result, header::Codestream, profile::Checker};
 use crate::{
     Denoise, Profile, Rational,
-    container::read::{
-        Codestreams, Movie, Store, Track, {self},
-    },
-    source::{
-        Item, Source, {self},
-    },
+    container::read::{self, Codestreams, Movie, Store, Track},
+    source::{self, Item, Source},
 };
 
 /// What to compare a file with.

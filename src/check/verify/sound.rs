@@ -1,17 +1,13 @@
 //! The comparison of sound, sample by sample.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use super::{Report, TIME_SLACK, report::SoundResult};
 use crate::{
     check::Result,
     container::{
-        read::{
-            Entry, Movie, Pcm, Run, SoundEntry, Store, Track, {self},
-        },
-        {self},
+        self,
+        read::{self, Entry, Movie, Pcm, Run, SoundEntry, Store, Track},
     },
     picture::{AudioBlock, AudioTrack},
 };

@@ -18,7 +18,7 @@ impl FourCc {
     /// Names this box in an error from within it.
     pub(super) fn within<T>(self, result: Result<T>) -> Result<T> {
         result.map_err(|error| match error {
-            Error::Damaged(reason) => damaged(format!("in `{self}`: {reason}")),
+            Error::Damaged(reason) => damaged(format!("in `self`: {reason}")),
             other => other,
         })
     }

@@ -12,9 +12,7 @@ mod track;
 pub mod wav;
 
 use std::{
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 

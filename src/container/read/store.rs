@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };

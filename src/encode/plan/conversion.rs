@@ -2,9 +2,7 @@
 
 use super::{
     Config, Profile, Rate,
-    light::{
-        Curve, Gamut, {self},
-    },
+    light::{self, Curve, Gamut},
 };
 use crate::{
     error::{Error, Result, ensure},

@@ -20,9 +20,7 @@ use super::{
     plan::{BlockSet, Coder, Goal, Plan, Quantiser},
 };
 use crate::{
-    codestream::{
-        CodestreamLayout, Cut, {self},
-    },
+    codestream::{self, CodestreamLayout, Cut},
     error::{Error, Result, ensure},
 };
 

@@ -19,9 +19,7 @@ use ffmpeg_next::{
 use super::{
     Options,
     error::{Result, refusal},
-    ffi::{
-        DeferredPacket, InputFile, LogCapture, Memory, StreamFacts, {self},
-    },
+    ffi::{self, DeferredPacket, InputFile, LogCapture, Memory, StreamFacts},
 };
 use crate::{ColourModel, Format};
 

@@ -7,9 +7,7 @@ use ffmpeg_next::{Stream, codec::Id};
 use super::Demuxer;
 use crate::{
     picture::FieldOrder,
-    source::ffi::{
-        Descriptor, StreamFacts, {self},
-    },
+    source::ffi::{self, Descriptor, StreamFacts},
 };
 
 /// The most places by which a frame's packet can be from its place in time.

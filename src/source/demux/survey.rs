@@ -11,9 +11,7 @@ use super::Demuxer;
 use crate::source::{
     Options,
     error::{Result, refusal},
-    ffi::{
-        Memory, {self},
-    },
+    ffi::{self, Memory},
     find_sequence,
     media_file::main_picture,
     oversize::Oversize,

@@ -3,9 +3,7 @@
 use std::{
     ffi::{CStr, CString, c_int, c_void},
     fs::File,
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     ops::Range,
     ptr,
     sync::Arc,

@@ -11,9 +11,7 @@ use super::raw::RawSamples;
 use crate::source::{
     decoder::{Decoded, Decoder},
     error::{Result, refusal},
-    ffi::{
-        DeferredPacket, Memory, Nvdec, Taken, Threads, {self},
-    },
+    ffi::{self, DeferredPacket, Memory, Nvdec, Taken, Threads},
 };
 
 /// A picture's packet, which may still be in the file.

@@ -8,9 +8,7 @@ use crate::{
     source::{
         Options,
         error::{Result, refusal},
-        ffi::{
-            Descriptor, Tags, {self},
-        },
+        ffi::{self, Descriptor, Tags},
         reader::{Clock, Picture, known},
     },
 };

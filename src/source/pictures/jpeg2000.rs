@@ -8,9 +8,7 @@ use crate::{
     container::read::Codestreams,
     source::{
         error::{Result, refusal},
-        ffi::{
-            Descriptor, StreamFacts, {self},
-        },
+        ffi::{self, Descriptor, StreamFacts},
     },
 };
 

@@ -8,9 +8,7 @@ use super::pixels::{Pixels, Storage};
 use crate::{
     gpu::ChunkedUploader,
     picture::{Frame, Layout, Packing, Plane, PlaneData, PlaneSize, Word},
-    source::ffi::{
-        DeferredPacket, {self},
-    },
+    source::ffi::{self, DeferredPacket},
 };
 
 const DPX_HEADER: usize = 1664;

@@ -12,9 +12,7 @@ use crate::{
     source::{
         Options,
         error::{Result, refusal},
-        ffi::{
-            StreamFacts, {self},
-        },
+        ffi::{self, StreamFacts},
     },
 };
 

@@ -3,9 +3,7 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{
-        Read, Seek, {self},
-    },
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
     thread,

@@ -1,8 +1,6 @@
 //! The summary for a terminal.
 
-use std::fmt::{
-    Display, Formatter, {self},
-};
+use std::fmt::{self, Display, Formatter};
 
 use super::{CaseResult, JudgeResult, Outcome, Report, word};
 

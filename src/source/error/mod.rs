@@ -12,6 +12,9 @@ pub enum Error {
     /// The input is damaged, and errors are not tolerated.
     #[error("the input is damaged at {0}; add --tolerate-errors to keep what can be decoded")]
     Damaged(Damage),
+    /// [`Options::cancel`](super::Options::cancel) stopped the reading.
+    #[error("reading was cancelled")]
+    Cancelled,
 }
 
 impl From<crate::Error> for Error {
