@@ -57,6 +57,6 @@ pub use encode::{
     backend::StageTime,
     plan::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size},
 };
-pub use error::{Error, Result};
+pub use error::{Error, PlaneError, Result};
 pub use gpu::{BusSpeed, HostBuffer};
 pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Subsampling};

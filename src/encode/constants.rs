@@ -45,4 +45,22 @@ shared_constants! {
     LIFT_GAMMA: f32 = 0.882_911_1;
     /// The second update.
     LIFT_DELTA: f32 = 0.443_506_87;
+
+    /// The share of red in the ICT's luma (T.800 G.3). With the shares of blue and one half, these
+    /// factors apply to differences from green, which then needs none of its own.
+    ICT_Y_RED: f32 = 0.299;
+    /// The share of blue in luma.
+    ICT_Y_BLUE: f32 = 0.114;
+    /// The share of red in Cb.
+    ICT_CB_RED: f32 = -0.168_736;
+    /// The share of blue in Cr.
+    ICT_CR_BLUE: f32 = -0.081_312;
+    /// What the inverse ICT adds to red for each unit of Cr.
+    ICT_RED_CR: f32 = 1.402;
+    /// What it adds to green for each unit of Cb.
+    ICT_GREEN_CB: f32 = -0.344_136;
+    /// What it adds to green for each unit of Cr.
+    ICT_GREEN_CR: f32 = -0.714_136;
+    /// What it adds to blue for each unit of Cb.
+    ICT_BLUE_CB: f32 = 1.772;
 }

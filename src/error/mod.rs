@@ -1,5 +1,9 @@
 //! The encoder's errors.
 
+mod planes;
+
+pub use planes::PlaneError;
+
 /// Why an encoder could not be made, or could not go on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -7,6 +11,9 @@ pub enum Error {
     /// A format, setting or frame is outside what the encoder takes.
     #[error("{0}")]
     Invalid(String),
+    /// A layout or a frame does not fit its format.
+    #[error(transparent)]
+    Planes(#[from] PlaneError),
     /// The GPU back end was asked for, and cannot run here.
     #[error("no usable GPU: {0}")]
     NoGpu(String),

@@ -72,7 +72,9 @@ impl ChunkedUploader {
             }
         }
         self.belts.lock().push((queue, chunk));
-        Ok(Some(PlaneData::Gpu { address, len, owner: Arc::new(tray) }))
+        #[allow(unsafe_code)]
+        // SAFETY: the buffer holds these bytes.
+        Ok(Some(PlaneData::Gpu(unsafe { crate::picture::GpuBytes::new(address, len, None, Arc::new(tray)) })))
     }
 
     fn new_belt(&self) -> Result<(Queue, HostBuffer)> {
@@ -93,9 +95,9 @@ mod tests {
             let mut bytes = vec![0; len];
             fastrand::Rng::with_seed(seed).fill(&mut bytes);
             let data = uploader.carry(len, |at, to| io::Read::read_exact(&mut &bytes[at..], to)).unwrap();
-            let Some(PlaneData::Gpu { address, .. }) = data else { panic!("it is not on the card") };
+            let Some(PlaneData::Gpu(data)) = data else { panic!("it is not on the card") };
             let mut found = vec![0; len];
-            Queue::new(&memory).unwrap().download(&mut [(address, &mut found)]).unwrap();
+            Queue::new(&memory).unwrap().download(&mut [(data.address(), &mut found)]).unwrap();
             assert!(found == bytes);
             assert_eq!(memory.held(), len);
         }

@@ -1,12 +1,15 @@
 //! One picture's samples.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, fmt, ops::Range, sync::Arc};
 
 use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
-use super::{Format, Layout, Packing, PlaneSize, Word};
-use crate::error::{Error, Result, ensure};
+use super::{
+    format::Format,
+    layout::{Layout, Packing, PlaneSize, Word},
+};
+use crate::error::{PlaneError, Result};
 
 /// The memory behind a [`Plane`].
 #[derive(Clone)]
@@ -15,28 +18,63 @@ pub enum PlaneData {
     /// [`Device::allocate`](crate::Device::allocate) goes to a GPU at the full speed of the bus.
     Host(Bytes),
     /// Memory of the encoder's GPU, from [`Plane::on_gpu`] or [`Device::upload`](crate::Device::upload).
-    #[non_exhaustive]
-    Gpu {
-        /// The CUDA device pointer.
-        address: u64,
-        /// The number of bytes at `address`.
-        len: usize,
-        /// Keeps the memory alive.
-        owner: Arc<dyn Any + Send + Sync>,
-    },
+    Gpu(GpuBytes),
 }
 
 impl PlaneData {
-    /// A part of the same memory.
-    #[cfg(feature = "ffmpeg")]
-    pub(crate) fn slice(&self, range: std::ops::Range<usize>) -> Self {
+    /// A part of the same memory. It panics if `range` is not within it.
+    pub fn slice(&self, range: Range<usize>) -> Self {
         match self {
             Self::Host(bytes) => Self::Host(bytes.slice(range)),
-            Self::Gpu { address, len, owner } => {
-                assert!(range.end <= *len, "{range:?} is not within {len} bytes");
-                Self::Gpu { address: address + range.start as u64, len: range.len(), owner: owner.clone() }
+            Self::Gpu(bytes) => {
+                assert!(range.start <= range.end && range.end <= bytes.len, "{range:?} is out of bounds");
+                let address = bytes.address + range.start as u64;
+                Self::Gpu(GpuBytes { address, len: range.len(), ..bytes.clone() })
             }
         }
+    }
+}
+
+/// Bytes in GPU memory, which stay alive as long as any clone of this does.
+///
+/// Kernels trust the address and the length, so safe code can read them and cannot set them:
+///
+/// ```compile_fail,E0616
+/// fn forge(bytes: &mut mj2enc::picture::GpuBytes) {
+///     bytes.address = 0;
+/// }
+/// ```
+#[derive(Clone)]
+pub struct GpuBytes {
+    address: u64,
+    len: usize,
+    /// The CUDA device that holds them. It is `None` where the caller has vouched for the right one.
+    ordinal: Option<usize>,
+    _owner: Arc<dyn Any + Send + Sync>,
+}
+
+impl GpuBytes {
+    /// # Safety
+    ///
+    /// `address` must point to `len` bytes on that device, which live until `owner` is dropped.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn new(
+        address: u64,
+        len: usize,
+        ordinal: Option<usize>,
+        owner: Arc<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self { address, len, ordinal, _owner: owner }
+    }
+
+    /// The CUDA device pointer.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The number of bytes at that address.
+    pub fn size(&self) -> usize {
+        self.len
     }
 }
 
@@ -63,23 +101,22 @@ impl Plane {
     /// writes to them must have finished, and they must stay unchanged until `owner` is dropped.
     #[allow(unsafe_code)]
     pub unsafe fn on_gpu(address: u64, len: usize, stride: usize, owner: Arc<dyn Any + Send + Sync>) -> Self {
-        Self { data: PlaneData::Gpu { address, len, owner }, stride }
+        // SAFETY: the caller promises the same.
+        Self { data: PlaneData::Gpu(unsafe { GpuBytes::new(address, len, None, owner) }), stride }
     }
 
     /// The plane's bytes, if they are in host memory.
     pub fn host_bytes(&self) -> Result<&[u8]> {
         match &self.data {
             PlaneData::Host(bytes) => Ok(bytes),
-            PlaneData::Gpu { .. } => {
-                Err(Error::Invalid("the frame is in GPU memory, which only the GPU back end reads".into()))
-            }
+            PlaneData::Gpu(_) => Err(PlaneError::OnGpu.into()),
         }
     }
 
     fn len(&self) -> usize {
         match &self.data {
             PlaneData::Host(bytes) => bytes.len(),
-            PlaneData::Gpu { len, .. } => *len,
+            PlaneData::Gpu(bytes) => bytes.len,
         }
     }
 }
@@ -104,13 +141,26 @@ impl Frame {
         let sizes = layout.unpadded(format)?;
         let stride = |plane: usize| sizes[plane].row_bytes;
         let need: usize = (0..sizes.len()).map(|plane| stride(plane) * sizes[plane].rows).sum();
-        ensure!(data.len() == need, "the frame has {} bytes; {format} takes {need}", data.len());
+        PlaneError::FrameBytes { have: data.len(), need }.unless(data.len() == need)?;
         let plane = |plane| Plane::new(data.split_to(stride(plane) * sizes[plane].rows), stride(plane));
         Ok(Self { planes: (0..sizes.len()).map(plane).collect() })
     }
 
     /// A frame in [`Layout::planar`], from each component's samples in raster order.
+    ///
+    /// A sample with a bit set above the format's depth is refused. So a signed sample is given as its
+    /// two's complement in `depth` bits: at 12 bits, -1 is 0x0FFF.
     pub fn from_samples(components: &[impl AsRef<[u16]>], format: &Format) -> Result<Self> {
+        format.check()?;
+        let (have, need, depth) = (components.len(), format.components(), format.depth);
+        PlaneError::Components { have, need }.unless(have == need)?;
+        for (component, samples) in components.iter().map(AsRef::as_ref).enumerate() {
+            let (width, height) = format.component_size(component);
+            let (have, need) = (samples.len(), width * height);
+            PlaneError::Samples { component, have, need }.unless(have == need)?;
+            let sample = samples.iter().copied().max().unwrap_or(0);
+            PlaneError::PastDepth { component, sample, depth }.unless(u32::from(sample) >> depth == 0)?;
+        }
         let samples = components.iter().flat_map(|component| component.as_ref());
         let bytes: Vec<u8> = match format.depth {
             ..=8 => samples.map(|&sample| sample as u8).collect(),
@@ -119,7 +169,7 @@ impl Frame {
         Self::from_bytes(bytes, format, &Layout::planar(format))
     }
 
-    /// Each component's samples in raster order.
+    /// Each component's samples in raster order, as [`Frame::from_samples`] takes them.
     pub fn to_samples(&self, format: &Format, layout: &Layout) -> Result<Vec<Vec<u16>>> {
         self.check(&layout.plane_sizes(format)?)?;
         let component = |(index, packing): (usize, &Packing)| {
@@ -138,22 +188,20 @@ impl Frame {
     /// Refuses a frame with fewer bytes than the encoder would read.
     pub(crate) fn check(&self, sizes: &[PlaneSize]) -> Result<()> {
         let (have, need) = (self.planes.len(), sizes.len());
-        ensure!(have == need, "the frame has {have} planes; its layout has {need}");
+        PlaneError::Planes { have, need }.unless(have == need)?;
         for (index, (plane, &PlaneSize { row_bytes, rows })) in self.planes.iter().zip(sizes).enumerate() {
-            let (stride, len) = (plane.stride, plane.len());
-            ensure!(
-                (row_bytes..=i32::MAX as usize).contains(&stride),
-                "plane {index} has a stride of {stride} bytes; a row takes {row_bytes}"
-            );
+            let (stride, have) = (plane.stride, plane.len());
+            let is_in_range = (row_bytes..=i32::MAX as usize).contains(&stride);
+            PlaneError::Stride { plane: index, stride, row_bytes }.unless(is_in_range)?;
             let need = stride * (rows - 1) + row_bytes;
-            ensure!(len >= need, "plane {index} has {len} bytes; {rows} rows take {need}");
+            PlaneError::PlaneBytes { plane: index, have, rows, need }.unless(have >= need)?;
         }
         Ok(())
     }
 }
 
 impl Packing {
-    /// Fills `samples` from the row that starts at `row[0]`.
+    /// Fills `samples` from the row that starts at `row[0]`. Signed ones stay in two's complement.
     #[inline(always)]
     pub(crate) fn read_row(&self, row: &[u8], depth: u32, samples: &mut [u16]) {
         match self.word {

@@ -1,7 +1,7 @@
 //! Where each component's samples lie in a frame's planes.
 
-use super::Format;
-use crate::error::{Result, ensure};
+use super::format::Format;
+use crate::error::{PlaneError, Result};
 
 /// The unsigned integer that holds a sample, perhaps among others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,36 +131,30 @@ impl Layout {
     pub fn plane_sizes(&self, format: &Format) -> Result<Vec<PlaneSize>> {
         const MAX_STEP: usize = 64;
         format.check()?;
-        let (have, need) = (self.components.len(), format.components());
-        ensure!(have == need, "the layout has {have} components; {format} has {need}");
+        let (have, need, depth) = (self.components.len(), format.components(), format.depth);
+        PlaneError::Components { have, need }.unless(have == need)?;
         let mut sizes = Vec::new();
         for (component, packing) in self.components.iter().enumerate() {
             let &Packing { plane, offset, step, word, shift } = packing;
             let is_triple = word == Word::Triple;
-            ensure!(
-                !is_triple || format.depth == 10 && shift % 10 == 0,
-                "component {component} has {} bits from bit {shift}, which is not a 10-bit field",
-                format.depth
-            );
-            ensure!(plane < 4, "component {component} is in plane {plane}; the range is 0 to 3");
-            ensure!(
-                offset <= MAX_STEP && (if is_triple { 1 } else { word.bytes() }..=MAX_STEP).contains(&step),
-                "component {component} has offset {offset} and step {step}; the limit is {MAX_STEP} bytes, \
-                 and a step must hold a word"
-            );
-            ensure!(
-                shift.saturating_add(format.depth) as usize <= 8 * word.bytes(),
-                "component {component} has {} bits from bit {shift}, which do not fit {word:?}",
-                format.depth
-            );
+            PlaneError::NotAField { component, depth, shift }
+                .unless(!is_triple || depth == 10 && shift % 10 == 0)?;
+            PlaneError::PlaneIndex { component, plane }.unless(plane < 4)?;
+            let steps = if is_triple { 1 } else { word.bytes() }..=MAX_STEP;
+            PlaneError::Step { component, offset, step, limit: MAX_STEP }
+                .unless(offset <= MAX_STEP && steps.contains(&step))?;
+            let bits = 8 * word.bytes();
+            PlaneError::PastWord { component, depth, shift, bits }
+                .unless(shift.saturating_add(depth) as usize <= bits)?;
             let (width, height) = format.component_size(component);
             sizes.resize(sizes.len().max(plane + 1), PlaneSize::default());
             let size = &mut sizes[plane];
             size.row_bytes = size.row_bytes.max(packing.place(width - 1).0 + word.bytes());
             size.rows = size.rows.max(height);
         }
-        let unused = sizes.iter().position(|size| size.rows == 0);
-        ensure!(unused.is_none(), "the layout skips plane {}", unused.unwrap_or_default());
-        Ok(sizes)
+        match sizes.iter().position(|size| size.rows == 0) {
+            Some(plane) => Err(PlaneError::SkippedPlane { plane }.into()),
+            None => Ok(sizes),
+        }
     }
 }

@@ -13,5 +13,5 @@ pub use tracks::{
 
 pub use colour::Colour;
 pub use format::{ColourModel, Format, MAX_SIDE, Rational, Subsampling};
-pub use frame::{Frame, Plane, PlaneData};
+pub use frame::{Frame, GpuBytes, Plane, PlaneData};
 pub use layout::{Layout, Packing, PlaneSize, Word};

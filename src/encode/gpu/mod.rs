@@ -92,7 +92,11 @@ impl Gpus {
         let upload = |plane: &Plane| {
             let bytes = plane.host_bytes()?;
             let buffer = queue.buffer_with(bytes)?;
-            let data = PlaneData::Gpu { address: buffer.address, len: bytes.len(), owner: Arc::new(buffer) };
+            #[allow(unsafe_code)]
+            // SAFETY: the buffer holds these bytes.
+            let data = PlaneData::Gpu(unsafe {
+                crate::picture::GpuBytes::new(buffer.address, bytes.len(), None, Arc::new(buffer))
+            });
             Ok(Plane { data, stride: plane.stride })
         };
         Ok(Frame { planes: frame.planes.iter().map(upload).collect::<Result<_>>()? })

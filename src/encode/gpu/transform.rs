@@ -167,7 +167,8 @@ impl Transform {
             (staged.iter(), self.uploaded.address, Vec::new(), Vec::new());
         for (plane, size) in planes() {
             let (bytes, stride) = match &plane.data {
-                &PlaneData::Gpu { address, .. } => {
+                PlaneData::Gpu(bytes) => {
+                    let address = bytes.address();
                     let aligned = (address as usize | plane.stride).is_multiple_of(alignment);
                     ensure!(aligned, "a plane of 16-bit samples in GPU memory has an odd address or stride");
                     self.borrowed.push(plane.clone());

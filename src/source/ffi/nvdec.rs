@@ -67,7 +67,8 @@ impl Card {
     pub fn download(&self, frame: &Frame) -> Result<Frame> {
         self.context.bind_to_thread()?;
         let download = |plane: &Plane| {
-            let PlaneData::Gpu { address, len, .. } = plane.data else { return Ok(plane.clone()) };
+            let PlaneData::Gpu(data) = &plane.data else { return Ok(plane.clone()) };
+            let (address, len) = (data.address(), data.size());
             let mut bytes = vec![0u8; len];
             // SAFETY: the plane keeps `len` bytes at that address alive.
             unsafe { result::memcpy_dtoh_sync(&mut bytes, address) }?;

@@ -116,7 +116,7 @@ impl Lane for NvJpeg2000<'_> {
         let mut next_upload = self.pixels;
         for (index, plane) in self.job.resident.unwrap_or(&clip.frames)[frame].planes.iter().enumerate() {
             let address = match &plane.data {
-                PlaneData::Gpu { address, .. } => *address,
+                PlaneData::Gpu(bytes) => bytes.address(),
                 PlaneData::Host(bytes) => {
                     next_upload += bytes.len() as u64;
                     next_upload - bytes.len() as u64
