@@ -48,6 +48,8 @@ pub mod pipeline;
 mod pool;
 #[cfg(feature = "ffmpeg")]
 pub mod source;
+#[doc(hidden)]
+pub mod text;
 
 pub use bytes::Bytes;
 pub use cancel::Cancellation;

@@ -9,32 +9,32 @@ use std::{
 use bytes::Bytes;
 
 use super::{
-    AudioBlock, AudioTrack, Pcm, WriteOptions, Writer,
-    error::{Error, Result, require},
-    part::{Manifest, Piece},
+    error::{Error, Mismatch, Result, require},
     read::{self, Codestreams},
+    resume::part::{Manifest, Part, Piece},
+    writer::{WriteOptions, Writer},
 };
+use crate::picture::{AudioBlock, AudioTrack, Pcm};
 
 /// Writes the movie that a single run would have, from all of a job's parts in any order. Calls
 /// `progress` with the frames written so far, and returns the movie's size in bytes.
 pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: impl FnMut(u64)) -> Result<u64> {
     let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
     let is_part = identity(output).is_some_and(|own| parts.iter().any(|part| identity(part) == Some(own)));
-    require!(!is_part, "{} is one of the parts; give the output another name", output.display());
+    require!(!is_part, OutputIsPart(output.into()));
     let mut parts =
         parts.iter().map(|path| Ok((&**path, Manifest::read(path)?))).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|(_, manifest)| manifest.label.part.index);
     check(&parts)?;
     let Manifest { label: first, description, .. } = &parts[0].1;
     let options = WriteOptions { overwrite, strict: first.strict, ..WriteOptions::default() };
-    require!(Writer::check_name(output, &options)?.is_movie(), "parts are joined into a .mj2 or .mov file");
+    require!(Writer::check_name(output, &options)?.is_movie(), NotMovie);
     let mut writer = Writer::create(output, description, &options)?;
     // Where each track's sound so far ends. A strict file's sound begins with its first frame.
     let mut ends = vec![first.strict.then_some(0); description.audio.len()];
     let mut frames = 0;
     for (path, Manifest { label, sound_starts, pieces, .. }) in &parts {
-        let damaged =
-            |cause: read::Error| Error::Unsupported(format!("cannot join {}: {cause}", path.display()));
+        let damaged = |cause| Error::UnreadablePart { path: path.into(), cause };
         let mut file = File::open(path).map_err(|cause| damaged(cause.into()))?;
         for (track, start) in
             sound_starts.iter().enumerate().filter_map(|(track, start)| Some((track, (*start)?)))
@@ -42,12 +42,7 @@ pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: imp
             let start =
                 start.saturating_add(label.sound_origins[track]).saturating_sub(first.sound_origins[track]);
             let end = ends[track].replace(start).unwrap_or(start);
-            require!(
-                start == end || first.strict && start > end,
-                "sound track {} of {} does not begin where the part before ends; encode the input in one run",
-                track + 1,
-                path.display()
-            );
+            require!(start == end || first.strict && start > end, SoundGap { path: path.into(), track });
             write_silence(&mut writer, track, &description.audio[track], end..start)?;
         }
         for &piece in pieces {
@@ -91,38 +86,35 @@ fn write_silence(
 
 /// Refuses anything but each part of one job, once. They must be in order.
 fn check(parts: &[(&Path, Manifest)]) -> Result<()> {
-    require!(!parts.is_empty(), "there are no parts to join");
-    let pairs =
-        || parts.iter().zip(&parts[1..]).map(|((one, a), (other, b))| (one.display(), other.display(), a, b));
-    for (one, other, Manifest { label: a, .. }, Manifest { label: b, .. }) in pairs() {
-        require!(a.source == b.source, "{one} and {other} were made from different sources");
-        require!(a.settings == b.settings, "{one} and {other} were made with different settings or versions");
-        require!(
-            a.part.count == b.part.count,
-            "{one} is part {} and {other} is part {}, of another division",
-            a.part,
-            b.part
-        );
-        require!(a.part != b.part, "part {} is repeated: {one} and {other}", a.part);
-    }
+    require!(!parts.is_empty(), NoParts);
+    let compare_neighbours = |mismatch: fn(&Manifest, &Manifest) -> Option<Mismatch>| {
+        parts.iter().zip(&parts[1..]).try_for_each(|((one, a), (other, b))| {
+            mismatch(a, b)
+                .map_or(Ok(()), |how| Err(Error::MismatchedParts { paths: [one.into(), other.into()], how }))
+        })
+    };
+    compare_neighbours(|Manifest { label: a, .. }, Manifest { label: b, .. }| {
+        let Part { index, count } = a.part;
+        match () {
+            _ if a.source != b.source => Some(Mismatch::Source),
+            _ if a.settings != b.settings => Some(Mismatch::Settings),
+            _ if count != b.part.count => Some(Mismatch::Division(count, b.part.count)),
+            _ => (a.part == b.part).then_some(Mismatch::Repeated { index, count }),
+        }
+    })?;
     let count = parts[0].1.label.part.count;
     let is_missing =
         |index: &u32| parts.binary_search_by_key(index, |(_, part)| part.label.part.index).is_err();
-    let missing: Vec<_> =
-        (1..=count).filter(is_missing).take(20).map(|index| format!("{index}/{count}")).collect();
-    require!(missing.is_empty(), "parts are missing: {}", missing.join(", "));
-    for (one, other, a, b) in pairs() {
+    // Twenty are enough for a message.
+    let first: Vec<_> = (1..=count).filter(is_missing).take(20).collect();
+    require!(first.is_empty(), MissingParts { first, count });
+    compare_neighbours(|a, b| {
         let shape = |part: &Manifest| (part.description.video.format, part.description.video.timescale);
-        require!(
-            shape(a) == shape(b) && a.description.audio == b.description.audio,
-            "the input changes its format or frame rate between {one} and {other}"
-        );
+        if shape(a) != shape(b) || a.description.audio != b.description.audio {
+            return Some(Mismatch::Format);
+        }
         let duration = |piece: &Piece| if let Piece::Frame(.., ticks) = *piece { ticks.into() } else { 0i64 };
-        require!(
-            a.label.start.saturating_add(a.pieces.iter().map(duration).sum()) == b.label.start,
-            "{other} does not begin where {one} ends; encode the parts with --filter null, which counts frames \
-             by decoding them"
-        );
-    }
-    Ok(())
+        let end = a.label.start.saturating_add(a.pieces.iter().map(duration).sum());
+        (end != b.label.start).then_some(Mismatch::Gap)
+    })
 }

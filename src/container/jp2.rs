@@ -63,10 +63,6 @@ pub(super) fn header(b: &mut Boxes, video: &VideoTrack, with_profile: bool) {
 /// `preamble`, then the header of the `jp2c` box that holds `codestream`.
 pub(super) fn codestream_head(preamble: &[u8], codestream: &[u8]) -> Result<Vec<u8>> {
     let size = codestream.len() + 8;
-    require!(
-        preamble.len() + size <= u32::MAX as usize,
-        "a codestream of {} bytes does not fit a box; the limit is 4 GiB",
-        codestream.len()
-    );
+    require!(preamble.len() + size <= u32::MAX as usize, CodestreamTooLarge { bytes: codestream.len() });
     Ok(Boxes::build(|b| _ = b.bytes(preamble).u32(size as u32).bytes(b"jp2c")))
 }

@@ -2,35 +2,25 @@
 
 mod boxes;
 mod error;
+mod files;
 mod join;
-#[cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
-mod journal;
 mod jp2;
 mod movie;
-mod numbered;
-mod part;
-mod pattern;
 pub mod read;
-mod staging;
+pub(crate) mod resume;
+pub(crate) mod stills;
 mod wav;
-mod write_queue;
 mod writer;
 
 pub use crate::picture::tracks::{
     AudioBlock, AudioTrack, ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Pcm,
     Timecode, VideoTrack, playable,
 };
-pub use error::Error;
+pub use error::{Error, Mismatch};
+pub use files::staging::abandon_unfinished_files;
 pub use join::join;
-#[cfg(feature = "ffmpeg")]
-pub(crate) use journal::Journal;
-#[cfg(feature = "ffmpeg")]
-pub(crate) use part::Label;
-pub use part::Part;
-pub use pattern::Pattern;
-pub use staging::abandon_unfinished_files;
-#[cfg(feature = "ffmpeg")]
-pub(crate) use writer::Records;
+pub use resume::part::Part;
+pub use stills::pattern::Pattern;
 pub use writer::{OutputKind, WriteOptions, Writer};
 
 /// The greatest common divisor.

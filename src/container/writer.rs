@@ -8,17 +8,17 @@ use std::{
 use bytes::Bytes;
 
 use super::{
-    AudioBlock, Description, Pattern,
     error::{Error, Result, require},
-    journal::Journal,
+    files::staging::refuse_existing,
     movie::{Dialect, Movie},
-    numbered::NumberedFiles,
-    part::Label,
-    staging::refuse_existing,
+    resume::Records,
+    stills::{numbered::NumberedFiles, pattern::Pattern},
 };
+use crate::picture::{AudioBlock, Description};
 
 /// The kinds of output. The name picks one.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum OutputKind {
     /// `.mj2` or `.mjp2`.
     Mj2,
@@ -38,13 +38,8 @@ impl OutputKind {
     /// The kind that `path` names.
     pub fn of(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let pattern = || {
-            Pattern::parse(path).ok_or_else(|| {
-                Error::Unsupported(format!(
-                    "a .{extension} file holds one frame; give a numbered name such as frames/%06d.{extension}"
-                ))
-            })
-        };
+        let pattern =
+            || Pattern::parse(path).ok_or_else(|| Error::NotNumbered { extension: extension.clone() });
         match extension.as_str() {
             "mj2" | "mjp2" => Ok(Self::Mj2),
             "mov" => Ok(Self::QuickTime),
@@ -52,11 +47,7 @@ impl OutputKind {
             "jp2" => pattern().map(Self::Jp2),
             "jph" => pattern().map(Self::Jph),
             _ if path == Path::new("-") => Ok(Self::Stdout),
-            _ => Err(Error::Unsupported(format!(
-                "the name {} picks no kind of output; end it in .mj2 or .mov, or give a pattern such as \
-                 frames/%06d.j2c (or .jp2, .jph), or - for standard output",
-                path.display()
-            ))),
+            _ => Err(Error::UnknownKind(path.into())),
         }
     }
 
@@ -83,15 +74,6 @@ pub struct WriteOptions {
     pub strict: bool,
     /// The number of the first numbered file.
     pub first_number: u64,
-}
-
-/// What a movie's writer keeps besides the movie.
-#[derive(Default)]
-pub(crate) struct Records {
-    /// So that another run can carry on.
-    pub journal: Option<Journal>,
-    /// So that it can be joined with other parts.
-    pub label: Option<Label>,
 }
 
 /// Writes codestreams and sound as they come. Files get their names only in [`Writer::finish`];
@@ -139,17 +121,14 @@ impl Writer {
             OutputKind::Mj2 if options.strict => Sink::Movie(movie(Dialect::Strict)?),
             OutputKind::Mj2 => Sink::Movie(movie(Dialect::Mj2)?),
             OutputKind::QuickTime => {
-                require!(!options.strict, "--strict is for .mj2 files, and {} is QuickTime", path.display());
+                require!(!options.strict, StrictQuickTime(path.into()));
                 Sink::Movie(movie(Dialect::QuickTime)?)
             }
             OutputKind::Codestreams(pattern) => Sink::Numbered(numbered(pattern, None)?),
             OutputKind::Jp2(pattern) => Sink::Numbered(numbered(pattern, Some(b"jp2 "))?),
             OutputKind::Jph(pattern) => Sink::Numbered(numbered(pattern, Some(b"jph "))?),
             OutputKind::Stdout => {
-                require!(
-                    description.audio.is_empty(),
-                    "standard output takes codestreams only, and no sound"
-                );
+                require!(description.audio.is_empty(), SoundOnStdout);
                 Sink::Stdout { bytes: 0 }
             }
         };
@@ -169,7 +148,7 @@ impl Writer {
     #[cfg(feature = "ffmpeg")]
     pub(crate) fn keep_frame(&mut self, duration: u32) -> Result<(u64, f64)> {
         let Sink::Movie(movie) = &mut self.sink else {
-            return Err(Error::Unsupported("only a movie can be resumed".into()));
+            return Err(Error::NotMovie);
         };
         self.frames += 1;
         movie.keep_frame(duration).map(|frame| (frame.bytes, frame.squared_error))
@@ -200,9 +179,7 @@ impl Writer {
     pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
         require!(
             self.sound.get(block.track).is_some_and(|&align| block.data.len().is_multiple_of(align)),
-            "{} bytes are not whole samples of a sound track {}",
-            block.data.len(),
-            block.track
+            PartialSamples { track: block.track, bytes: block.data.len() }
         );
         match &mut self.sink {
             Sink::Movie(movie) => movie.write_audio(block),
@@ -213,7 +190,7 @@ impl Writer {
 
     /// Completes, syncs and names the output. Returns its size in bytes.
     pub fn finish(self) -> Result<u64> {
-        require!(self.frames > 0, "there are no frames to write");
+        require!(self.frames > 0, NoFrames);
         match self.sink {
             Sink::Movie(movie) => movie.finish(),
             Sink::Numbered(files) => files.finish(),
@@ -223,15 +200,13 @@ impl Writer {
 }
 
 fn check(Description { video, audio }: &Description) -> Result<()> {
-    video.format.check().map_err(|error| Error::Unsupported(error.to_string()))?;
+    video.format.check().map_err(Error::Format)?;
     let terms = [video.frame_rate, video.pixel_aspect].map(|ratio| ratio.num.min(ratio.den));
-    require!(video.timescale > 0 && !terms.contains(&0), "the timescale, frame rate or pixel aspect is zero");
+    require!(video.timescale > 0 && !terms.contains(&0), ZeroRatio);
     for track in audio {
         require!(
             track.rate > 0 && (1..=1024).contains(&track.channels),
-            "a sound track has {} channels at {} Hz; it needs a rate and 1 to 1024 channels",
-            track.channels,
-            track.rate
+            SoundFormat { channels: track.channels, rate: track.rate }
         );
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::{Error, Job};
 use crate::{
-    container::{self, Part},
+    container::Part,
     source::{self, FrameRange, demux::survey},
 };
 
@@ -20,8 +20,7 @@ impl Job {
     pub(super) fn frames_of(&self, Part { index, count }: Part) -> Result<FrameRange, Error> {
         let (frames, whole) = (self.count_frames()?, self.source.frames);
         if frames < count.into() {
-            let reason = format!("the job has {frames} frames, too few for {count} parts");
-            return Err(container::Error::Unsupported(reason).into());
+            return Err(Error::TooFewFrames { frames, parts: count });
         }
         let bound =
             |index: u32| whole.start + (u128::from(frames) * u128::from(index) / u128::from(count)) as u64;

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use super::{Error, Progress, Summary, flow};
 use crate::{
     Coder, Colour, ColourModel, Config, Device, Encoder, Format, Rate, Settings, Subsampling,
-    container::{self, Journal, Label, OutputKind, Part, Records, WriteOptions, Writer},
+    container::{
+        self, OutputKind, Part, WriteOptions, Writer,
+        resume::{Records, journal::Journal, part::Label},
+    },
     picture::{Description, Pcm, VideoTrack},
     source::{self, Decoding, Source},
 };
@@ -72,8 +75,7 @@ impl Job {
         let kind = OutputKind::of(&self.output)?;
         let mut options = self.source.clone();
         if (self.part.is_some() || self.resume) && !kind.is_movie() {
-            let reason = "--part and --resume write a .mj2 or .mov file; for numbered files, use --frames";
-            return Err(container::Error::Unsupported(reason.into()).into());
+            return Err(container::Error::NotMovie.into());
         }
         options.frames = self.part.map_or(Ok(options.frames), |part| self.frames_of(part))?;
         options.no_audio |= kind == OutputKind::Stdout;

@@ -35,6 +35,14 @@ pub enum Error {
     /// The output would replace the input.
     #[error("{} is the input; give the output another name", .0.display())]
     OutputIsInput(std::path::PathBuf),
+    /// Some part would have no frame.
+    #[error("the job has {frames} frames, too few for {parts} parts")]
+    TooFewFrames {
+        /// Of the whole job.
+        frames: u64,
+        /// Those asked for.
+        parts: u32,
+    },
 }
 
 /// How far a job has come.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mj2enc::{Backend, Device, pipeline::Summary};
+use mj2enc::{Backend, Device, pipeline::Summary, text::counted};
 use serde::Serialize;
 
 /// The most faults that the text lists; JSON has them all.
@@ -46,12 +46,12 @@ impl fmt::Display for Report<'_> {
             f,
             "{}: {} of {} at {} fps",
             self.output,
-            count(*frames, "frame"),
+            counted(*frames, "frame"),
             video.format,
             video.frame_rate
         )?;
         if tracks > 0 {
-            write!(f, ", {}", count(tracks as u64, "sound track"))?;
+            write!(f, ", {}", counted(tracks, "sound track"))?;
         }
         match (self.summary.lossless, self.summary.psnr) {
             (true, _) => write!(f, "\n  lossless"),
@@ -71,10 +71,6 @@ pub fn describe_device(device: &Device) -> String {
     let kind = if device.backend() == Backend::Cpu { "CPU" } else { "GPU" };
     let reason = device.fallback_reason().map(|reason| format!("; not the GPU, because {reason}"));
     format!("encoding on the {kind} ({}){}", device.name(), reason.unwrap_or_default())
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A number and a decimal prefix, ready for a unit: `12.5 M`.

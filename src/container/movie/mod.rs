@@ -13,12 +13,13 @@ use super::{
     AudioBlock, Description, Pcm,
     boxes::Boxes,
     error::{Error, Result, require},
-    journal::{Journal, Written},
+    files::{staging::Staging, write_queue::WriteQueue},
     jp2,
-    part::{Label, Manifest, Piece},
-    staging::Staging,
-    write_queue::WriteQueue,
-    writer::Records,
+    resume::{
+        Records,
+        journal::{Journal, Written},
+        part::{Label, Manifest, Piece},
+    },
 };
 use crate::picture::{ColourModel, Subsampling};
 
@@ -76,10 +77,7 @@ impl Movie {
         for track in description.audio.iter().filter(|_| strict) {
             require!(
                 matches!(track.pcm, Pcm::U8 | Pcm::S16) && track.rate <= 0xFFFF,
-                "--strict allows sound of 8 or 16 bits up to 65535 Hz, and a track has {} bits at {} Hz; \
-                 use --audio-bits 16 or --no-audio, or leave out --strict",
-                8 * track.pcm.bytes(),
-                track.rate
+                StrictSound { bits: 8 * track.pcm.bytes(), rate: track.rate }
             );
         }
         let video = &description.video;
@@ -127,7 +125,7 @@ impl Movie {
     }
 
     pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32, squared_error: f64) -> Result<()> {
-        require!(duration > 0, "frame {} has no duration", self.video.count);
+        require!(duration > 0, NoDuration { frame: self.video.count });
         let mut head = jp2::codestream_head(&self.preamble, &codestream)?;
         let (size, bytes) = ((head.len() + codestream.len()) as u32, codestream.len() as u64);
         let format = self.description.video.format;
@@ -139,7 +137,15 @@ impl Movie {
             head.extend_from_slice(&codestream.split_to(8)[..7]);
             head.push(if format.width <= 2048 && format.height <= 1080 { 3 } else { 4 });
         }
-        let frame = Written { offset: self.append(head, codestream)?, size, duration, bytes, squared_error };
+        let checksum = self.journal.as_ref().map_or(0, |_| Written::checksum(&[&head, &codestream]));
+        let frame = Written {
+            offset: self.append(head, codestream)?,
+            size,
+            checksum,
+            duration,
+            bytes,
+            squared_error,
+        };
         if let Some(commit) = self.journal.as_mut().and_then(|journal| journal.note(&frame, &self.file)) {
             self.queue.settle()?;
             self.queue.push(commit)?;
@@ -151,12 +157,9 @@ impl Movie {
     #[cfg(feature = "ffmpeg")]
     pub fn keep_frame(&mut self, duration: u32) -> Result<Written> {
         let frame = self.journal.as_mut().and_then(|journal| journal.earlier.pop_front());
-        let frame = frame.filter(|frame| (frame.offset, frame.duration) == (self.end, duration)).ok_or_else(|| {
-            let (name, frame) = (self.target.display(), self.video.count);
-            Error::Unsupported(format!(
-                "frame {frame} is not where the earlier run had it; delete {name}.journal and {name}.partial"
-            ))
-        })?;
+        let frame = frame.filter(|frame| (frame.offset, frame.duration) == (self.end, duration)).ok_or_else(
+            || Error::MisplacedFrame { output: self.target.to_path_buf(), frame: self.video.count },
+        )?;
         self.end += u64::from(frame.size);
         self.index_frame(frame).map(|()| frame)
     }
@@ -169,7 +172,7 @@ impl Movie {
     pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
         require!(
             self.dialect != Dialect::Strict || *self.sound[block.track].start.get_or_insert(block.start) == 0,
-            "with --strict, sound must begin with the first frame"
+            UnalignedSound
         );
         let track = &self.description.audio[block.track];
         let half_second = track.rate.div_ceil(2) as usize * track.block_align();

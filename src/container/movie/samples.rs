@@ -26,11 +26,7 @@ pub(super) struct Samples {
 impl Samples {
     /// Notes `count` samples of one size and duration that follow each other from `offset`.
     pub fn push_chunk(&mut self, offset: u64, count: u64, size: u32, duration: u32) -> Result<()> {
-        require!(
-            u64::from(self.count) + count <= u32::MAX.into(),
-            "a track has passed the format's limit of {} samples; encode it in stretches with --frames",
-            u32::MAX
-        );
+        require!(u64::from(self.count) + count <= u32::MAX.into(), TooManySamples);
         let count = count as u32;
         self.count += count;
         extend(&mut self.durations, count, duration);

@@ -10,17 +10,13 @@ use bytes::Buf;
 use super::{
     Codestreams, Entry, FourCc, Movie, Result, Run, START, Store, Track, VideoEntry, damaged, read_at, wav,
 };
+use crate::container::stills::sound_files;
 
 /// A file for each frame, with the WAV files that the encoder puts beside them.
 pub(super) fn numbered(files: &[PathBuf], store: &mut Store) -> Result<Movie> {
     let frames = files.iter().map(|path| store.add(path).map_err(Into::into).and_then(frame));
     let mut movie = untimed(frames.collect::<Result<_>>()?, store)?;
-    let stem = files[0].file_stem().unwrap_or_default().to_string_lossy();
-    let is_digit = |c: char| c.is_ascii_digit();
-    let prefix = stem.trim_end_matches(|c| !is_digit(c)).trim_end_matches(is_digit);
-    let wav = |number: String| files[0].with_file_name(format!("{prefix}audio{number}.wav"));
-    let several = (1..).map(|number| wav(number.to_string())).take_while(|path| path.exists());
-    for path in Some(wav(String::new())).filter(|path| path.exists()).into_iter().chain(several) {
+    for path in sound_files(&files[0]) {
         let (offset, len) = store.add(&path)?;
         let sound =
             wav::read(store, offset, len).map_err(|error| damaged(format!("{}: {error}", path.display())));

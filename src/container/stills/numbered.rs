@@ -9,16 +9,22 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{
-    AudioBlock, Description, Pattern, WriteOptions,
-    error::{Error, Result, require},
-    jp2,
-    staging::{Staging, refuse_existing},
-    wav::Wav,
-    write_queue::WriteQueue,
+use super::pattern::Pattern;
+use crate::{
+    container::{
+        WriteOptions,
+        error::{Error, Result, require},
+        files::{
+            staging::{Staging, refuse_existing},
+            write_queue::WriteQueue,
+        },
+        jp2,
+        wav::Wav,
+    },
+    picture::{AudioBlock, Description},
 };
 
-pub(super) struct NumberedFiles {
+pub(crate) struct NumberedFiles {
     // Before `staging`, so that the writes end before their folder is removed.
     queue: WriteQueue,
     staging: Staging,
@@ -80,10 +86,7 @@ impl NumberedFiles {
 
     pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
         let (name, wav) = &mut self.sound[block.track];
-        require!(
-            wav.has_samples() || block.start == 0,
-            "sound in a WAV file must begin with the first frame"
-        );
+        require!(wav.has_samples() || block.start == 0, UnalignedSound);
         wav.write(&block.data).map_err(Error::io(&self.pattern.folder.join(name), None))
     }
 

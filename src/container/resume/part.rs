@@ -4,10 +4,13 @@ use std::{fmt, fs::File, os::unix::fs::FileExt, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Description,
-    boxes::Boxes,
-    error::{Error, Result},
+use crate::{
+    container::{
+        boxes::Boxes,
+        error::{Error, Result},
+        read::read_at,
+    },
+    picture::Description,
 };
 
 /// The last bytes of a part, after its manifest and the manifest's length.
@@ -53,7 +56,7 @@ pub(crate) struct Label {
 
 /// A stretch of the file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Piece {
+pub(crate) enum Piece {
     /// Offset, size and duration.
     Frame(u64, u64, u32),
     /// Offset, size and track. The samples are big-endian.
@@ -61,7 +64,7 @@ pub(super) enum Piece {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Manifest {
+pub(crate) struct Manifest {
     pub label: Label,
     pub description: Description,
     pub icc_profile: Option<Vec<u8>>,
@@ -79,23 +82,23 @@ impl Manifest {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let refuse = |cause: String| Error::Unsupported(format!("cannot join {}: {cause}", path.display()));
-        let file = File::open(path).map_err(|cause| refuse(cause.to_string()))?;
+        let file = File::open(path)
+            .map_err(|cause| Error::UnreadablePart { path: path.into(), cause: cause.into() })?;
         let read = || {
             let (end, mut tail) = (file.metadata().ok()?.len().checked_sub(16)?, [[0; 8]; 2]);
             file.read_exact_at(tail.as_flattened_mut(), end).ok().filter(|()| tail[1] == *MARK)?;
             let start = end.checked_sub(u64::from_be_bytes(tail[0]))?;
-            let text = super::read::read_at(&mut &file, start, end - start).ok()?;
+            let text = read_at(&mut &file, start, end - start).ok()?;
             let mut manifest: Self = serde_json::from_slice(&text).ok()?;
             manifest.description.video.icc_profile = manifest.icc_profile.take();
             let tracks = manifest.description.audio.len();
-            let is_sound = |piece: &Piece| match *piece {
+            let is_inside = |piece: &Piece| match *piece {
                 Piece::Frame(offset, size, _) => offset.saturating_add(size) <= start,
                 Piece::Sound(offset, size, track) => offset.saturating_add(size) <= start && track < tracks,
             };
             let is_whole = [manifest.sound_starts.len(), manifest.label.sound_origins.len()] == [tracks; 2];
-            (is_whole && manifest.pieces.iter().all(is_sound)).then_some(manifest)
+            (is_whole && manifest.pieces.iter().all(is_inside)).then_some(manifest)
         };
-        read().ok_or_else(|| refuse("it was not made with --part, or is cut short or changed".into()))
+        read().ok_or_else(|| Error::NotPart(path.into()))
     }
 }

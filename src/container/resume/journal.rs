@@ -5,7 +5,7 @@
 
 use std::{
     collections::VecDeque,
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,9 +14,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result, require};
+use crate::container::{
+    error::{Error, Result, require},
+    read::read_at,
+};
 
-/// The least time between two syncs.
+/// The least time between two syncs: a crash costs little work, and syncs cost little speed.
 const INTERVAL: Duration = Duration::from_millis(500);
 
 /// A frame in a movie file.
@@ -25,6 +28,8 @@ pub(crate) struct Written {
     pub offset: u64,
     /// Of the whole sample.
     pub size: u32,
+    /// The CRC-32 of the whole sample.
+    pub checksum: u32,
     pub duration: u32,
     /// Of the codestream alone.
     pub bytes: u64,
@@ -33,18 +38,18 @@ pub(crate) struct Written {
 
 pub(crate) struct Journal {
     file: Arc<File>,
-    pub(super) path: PathBuf,
+    pub path: PathBuf,
     /// The unfinished movie.
-    pub(super) partial: PathBuf,
+    pub partial: PathBuf,
     /// The frames of an earlier run that this one has not reached yet.
-    pub(super) earlier: VecDeque<Written>,
+    pub earlier: VecDeque<Written>,
     /// The lines of frames that may not be on the disk yet.
     lines: Vec<u8>,
     synced: Instant,
 }
 
 impl Journal {
-    /// Opens or begins the journal of `target`, and cuts the unfinished movie to the frames it lists.
+    /// Opens or begins the journal of `target`, and cuts the unfinished movie to the listed frames that are intact.
     pub fn open(target: &Path, job: &str) -> Result<Self> {
         let [path, partial] = [".journal", ".partial"].map(|suffix| {
             let mut name = target.as_os_str().to_owned();
@@ -55,26 +60,21 @@ impl Journal {
         let mut file = File::options().read(true).append(true).create(true).open(&path).map_err(failed())?;
         // Some cluster file systems have no locks.
         let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-        require!(!is_taken, "another run is writing {}", target.display());
+        require!(!is_taken, InUse(target.into()));
         let mut text = Vec::new();
         file.read_to_end(&mut text).map_err(failed())?;
         let head = format!("{job}\n");
         require!(
             text.starts_with(head.as_bytes()) || head.as_bytes().starts_with(&text),
-            "{} is from another input, other settings or another version; delete it and {} to start again",
-            path.display(),
-            partial.display()
+            OtherJournal { journal: path, partial }
         );
-        require!(
-            text.len() >= head.len() || partial.symlink_metadata().is_err(),
-            "{} is in the way, and has no journal; delete it to start again",
-            partial.display()
-        );
-        let len = fs::metadata(&partial).map_or(0, |about| about.len());
+        require!(text.len() >= head.len() || partial.symlink_metadata().is_err(), NoJournal(partial));
+        let movie = File::open(&partial).ok();
+        // Coding starts again at the first frame that is missing or has changed on the disk.
+        let is_intact = |frame: &Written| movie.as_ref().is_some_and(|movie| frame.is_intact(movie));
         let lines = text.get(head.len()..).unwrap_or_default().split_inclusive(|&byte| byte == b'\n');
         let parse = |line: &[u8]| Some((serde_json::from_slice::<Written>(line).ok()?, line.len()));
-        let mut earlier: Vec<_> =
-            lines.map_while(parse).take_while(|(frame, _)| frame.end() <= len).collect();
+        let mut earlier: Vec<_> = lines.map_while(parse).take_while(|(frame, _)| is_intact(frame)).collect();
         // The last line may lack its end, and a run needs at least one frame to code.
         earlier.pop();
         let kept = head.len() + earlier.iter().map(|(_, len)| len).sum::<usize>();
@@ -94,7 +94,7 @@ impl Journal {
     }
 
     /// The unfinished movie, with nothing after the frames that are listed.
-    pub(super) fn open_movie(&self) -> io::Result<File> {
+    pub fn open_movie(&self) -> io::Result<File> {
         let file = File::options().write(true).create(true).truncate(false).open(&self.partial)?;
         file.set_len(self.earlier.back().map_or(0, Written::end))?;
         Ok(file)
@@ -102,7 +102,7 @@ impl Journal {
 
     /// Notes a frame. Now and then, gives work that makes all frames so far count, and that may run only
     /// once they have been written and the last such work has ended.
-    pub(super) fn note(
+    pub fn note(
         &mut self,
         frame: &Written,
         movie: &Arc<File>,
@@ -122,6 +122,19 @@ impl Journal {
 }
 
 impl Written {
+    /// The checksum of a sample that is these pieces, one after another.
+    pub fn checksum(pieces: &[&[u8]]) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        pieces.iter().for_each(|piece| hasher.update(piece));
+        hasher.finalize()
+    }
+
+    /// Whether the file still holds the bytes that were written.
+    fn is_intact(&self, mut movie: &File) -> bool {
+        read_at(&mut movie, self.offset, self.size.into())
+            .is_ok_and(|sample| Self::checksum(&[&sample]) == self.checksum)
+    }
+
     fn end(&self) -> u64 {
         self.offset.saturating_add(self.size.into())
     }

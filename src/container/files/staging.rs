@@ -10,10 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use tempfile::{Builder, TempPath};
 
-use super::{
-    error::{Error, Result},
-    pattern::folder_of,
-};
+use crate::container::error::{Error, Result, require};
 
 /// Every temporary file and folder that exists now. The lock is held while one is made or published.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -37,7 +34,7 @@ fn remove(path: &Path) {
 }
 
 /// A temporary file or folder beside the output, removed when it is dropped.
-pub(super) struct Staging {
+pub(crate) struct Staging {
     path: PathBuf,
     overwrite: bool,
     /// Whether it stays after a failure, for a later run to finish.
@@ -109,12 +106,15 @@ impl Drop for Staging {
 }
 
 /// Refuses a target that may not be replaced.
-pub(super) fn refuse_existing(target: &Path, overwrite: bool) -> Result<()> {
-    if target.metadata().is_ok_and(|found| !found.is_file()) {
-        return Err(Error::Unsupported(format!("{} is not a regular file", target.display())));
-    }
+pub(crate) fn refuse_existing(target: &Path, overwrite: bool) -> Result<()> {
+    require!(target.metadata().ok().is_none_or(|found| found.is_file()), NotRegularFile(target.into()));
     match target.symlink_metadata() {
         Ok(_) if !overwrite => Err(Error::Exists(target.into())),
         _ => Ok(()),
     }
+}
+
+/// The folder that holds `path`.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -4,34 +4,35 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
-use super::error::{Error, Result};
+use crate::container::error::{Error, Result};
 
-type Job = Box<dyn FnOnce() -> Result<()> + Send>;
+type Write = Box<dyn FnOnce() -> Result<()> + Send>;
 
-pub(super) struct WriteQueue {
-    jobs: Option<Sender<Job>>,
+pub(crate) struct WriteQueue {
+    writes: Option<Sender<Write>>,
     failures: Receiver<Error>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl WriteQueue {
     pub fn new(threads: usize) -> Self {
-        let (jobs, queue) = bounded::<Job>(2);
+        // Two waiting writes keep the threads busy, and hold little memory.
+        let (writes, queue) = bounded::<Write>(2);
         let (report, failures) = unbounded();
         let spawn = |_| {
             let (queue, report) = (queue.clone(), report.clone());
             thread::spawn(move || {
-                queue.iter().filter_map(|job| job().err()).for_each(|error| _ = report.send(error))
+                queue.iter().filter_map(|write| write().err()).for_each(|error| _ = report.send(error))
             })
         };
-        Self { jobs: Some(jobs), failures, threads: (0..threads).map(spawn).collect() }
+        Self { writes: Some(writes), failures, threads: (0..threads).map(spawn).collect() }
     }
 
     /// Queues a write, or returns the failure of an earlier one.
-    pub fn push(&self, job: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    pub fn push(&self, write: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
         self.failures.try_recv().map_or(Ok(()), Err)?;
-        let queued = self.jobs.as_ref().and_then(|jobs| jobs.send(Box::new(job)).ok());
-        queued.ok_or_else(stopped)
+        let queued = self.writes.as_ref().and_then(|writes| writes.send(Box::new(write)).ok());
+        queued.ok_or(Error::WritersStopped)
     }
 
     /// Waits for every write so far, and takes more afterwards.
@@ -41,10 +42,10 @@ impl WriteQueue {
 
     /// Waits for every write.
     pub fn finish(&mut self) -> Result<()> {
-        self.jobs = None;
+        self.writes = None;
         let panics = self.threads.drain(..).filter_map(|thread| thread.join().err()).count();
         self.failures.try_recv().map_or(Ok(()), Err)?;
-        if panics == 0 { Ok(()) } else { Err(stopped()) }
+        if panics == 0 { Ok(()) } else { Err(Error::WritersStopped) }
     }
 }
 
@@ -52,8 +53,4 @@ impl Drop for WriteQueue {
     fn drop(&mut self) {
         _ = self.finish();
     }
-}
-
-fn stopped() -> Error {
-    Error::Unsupported("the threads that write the output have stopped".into())
 }
