@@ -31,13 +31,18 @@
 //! - A [`Layout`] describes packed and semi-planar samples, so there is no need to repack them.
 //! - Opening a GPU takes a third of a second. One [`Device`] serves any number of encoders.
 
+// Public only for the program.
 #[cfg(feature = "check")]
+#[doc(hidden)]
 pub mod bench;
 mod cancel;
 #[cfg(feature = "check")]
 pub mod check;
 mod codestream;
 pub mod container;
+#[cfg(feature = "openjpeg")]
+#[doc(hidden)]
+pub mod decode;
 mod device;
 mod encode;
 mod error;

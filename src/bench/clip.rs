@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::{
     ColourModel, Config, Device, Format, Frame, Layout, Rational, Result, Settings, Subsampling,
-    check::Pattern, error::ensure,
+    check::Pattern,
 };
 
 /// Where a clip comes from.
@@ -67,7 +67,6 @@ impl Clip {
         for frame in frames.into_iter().take((Self::MAX_BYTES / clip.frame_bytes()).max(1)) {
             clip.push(&frame?, layout, device)?;
         }
-        clip.check()?;
         Ok(clip)
     }
 
@@ -91,11 +90,6 @@ impl Clip {
         let bytes = Bytes::from_owner(buffer);
         self.frames.push(Frame::from_bytes(bytes.clone(), &format, &planar)?);
         self.bytes.push(bytes);
-        Ok(())
-    }
-
-    fn check(&self) -> Result<()> {
-        ensure!(!self.frames.is_empty(), "{} has no frames to time", self.input.name);
         Ok(())
     }
 

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Clip, Outcome, Peer};
+use super::{Attempt, Clip, Peer};
 use crate::{Backend, Format, Rate};
 
 /// Every encoder on one clip at one rate.
 #[derive(Clone, Debug, Serialize)]
-pub struct Contest {
+pub struct MeasurementSet {
     /// The clip's short name.
     pub label: String,
     /// The size and kind of its frames.
@@ -43,7 +43,7 @@ pub struct Measurement {
     pub error: Option<String>,
     /// A peer's settings, fastest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tried: Vec<Try>,
+    pub tried: Vec<TriedSetting>,
     /// What only our encoder tells.
     #[serde(flatten)]
     pub details: Option<Details>,
@@ -71,7 +71,7 @@ pub struct Figures {
 
 /// One setting of a peer.
 #[derive(Clone, Debug, Serialize)]
-pub struct Try {
+pub struct TriedSetting {
     /// In words.
     pub setting: String,
     /// Its speed, if it ran. Only the fastest setting's output is decoded.
@@ -111,7 +111,7 @@ pub struct Stage {
     pub ms: f64,
 }
 
-impl Contest {
+impl MeasurementSet {
     pub(super) fn new(clip: &Clip, rate: Rate, peer_quality: Option<u8>) -> Self {
         let (label, format, frames) = (clip.input.label(), clip.input.format, clip.frames.len());
         Self { label, format, frames, rate, peer_quality, measurements: Vec::new() }
@@ -154,7 +154,7 @@ impl Measurement {
     }
 
     /// Lets `measure` fill in the result, and notes its error.
-    pub(super) fn fill(mut self, measure: impl FnOnce(&mut Self) -> Outcome<()>) -> Self {
+    pub(super) fn fill(mut self, measure: impl FnOnce(&mut Self) -> Attempt<()>) -> Self {
         self.error = measure(&mut self).err().map(|error| error.to_string());
         self
     }
@@ -163,7 +163,7 @@ impl Measurement {
         self.figures.as_ref().map(|figures| figures.fps)
     }
 
-    /// Tells it from the others of its contest.
+    /// Tells it from the others of its set.
     pub(super) fn title(&self) -> String {
         let name = match (self.peer, self.backend) {
             (Some(peer), _) => peer.title(),

@@ -3,10 +3,9 @@
 //! Make a [`Bench`], [`run`](Bench::run) it on each [`Clip`], and take its [`Report`].
 
 mod clip;
-mod judge;
-mod lanes;
 mod measurement;
 mod ours;
+mod output_check;
 mod peer;
 mod report;
 mod runner;
@@ -16,10 +15,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use clip::{Clip, Input};
-pub use measurement::{Contest, Details, Figures, Measurement, Stage, Try};
+pub use measurement::{Details, Figures, Measurement, MeasurementSet, Stage, TriedSetting};
 pub use peer::Peer;
 pub use report::Report;
-pub use runner::Bench;
+pub use runner::{Bench, Error};
 pub use study::{Curve, Series};
 
 use crate::{DeviceOptions, Settings};
@@ -35,7 +34,7 @@ pub struct Options {
     pub device: DeviceOptions,
     /// In place of the settings' rate, let nvJPEG2000 at this Q-factor set the bytes per frame.
     pub peer_quality: Option<u8>,
-    /// Start from frames in GPU memory.
+    /// FrameOrigin from frames in GPU memory.
     pub resident: bool,
     /// Measure lossless and lossy, from host and from GPU memory, on both back ends.
     pub all: bool,
@@ -50,7 +49,7 @@ pub struct Options {
 }
 
 /// The result of one measurement, whose failure does not end the run.
-type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Attempt<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// What an encoder did while the clock ran.
 struct Run {

@@ -1,6 +1,6 @@
 //! Times this encoder.
 //!
-//! Packets come in bursts, and work on hundreds of frames may be under way. So a lap starts with the
+//! Packets come in bursts, and work on hundreds of frames may be under way. So an interval starts with the
 //! encoder idle and ends with its last packet: it can never count work that was done outside it.
 
 use std::{
@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Outcome, Run, judge::Promise};
+use super::{Attempt, Run, output_check::Claim};
 use crate::{Backend, Config, Device, Encoder, Frame, FrameSender, Packet, PacketReceiver, Rate};
 
 pub(super) struct Timed {
@@ -25,63 +25,66 @@ pub(super) struct Timed {
 }
 
 impl Timed {
-    pub fn promise<'a>(&'a self, config: &'a Config) -> Promise<'a> {
+    pub fn claim<'a>(&'a self, config: &'a Config) -> Claim<'a> {
         match config.settings.rate {
-            Rate::Lossless => Promise::Exact(Some(config)),
-            _ => Promise::Within { config, squared_errors: &self.squared_errors },
+            Rate::Lossless => Claim::Exact(Some(config)),
+            _ => Claim::Within { config, squared_errors: &self.squared_errors },
         }
     }
 }
 
-pub(super) fn time(config: &Config, device: &Device, frames: &[Frame], duration: Duration) -> Outcome<Timed> {
-    const MOST_LAPS: usize = 3;
+pub(super) fn time(config: &Config, device: &Device, frames: &[Frame], duration: Duration) -> Attempt<Timed> {
+    const MOST_INTERVALS: usize = 3;
     const NOTABLE_GROWTH: usize = 16 << 20;
     let held_by_others = device.gpu_memory();
     let encoder = Encoder::new(config, device)?;
     let batch = encoder.batch();
     let (sender, packets) = encoder.split();
-    let mut course = Course { sender, packets, frames, received: 0 };
+    let mut cycling = CyclingEncoder { sender, packets, frames, received: 0 };
     let memory = || device.gpu_memory() + host_memory().unwrap_or(0);
-    course.lap(duration / 4, 1)?;
-    let mut laps = 0;
-    let lap = loop {
+    cycling.interval(duration / 4, 1)?;
+    let mut intervals = 0;
+    let interval = loop {
         let before = memory();
-        let lap = course.lap(duration, frames.len())?;
-        laps += 1;
-        // Growing a pool stalls a GPU for tenths of a second, so such a lap was still warm-up.
-        if device.backend() != Backend::Gpu || memory() < before + NOTABLE_GROWTH || laps == MOST_LAPS {
-            break lap;
+        let interval = cycling.interval(duration, frames.len())?;
+        intervals += 1;
+        // Growing a pool stalls a GPU for tenths of a second, so such an interval was still warm-up.
+        if device.backend() != Backend::Gpu
+            || memory() < before + NOTABLE_GROWTH
+            || intervals == MOST_INTERVALS
+        {
+            break interval;
         }
     };
     let (gpu_memory, host_memory) = (device.gpu_memory().saturating_sub(held_by_others), host_memory());
     let run = Run {
-        fps: lap.frames as f64 / lap.time.as_secs_f64(),
-        frames: lap.frames,
-        codestreams: lap.kept.iter().map(|packet| Bytes::copy_from_slice(&packet.data)).collect(),
+        fps: interval.frames as f64 / interval.time.as_secs_f64(),
+        frames: interval.frames,
+        codestreams: interval.kept.iter().map(|packet| Bytes::copy_from_slice(&packet.data)).collect(),
     };
-    let squared_errors = lap.kept.iter().map(|packet| packet.squared_error).collect();
+    let squared_errors = interval.kept.iter().map(|packet| packet.squared_error).collect();
     Ok(Timed { run, squared_errors, batch, gpu_memory, host_memory })
 }
 
 /// An encoder, and the frames that it goes round.
-struct Course<'a> {
+struct CyclingEncoder<'a> {
     sender: FrameSender,
     packets: PacketReceiver,
     frames: &'a [Frame],
     received: u64,
 }
 
-struct Lap {
+struct Interval {
     frames: u64,
     time: Duration,
     /// The last packet of each frame.
     kept: Vec<Packet>,
 }
 
-impl Course<'_> {
+impl CyclingEncoder<'_> {
     /// Sends from one thread until `duration` has passed and a multiple of `round` frames has gone,
     /// and receives on this one.
-    fn lap(&mut self, duration: Duration, round: usize) -> Outcome<Lap> {
+    fn interval(&mut self, duration: Duration, round: usize) -> Attempt<Interval> {
         let Self { sender, packets, frames, received } = self;
         let (frames, first) = (*frames, *received);
         let (announce, sent) = crossbeam_channel::unbounded();
@@ -102,9 +105,9 @@ impl Course<'_> {
                 fault = fault.or_else(|| keep(packet, *received, frame, &mut kept).err());
                 *received += 1;
             }
-            let lap = Lap { frames: *received - first, time: start.elapsed(), kept };
+            let interval = Interval { frames: *received - first, time: start.elapsed(), kept };
             sending.join().map_err(|_| "the sender panicked")??;
-            fault.map_or(Ok(lap), |fault| Err(fault.into()))
+            fault.map_or(Ok(interval), |fault| Err(fault.into()))
         })
     }
 }
@@ -141,11 +144,11 @@ pub(super) fn latency(
     device: &Device,
     frame: &Frame,
     duration: Duration,
-) -> Outcome<Duration> {
+) -> Attempt<Duration> {
     const LEAST_REPEATS: usize = 3;
     let (mut sender, mut packets) =
         Encoder::new(&Config { batch: Some(1), ..config.clone() }, device)?.split();
-    let mut once = || -> Outcome<_> {
+    let mut once = || -> Attempt<_> {
         let start = Instant::now();
         sender.send(frame.clone())?;
         packets.next().ok_or("the encoder ended early")??;

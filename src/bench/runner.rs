@@ -5,15 +5,27 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use super::{
-    Clip, Contest, Details, Measurement, Options, Outcome, Peer, Report, Stage,
-    judge::{Judge, Promise},
-    mean_bytes, ours,
-    peer::{Goal, Gpu, Job},
+    Attempt, Clip, Details, Measurement, MeasurementSet, Options, Peer, Report, Stage, mean_bytes, ours,
+    output_check::{Claim, OutputChecker},
+    peer::{PeerGoal, PeerGpu, Workload},
     study,
 };
-use crate::{
-    Backend, Config, Device, DeviceOptions, Encoder, Error, Frame, Rate, Result, Settings, error::ensure,
-};
+use crate::{Backend, Config, Device, DeviceOptions, Encoder, Frame, Rate, Settings};
+
+/// Why a run could not begin, or a clip could not be measured.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("frames can start in GPU memory only on the GPU back end")]
+    ResidentWithoutGpu { reason: Option<String> },
+    #[error("a Q-factor needs nvJPEG2000: {reason}")]
+    QFactorWithoutPeer { reason: String },
+    #[error("{name} has no frames to time")]
+    NoFrames { name: String },
+    #[error(transparent)]
+    Encoder(#[from] crate::Error),
+}
 
 /// The lossy half of [`Options::all`], as nvJPEG2000's Q-factor or else as our quality.
 const USUAL_QUALITY: u8 = 90;
@@ -23,21 +35,21 @@ pub struct Bench {
     options: Options,
     /// Ours: the chosen one first.
     devices: Vec<Device>,
-    gpu: Option<Gpu>,
+    gpu: Option<PeerGpu>,
     peers: Vec<Peer>,
     report: Report,
 }
 
-/// The rate of one contest.
+/// The rate of one set.
 #[derive(Clone, Copy)]
-enum Target {
+enum RateChoice {
     Rate(Rate),
     PeerQuality(u8),
 }
 
 /// Where one measurement's frames start.
 #[derive(Clone, Copy)]
-struct Start<'a> {
+struct FrameOrigin<'a> {
     frames: &'a [Frame],
     resident: bool,
 }
@@ -46,20 +58,20 @@ impl Bench {
     /// Opens the devices and finds the peers.
     ///
     /// nvJPEG2000 is at its best only if `CUDA_DEVICE_MAX_CONNECTIONS` was 32 when CUDA started.
-    pub fn new(options: Options) -> Result<Self> {
+    pub fn new(options: Options) -> Result<Self, Error> {
         let device = Device::open(&options.device)?;
-        ensure!(
-            !options.resident || device.backend() != Backend::Cpu,
-            "--resident needs the GPU back end{}",
-            device.fallback_reason().map(|reason| format!(": {reason}")).unwrap_or_default()
-        );
+        if options.resident && device.backend() == Backend::Cpu {
+            return Err(Error::ResidentWithoutGpu {
+                reason: device.fallback_reason().map(ToString::to_string),
+            });
+        }
         let open = |backend| Device::open(&DeviceOptions { backend, ..options.device.clone() });
         let mut devices = vec![device.clone()];
         if options.all && device.backend() != Backend::Cpu {
             devices.push(open(Backend::Cpu)?);
         }
         let mut gpu = Some(device).filter(|device| device.backend() == Backend::Gpu);
-        let mut find = |peer: Peer| -> Outcome<String> {
+        let mut find = |peer: Peer| -> Attempt<String> {
             let version = peer.version()?;
             if peer.backend() == Backend::Gpu && gpu.is_none() {
                 gpu = Some(open(Backend::Gpu)?);
@@ -67,8 +79,8 @@ impl Bench {
             Ok(version)
         };
         if options.peer_quality.is_some() {
-            let refuse = |reason| Error::Invalid(format!("--peer-quality needs nvJPEG2000: {reason}"));
-            find(Peer::NvJpeg2000).map_err(refuse)?;
+            find(Peer::NvJpeg2000)
+                .map_err(|reason| Error::QFactorWithoutPeer { reason: reason.to_string() })?;
         }
         let wanted = |peer: &Peer| match &options.against {
             Some(against) => against.contains(peer),
@@ -78,7 +90,7 @@ impl Bench {
         let peers = found.iter().filter(|(_, version)| version.is_ok()).map(|&(peer, _)| peer).collect();
         let report = Report::new(&devices, gpu.as_ref(), &found, &options)?;
         let ordinal = options.device.gpus.first().copied().unwrap_or(0);
-        Ok(Self { gpu: gpu.map(|device| Gpu { device, ordinal }), options, devices, peers, report })
+        Ok(Self { gpu: gpu.map(|device| PeerGpu { device, ordinal }), options, devices, peers, report })
     }
 
     /// The device whose memory a [`Clip`] must lie in.
@@ -91,30 +103,34 @@ impl Bench {
         &self.report
     }
 
-    /// Measures one clip, and calls `show` each time that a contest gains a measurement. An encoder
+    /// Measures one clip, and calls `show` each time that a set gains a measurement. An encoder
     /// that fails is noted in its measurement; an error means that the settings do not suit the clip.
-    pub fn run(&mut self, clip: &Clip, mut show: impl FnMut(&Contest)) -> Result<()> {
+    pub fn run(&mut self, clip: &Clip, mut show: impl FnMut(&MeasurementSet)) -> Result<(), Error> {
+        if clip.frames.is_empty() {
+            return Err(Error::NoFrames { name: clip.input.name.clone() });
+        }
         self.config(clip, self.options.settings.rate).check()?;
-        let is_first = self.report.contests.is_empty();
+        let is_first = self.report.sets.is_empty();
         let may_upload =
             (self.options.resident || self.options.all) && self.devices[0].backend() != Backend::Cpu;
         let uploaded = may_upload.then(|| clip.upload(&self.devices[0])).transpose()?;
-        let host = (!self.options.resident).then_some(Start { frames: &clip.frames, resident: false });
-        let resident = uploaded.as_deref().map(|frames| Start { frames, resident: true });
+        let host = (!self.options.resident).then_some(FrameOrigin { frames: &clip.frames, resident: false });
+        let resident = uploaded.as_deref().map(|frames| FrameOrigin { frames, resident: true });
         let starts: Vec<_> = host.into_iter().chain(resident).collect();
-        let mut judge = Judge::new(clip);
+        let mut checker = OutputChecker::new(clip);
         for target in self.targets() {
-            let contest = self.contest(clip, target, &starts, &mut judge, &mut show);
-            self.report.contests.push(contest);
+            let set = self.set(clip, target, &starts, &mut checker, &mut show);
+            self.report.sets.push(set);
         }
         if self.options.studies {
-            let (job, device) = (self.job(clip), &self.devices[0]);
-            let mut curves = vec![study::rate_and_psnr(&job, &self.options.settings, device, &self.peers)];
+            let (workload, device) = (self.workload(clip), &self.devices[0]);
+            let mut curves =
+                vec![study::rate_and_psnr(&workload, &self.options.settings, device, &self.peers)];
             if is_first {
-                let config = self.config(clip, self.report.contests[0].rate);
-                curves.push(study::threads(&job, &config));
+                let config = self.config(clip, self.report.sets[0].rate);
+                curves.push(study::threads(&workload, &config));
                 if device.backend() != Backend::Cpu {
-                    curves.push(study::batches(&job, &config, device, starts[0].frames, &mut judge));
+                    curves.push(study::batches(&workload, &config, device, starts[0].frames, &mut checker));
                 }
             }
             self.report.curves.extend(curves);
@@ -122,41 +138,42 @@ impl Bench {
         Ok(())
     }
 
-    fn targets(&self) -> Vec<Target> {
+    fn targets(&self) -> Vec<RateChoice> {
         let lossy = match (self.options.peer_quality, self.options.settings.rate) {
-            (Some(quality), _) => Target::PeerQuality(quality),
-            (None, Rate::Lossless) if !self.options.all => return vec![Target::Rate(Rate::Lossless)],
+            (Some(quality), _) => RateChoice::PeerQuality(quality),
+            (None, Rate::Lossless) if !self.options.all => return vec![RateChoice::Rate(Rate::Lossless)],
             (None, Rate::Lossless) if self.peers.iter().any(|peer| peer.backend() == Backend::Gpu) => {
-                Target::PeerQuality(USUAL_QUALITY)
+                RateChoice::PeerQuality(USUAL_QUALITY)
             }
-            (None, Rate::Lossless) => Target::Rate(Rate::Quality(USUAL_QUALITY)),
-            (None, rate) => Target::Rate(rate),
+            (None, Rate::Lossless) => RateChoice::Rate(Rate::Quality(USUAL_QUALITY)),
+            (None, rate) => RateChoice::Rate(rate),
         };
-        self.options.all.then_some(Target::Rate(Rate::Lossless)).into_iter().chain([lossy]).collect()
+        self.options.all.then_some(RateChoice::Rate(Rate::Lossless)).into_iter().chain([lossy]).collect()
     }
 
-    fn contest(
+    fn set(
         &self,
         clip: &Clip,
-        target: Target,
-        starts: &[Start],
-        judge: &mut Judge,
-        show: &mut impl FnMut(&Contest),
-    ) -> Contest {
-        let (mut contest, mut goal) = self.open_contest(clip, target);
-        let (rate, config) = (contest.rate, self.config(clip, contest.rate));
+        target: RateChoice,
+        starts: &[FrameOrigin],
+        checker: &mut OutputChecker,
+        show: &mut impl FnMut(&MeasurementSet),
+    ) -> MeasurementSet {
+        let (mut set, mut goal) = self.open_set(clip, target);
+        let (rate, config) = (set.rate, self.config(clip, set.rate));
         let mut add = |measurement| {
-            contest.measurements.push(measurement);
-            show(&contest);
+            set.measurements.push(measurement);
+            show(&set);
         };
-        let host = [Start { frames: &clip.frames, resident: false }];
+        let host = [FrameOrigin { frames: &clip.frames, resident: false }];
         let starts_on = |backend| if backend == Backend::Cpu { &host } else { starts };
         let mut first_output: Option<Vec<Bytes>> = None;
         for device in &self.devices {
             for start in starts_on(device.backend()) {
                 add(Measurement::new(clip, rate, None, device.backend(), start.resident).fill(
                     |measurement| {
-                        let output = self.measure_ours(&config, device, *start, clip, judge, measurement)?;
+                        let output =
+                            self.measure_ours(&config, device, *start, clip, checker, measurement)?;
                         if *first_output.get_or_insert_with(|| output.clone()) != output {
                             return Err("its bytes differ from those of our first measurement".into());
                         }
@@ -166,38 +183,40 @@ impl Bench {
             }
         }
         goal = goal.or_else(|| equal_bytes(clip, config.byte_cap(), first_output.as_deref()));
-        let promise = if rate == Rate::Lossless { Promise::Exact(None) } else { Promise::Picture };
+        let claim = if rate == Rate::Lossless { Claim::Exact(None) } else { Claim::Picture };
         for &peer in &self.peers {
             for start in starts_on(peer.backend()) {
-                let job = Job { resident: start.resident.then_some(start.frames), ..self.job(clip) };
+                let workload =
+                    Workload { resident: start.resident.then_some(start.frames), ..self.workload(clip) };
                 add(Measurement::new(clip, rate, Some(peer), peer.backend(), start.resident).fill(
                     |measurement| {
                         let goal =
                             goal.as_ref().ok_or("there is no size to match, since our encoder failed")?;
-                        let run = peer.best(&job, goal, &mut measurement.tried)?;
-                        measurement.figures = Some(judge.figures(&run, promise)?);
+                        let run = peer.best(&workload, goal, &mut measurement.tried)?;
+                        measurement.figures = Some(checker.figures(&run, claim)?);
                         Ok(())
                     },
                 ));
             }
         }
-        contest
+        set
     }
 
-    /// An empty contest, and the peers' goal unless that follows from our sizes. If nvJPEG2000
+    /// An empty set, and the peers' goal unless that follows from our sizes. If nvJPEG2000
     /// cannot code this clip, our quality of the same number sets the bytes, as the title then says.
-    fn open_contest(&self, clip: &Clip, target: Target) -> (Contest, Option<Goal>) {
+    fn open_set(&self, clip: &Clip, target: RateChoice) -> (MeasurementSet, Option<PeerGoal>) {
         match target {
-            Target::Rate(rate) => {
-                (Contest::new(clip, rate, None), (rate == Rate::Lossless).then_some(Goal::Lossless))
-            }
-            Target::PeerQuality(quality) => match self.job(clip).at_q_factor(quality.into()) {
+            RateChoice::Rate(rate) => (
+                MeasurementSet::new(clip, rate, None),
+                (rate == Rate::Lossless).then_some(PeerGoal::Lossless),
+            ),
+            RateChoice::PeerQuality(quality) => match self.workload(clip).at_q_factor(quality.into()) {
                 Ok(codestreams) => {
                     let bytes = mean_bytes(&codestreams);
-                    let goal = Goal::QFactor { quality: quality.into(), bytes };
-                    (Contest::new(clip, Rate::Bytes(bytes), Some(quality)), Some(goal))
+                    let goal = PeerGoal::QFactor { quality: quality.into(), bytes };
+                    (MeasurementSet::new(clip, Rate::Bytes(bytes), Some(quality)), Some(goal))
                 }
-                Err(_) => self.open_contest(clip, Target::Rate(Rate::Quality(quality))),
+                Err(_) => self.open_set(clip, RateChoice::Rate(Rate::Quality(quality))),
             },
         }
     }
@@ -207,13 +226,13 @@ impl Bench {
         &self,
         config: &Config,
         device: &Device,
-        start: Start,
+        start: FrameOrigin,
         clip: &Clip,
-        judge: &mut Judge,
+        checker: &mut OutputChecker,
         measurement: &mut Measurement,
-    ) -> Outcome<Vec<Bytes>> {
+    ) -> Attempt<Vec<Bytes>> {
         let timed = ours::time(config, device, start.frames, self.options.duration)?;
-        let figures = measurement.figures.insert(judge.figures(&timed.run, timed.promise(config))?);
+        let figures = measurement.figures.insert(checker.figures(&timed.run, timed.claim(config))?);
         let bus_share = self.report.bus.filter(|_| device.backend() == Backend::Gpu).map(|bus| {
             let upload = if start.resident { 0.0 } else { clip.frame_bytes() as f64 / bus.upload };
             let cards = BTreeSet::from_iter(&self.options.device.gpus).len().max(1) as f64;
@@ -241,8 +260,8 @@ impl Bench {
         clip.config(Settings { rate, ..self.options.settings.clone() }, self.options.batch)
     }
 
-    fn job<'a>(&'a self, clip: &'a Clip) -> Job<'a> {
-        Job {
+    fn workload<'a>(&'a self, clip: &'a Clip) -> Workload<'a> {
+        Workload {
             clip,
             resident: None,
             levels: self.options.settings.levels,
@@ -255,10 +274,10 @@ impl Bench {
 }
 
 /// Gives the peers our cap, or with none, the size of each of our frames.
-fn equal_bytes(clip: &Clip, cap: Option<u64>, ours: Option<&[Bytes]>) -> Option<Goal> {
+fn equal_bytes(clip: &Clip, cap: Option<u64>, ours: Option<&[Bytes]>) -> Option<PeerGoal> {
     let each = match cap {
         Some(cap) => vec![cap; clip.frames.len()],
         None => ours?.iter().map(|codestream| codestream.len() as u64).collect(),
     };
-    Some(Goal::Bytes { each, mean: ours.map(mean_bytes).or(cap)? })
+    Some(PeerGoal::Bytes { each, mean: ours.map(mean_bytes).or(cap)? })
 }

@@ -7,10 +7,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    Outcome, Peer,
-    judge::{self, Judge},
-    ours,
-    peer::{Job, openjpeg},
+    Attempt, Peer, ours,
+    output_check::{self, OutputChecker},
+    peer::{Workload, openjpeg},
 };
 use crate::{Backend, Config, Device, DeviceOptions, Encoder, Frame, Rate, Settings};
 
@@ -44,7 +43,7 @@ pub struct Series {
 
 impl Series {
     /// Leaves out points with no finite value, such as the PSNR of an exact frame.
-    fn new(peer: Option<Peer>, outcomes: impl IntoIterator<Item = Outcome<(f64, f64)>>) -> Self {
+    fn new(peer: Option<Peer>, outcomes: impl IntoIterator<Item = Attempt<(f64, f64)>>) -> Self {
         let mut series =
             Self { peer, encoder: peer.map_or("mj2", Peer::title), points: Vec::new(), error: None };
         for outcome in outcomes {
@@ -58,45 +57,54 @@ impl Series {
 }
 
 /// The CPU back end on the clip's first frame, since all of them on one thread can take a minute.
-pub(super) fn threads(job: &Job, config: &Config) -> Curve {
-    let clip = job.clip.first_frame();
-    let mut judge = Judge::new(&clip);
-    let points = doublings(job.threads).map(|threads| {
+pub(super) fn threads(workload: &Workload, config: &Config) -> Curve {
+    let clip = workload.clip.first_frame();
+    let mut checker = OutputChecker::new(&clip);
+    let points = doublings(workload.threads).map(|threads| {
         let options = DeviceOptions { backend: Backend::Cpu, threads: Some(threads), gpus: Vec::new() };
-        Ok((threads as f64, fps(job, config, &Device::open(&options)?, &clip.frames, &mut judge)?))
+        Ok((threads as f64, fps(workload, config, &Device::open(&options)?, &clip.frames, &mut checker)?))
     });
-    scaling(job, "CPU back end by threads", "threads", Series::new(None, points))
+    scaling(workload, "CPU back end by threads", "threads", Series::new(None, points))
 }
 
 pub(super) fn batches(
-    job: &Job,
+    workload: &Workload,
     config: &Config,
     gpu: &Device,
     frames: &[Frame],
-    judge: &mut Judge,
+    checker: &mut OutputChecker,
 ) -> Curve {
     let point = |batch| {
-        Ok((batch as f64, fps(job, &Config { batch: Some(batch), ..config.clone() }, gpu, frames, judge)?))
+        Ok((
+            batch as f64,
+            fps(workload, &Config { batch: Some(batch), ..config.clone() }, gpu, frames, checker)?,
+        ))
     };
     let series = match Encoder::new(config, gpu).map(|encoder| encoder.batch()) {
         Ok(most) => Series::new(None, doublings(most).map(point)),
         Err(error) => Series::new(None, [Err(error.into())]),
     };
-    scaling(job, "GPU back end by batch size", "frames per launch", series)
+    scaling(workload, "GPU back end by batch size", "frames per launch", series)
 }
 
-fn scaling(job: &Job, what: &str, x: &'static str, series: Series) -> Curve {
+fn scaling(workload: &Workload, what: &str, x: &'static str, series: Series) -> Curve {
     Curve {
-        title: format!("{}: {what}", job.clip.input.label()),
+        title: format!("{}: {what}", workload.clip.input.label()),
         x,
         y: "frames per second",
         series: vec![series],
     }
 }
 
-fn fps(job: &Job, config: &Config, device: &Device, frames: &[Frame], judge: &mut Judge) -> Outcome<f64> {
-    let timed = ours::time(config, device, frames, job.duration / 2)?;
-    Ok(judge.figures(&timed.run, timed.promise(config))?.fps)
+fn fps(
+    workload: &Workload,
+    config: &Config,
+    device: &Device,
+    frames: &[Frame],
+    checker: &mut OutputChecker,
+) -> Attempt<f64> {
+    let timed = ours::time(config, device, frames, workload.duration / 2)?;
+    Ok(checker.figures(&timed.run, timed.claim(config))?.fps)
 }
 
 /// 1, 2, 4 and so on, and `last`.
@@ -105,20 +113,28 @@ fn doublings(last: usize) -> impl Iterator<Item = usize> {
 }
 
 /// The decoded PSNR of the clip's first frame at several sizes.
-pub(super) fn rate_and_psnr(job: &Job, settings: &Settings, device: &Device, peers: &[Peer]) -> Curve {
+pub(super) fn rate_and_psnr(
+    workload: &Workload,
+    settings: &Settings,
+    device: &Device,
+    peers: &[Peer],
+) -> Curve {
     const BITS_PER_PIXEL: [f64; 6] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0];
     const Q_FACTORS: [f64; 6] = [60.0, 80.0, 90.0, 95.0, 98.0, 99.0];
     /// Below this, headers take much of a frame.
     const LEAST_BYTES: u64 = 1000;
-    let clip = &job.clip.first_frame();
-    let job = Job { clip, ..*job };
+    let clip = &workload.clip.first_frame();
+    let workload = Workload { clip, ..*workload };
     let pixels = f64::from(clip.input.format.width) * f64::from(clip.input.format.height);
     let caps = BITS_PER_PIXEL.map(|bits| (bits * pixels / 8.0) as u64);
     let caps = &caps[caps.partition_point(|&cap| cap < LEAST_BYTES)..];
-    let series = |peer, codestreams: Vec<Outcome<Bytes>>| {
+    let series = |peer, codestreams: Vec<Attempt<Bytes>>| {
         let points = codestreams.into_par_iter().map(|codestream| {
             let codestream = codestream?;
-            Ok((codestream.len() as f64 * 8.0 / pixels, judge::compare(clip, 0, &codestream, 1)?.psnr()))
+            Ok((
+                codestream.len() as f64 * 8.0 / pixels,
+                output_check::compare(clip, 0, &codestream, 1)?.psnr(),
+            ))
         });
         Series::new(peer, points.collect::<Vec<_>>())
     };
@@ -129,12 +145,12 @@ pub(super) fn rate_and_psnr(job: &Job, settings: &Settings, device: &Device, pee
     };
     let mut all = vec![series(None, caps.iter().map(ours).collect())];
     if peers.iter().any(|peer| matches!(peer, Peer::OpenJpeg | Peer::OpenJpegOneThread)) {
-        let codestreams = caps.par_iter().map(|&cap| openjpeg::encode(clip, 0, job.levels(), Some(cap)));
+        let codestreams = caps.par_iter().map(|&cap| openjpeg::encode(clip, 0, workload.levels(), Some(cap)));
         all.push(series(Some(Peer::OpenJpeg), codestreams.collect()));
     }
     for &peer in peers.iter().filter(|peer| peer.backend() == Backend::Gpu) {
-        let job = Job { coder: peer.coder(), ..job };
-        let codestreams = Q_FACTORS.map(|quality| Ok(job.at_q_factor(quality)?.remove(0)));
+        let workload = Workload { coder: peer.coder(), ..workload };
+        let codestreams = Q_FACTORS.map(|quality| Ok(workload.at_q_factor(quality)?.remove(0)));
         all.push(series(Some(peer), codestreams.into()));
     }
     let title = format!("{}: rate against PSNR", clip.input.label());

@@ -3,7 +3,10 @@
 use serde::Serialize;
 
 use super::{Error, Result};
-use crate::Format;
+use crate::{
+    decode::openjpeg::{Component, Decoded},
+    picture::Format,
+};
 
 /// How far one component is from its source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -91,13 +94,30 @@ impl Comparison {
     }
 }
 
+impl Decoded {
+    /// Compares this picture with its source; an error if it is not of `format` at all.
+    pub fn compare(&self, format: &Format, source: &[Vec<u16>]) -> Result<Comparison> {
+        let wanted = (0..format.components()).map(|index| {
+            let (width, height) = format.component_size(index);
+            let subsampling = format.component_subsampling(index);
+            Component { width, height, depth: format.depth, signed: false, subsampling }
+        });
+        if !wanted.eq(self.components.iter().copied()) {
+            let describe = |c: &Component| format!("{}x{} {}-bit", c.width, c.height, c.depth);
+            let found = self.components.iter().map(describe).collect::<Vec<_>>().join(", ");
+            return Err(Error::Components { found, format: *format });
+        }
+        compare(format, source, &self.samples)
+    }
+}
+
 /// Compares two pictures of `format`, each given as its components' samples in raster order.
 pub fn compare(format: &Format, expected: &[Vec<u16>], actual: &[Vec<u16>]) -> Result<Comparison> {
     let sizes: Vec<_> = (0..format.components()).map(|index| format.component_size(index)).collect();
     for picture in [expected, actual] {
         if !picture.iter().map(Vec::len).eq(sizes.iter().map(|(width, height)| width * height)) {
-            let counts: Vec<_> = picture.iter().map(Vec::len).collect();
-            return Err(Error::Unlike(format!("components of {counts:?} samples are not {format}")));
+            let found = format!("{:?} samples", Vec::from_iter(picture.iter().map(Vec::len)));
+            return Err(Error::Components { found, format: *format });
         }
     }
     let mut result = Comparison { peak: format.peak(), components: Vec::new(), first_mismatch: None };

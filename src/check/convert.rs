@@ -96,7 +96,7 @@ impl Signal {
         let (peak, unit) = (format.peak(), f64::from(1 << (format.depth - 8)));
         let (black, luma_range, chroma_range) =
             if colour.full_range { (0.0, peak, peak) } else { (16.0 * unit, 219.0 * unit, 224.0 * unit) };
-        let no_form = || Error::Unlike(format!("{format} with matrix {} has no RGB form", colour.matrix));
+        let no_form = || Error::NoRgbForm { format, matrix: colour.matrix };
         let weights = (format.model == ColourModel::YCbCr).then(|| colour.luma_weights().ok_or_else(no_form));
         let chroma_origin = config.chroma_offset().map(|halves| f64::from(halves) / 2.0);
         Ok(Self { format, black, luma_range, chroma_range, weights: weights.transpose()?, chroma_origin })

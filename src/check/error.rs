@@ -1,12 +1,15 @@
 //! Why a check could not be made.
 
+use crate::picture::Format;
+
 /// Why a check could not be made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs)]
 pub enum Error {
     /// A decoder refused a codestream.
-    #[error("{0}")]
-    Decode(String),
+    #[error(transparent)]
+    Decode(#[from] crate::decode::openjpeg::Error),
     /// A codestream's headers break the standard.
     #[error("the codestream is malformed: {0}")]
     Syntax(String),
@@ -19,9 +22,21 @@ pub enum Error {
     /// A movie could not be written.
     #[error(transparent)]
     Writer(#[from] crate::container::Error),
-    /// The conformance cases asked for cannot be made.
-    #[error("{0}")]
-    Cases(String),
+    /// One of the built-in tables of a conformance run is malformed.
+    #[error("conformance/{file}: {reason}")]
+    Table { file: &'static str, reason: String },
+    /// No conformance case has this name.
+    #[error("no case is named `{name}`")]
+    UnknownCase { name: String },
+    /// The encoder lost, repeated or reordered a frame of a conformance case.
+    #[error("the packets are not those of {frames} frames in order")]
+    PacketOrder { frames: u64 },
+    /// A picture does not have the components that it should.
+    #[error("the codestream has components of {found}, not {format}")]
+    Components { found: String, format: Format },
+    /// The source's matrix is not a weighted sum of red, green and blue.
+    #[error("{format} with matrix {matrix} has no RGB form")]
+    NoRgbForm { format: Format, matrix: u8 },
     /// The system refused.
     #[error(transparent)]
     Io(#[from] std::io::Error),

@@ -7,18 +7,24 @@ mod error;
 pub mod header;
 pub mod info;
 pub(crate) mod nvjpeg2000;
-pub mod openjpeg;
-pub mod page;
+pub(crate) mod page;
 mod pattern;
+#[doc(hidden)]
 pub mod profile;
 pub mod verify;
 
+// These are public only for the tests and the fuzz targets.
+#[doc(hidden)]
 pub use compare::{Comparison, ComponentError, Mismatch, compare};
+#[doc(hidden)]
 pub use convert::coded_samples;
 pub use error::{Error, Result};
+#[doc(hidden)]
 pub use pattern::{Band, Filter, Pattern};
 
 use crate::container::read::{Movie, Store};
+#[doc(hidden)]
+pub use crate::decode::openjpeg;
 
 /// Opens whatever `mj2 encode` writes: a movie, numbered files (as a pattern or a folder), or a file
 /// of codestreams.

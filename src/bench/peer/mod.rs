@@ -3,12 +3,14 @@
 mod nvjpeg2000;
 pub(super) mod openjpeg;
 mod openjph;
+mod timing;
 
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Clip, Outcome, Run, Try, lanes::Race};
+use self::timing::Timing;
+use super::{Attempt, Clip, Run, TriedSetting};
 use crate::{Backend, Coder, ColourModel, Device, Frame};
 
 /// Another encoder.
@@ -29,7 +31,7 @@ pub enum Peer {
 
 /// What a peer is asked for.
 #[derive(Clone, Debug)]
-pub(super) enum Goal {
+pub(super) enum PeerGoal {
     Lossless,
     /// Our sizes: a target for each frame, and the mean that we reached.
     Bytes {
@@ -45,7 +47,7 @@ pub(super) enum Goal {
 
 /// What a peer works on, and with.
 #[derive(Clone, Copy)]
-pub(super) struct Job<'a> {
+pub(super) struct Workload<'a> {
     pub clip: &'a Clip,
     /// The clip's frames in GPU memory, to start from those.
     pub resident: Option<&'a [Frame]>,
@@ -54,12 +56,12 @@ pub(super) struct Job<'a> {
     /// The block coder, for a peer that has both.
     pub coder: Coder,
     pub threads: usize,
-    pub gpu: Option<&'a Gpu>,
+    pub gpu: Option<&'a PeerGpu>,
     pub duration: Duration,
 }
 
 /// A real GPU. Its device lends the peer pinned memory.
-pub(super) struct Gpu {
+pub(super) struct PeerGpu {
     pub device: Device,
     pub ordinal: usize,
 }
@@ -100,30 +102,35 @@ impl Peer {
     }
 
     /// Its library's version, or why that cannot be loaded.
-    pub(super) fn version(self) -> Outcome<String> {
+    pub(super) fn version(self) -> Attempt<String> {
         match self {
             Self::NvJpeg2000 | Self::NvJpeg2000Ht => nvjpeg2000::version(),
             Self::OpenJph => openjph::version(),
-            Self::OpenJpeg | Self::OpenJpegOneThread => Ok(crate::check::openjpeg::version()),
+            Self::OpenJpeg | Self::OpenJpegOneThread => Ok(crate::decode::openjpeg::version()),
         }
     }
 
     /// Times each of its settings, lists them in `tried`, and gives the fastest run.
-    pub(super) fn best(self, job: &Job, goal: &Goal, tried: &mut Vec<Try>) -> Outcome<Run> {
+    pub(super) fn best(
+        self,
+        workload: &Workload,
+        goal: &PeerGoal,
+        tried: &mut Vec<TriedSetting>,
+    ) -> Attempt<Run> {
         let mut runs = match self {
             Self::NvJpeg2000 | Self::NvJpeg2000Ht => {
-                nvjpeg2000::time(&Job { coder: self.coder(), ..*job }, goal)
+                nvjpeg2000::time(&Workload { coder: self.coder(), ..*workload }, goal)
             }
-            Self::OpenJph => vec![openjph::time(job, goal)],
-            Self::OpenJpeg => vec![openjpeg::time(job, goal, job.race(job.threads, 1))],
+            Self::OpenJph => vec![openjph::time(workload, goal)],
+            Self::OpenJpeg => vec![openjpeg::time(workload, goal, workload.timing(workload.threads, 1))],
             // The whole clip on one thread can take a minute.
             Self::OpenJpegOneThread => {
-                vec![openjpeg::time(job, goal, Race { least_frames: 1, ..job.race(1, 1) })]
+                vec![openjpeg::time(workload, goal, Timing { least_frames: 1, ..workload.timing(1, 1) })]
             }
         };
-        let fps = |run: &Outcome<Run>| run.as_ref().ok().map(|run| run.fps);
+        let fps = |run: &Attempt<Run>| run.as_ref().ok().map(|run| run.fps);
         runs.sort_by(|(_, a), (_, b)| fps(b).unwrap_or(0.0).total_cmp(&fps(a).unwrap_or(0.0)));
-        tried.extend(runs.iter().map(|(setting, run)| Try {
+        tried.extend(runs.iter().map(|(setting, run)| TriedSetting {
             setting: setting.clone(),
             fps: fps(run),
             error: run.as_ref().err().map(ToString::to_string),
@@ -132,9 +139,9 @@ impl Peer {
     }
 }
 
-impl Job<'_> {
+impl Workload<'_> {
     /// nvJPEG2000's codestreams of the clip with 64x64 blocks, untimed.
-    pub fn at_q_factor(&self, quality: f64) -> Outcome<Vec<Bytes>> {
+    pub fn at_q_factor(&self, quality: f64) -> Attempt<Vec<Bytes>> {
         nvjpeg2000::encode(self, 64, quality)
     }
 
@@ -144,9 +151,9 @@ impl Job<'_> {
         self.levels.unwrap_or(5).min(format.width.min(format.height).ilog2())
     }
 
-    fn race(&self, threads: usize, depth: usize) -> Race {
+    fn timing(&self, threads: usize, depth: usize) -> Timing {
         let frames = self.clip.frames.len();
-        Race { threads, depth, frames, least_frames: frames, duration: self.duration }
+        Timing { threads, depth, frames, least_frames: frames, duration: self.duration }
     }
 }
 
@@ -156,7 +163,7 @@ fn has_colour_transform(model: ColourModel) -> bool {
 
 /// The quality, 1 to 100, whose size is within 1% of `target`, or else the largest found below it: fewer
 /// bytes are less work, so a miss favours the peer.
-fn quality_for(target: u64, bytes_at: impl Fn(f64) -> Outcome<u64>) -> Outcome<f64> {
+fn quality_for(target: u64, bytes_at: impl Fn(f64) -> Attempt<u64>) -> Attempt<f64> {
     const HALVINGS: usize = 12;
     let (mut low, mut high) = (1.0, 100.0);
     for _ in 0..HALVINGS {

@@ -6,56 +6,56 @@ use std::{cell::RefCell, ffi::c_void, mem, slice};
 use bytes::Bytes;
 use openjpeg_sys as opj;
 
-use super::{Goal, Job, has_colour_transform};
+use super::{PeerGoal, Workload, has_colour_transform};
 use crate::{
     bench::{
-        Clip, Outcome, Run,
-        lanes::{Lane, Race},
+        Attempt, Clip, Run,
         measurement::count,
+        peer::timing::{PeerEncoder, Timing},
     },
-    check::openjpeg::{Handles, Log, log, user_data},
+    decode::openjpeg::{Handles, Log, log, user_data},
 };
 
-pub(super) fn time(job: &Job, goal: &Goal, race: Race) -> (String, Outcome<Run>) {
-    let run = race.run(|| Ok(OpenJpeg { job, goal, codestream: RefCell::default() }));
-    (format!("64x64 blocks, {}", count(race.threads, "thread")), run)
+pub(super) fn time(workload: &Workload, goal: &PeerGoal, timing: Timing) -> (String, Attempt<Run>) {
+    let run = timing.run(|| Ok(OpenJpeg { workload, goal, codestream: RefCell::default() }));
+    (format!("64x64 blocks, {}", count(timing.threads, "thread")), run)
 }
 
 struct OpenJpeg<'a> {
-    job: &'a Job<'a>,
-    goal: &'a Goal,
+    workload: &'a Workload<'a>,
+    goal: &'a PeerGoal,
     codestream: Output,
 }
 
 type Output = RefCell<Vec<u8>>;
 
-impl Lane for OpenJpeg<'_> {
+impl PeerEncoder for OpenJpeg<'_> {
     /// It allocates everything anew for each frame.
     const NEEDS_WARMING: bool = false;
 
-    fn submit(&mut self, frame: usize) -> Outcome<()> {
+    fn submit(&mut self, frame: usize) -> Attempt<()> {
         let bytes = match self.goal {
-            Goal::Lossless => None,
-            Goal::Bytes { each, .. } => Some(each[frame]),
-            Goal::QFactor { bytes, .. } => Some(*bytes),
+            PeerGoal::Lossless => None,
+            PeerGoal::Bytes { each, .. } => Some(each[frame]),
+            PeerGoal::QFactor { bytes, .. } => Some(*bytes),
         };
         self.codestream.get_mut().clear();
-        encode_into(self.job.clip, frame, self.job.levels(), bytes, &self.codestream)
+        encode_into(self.workload.clip, frame, self.workload.levels(), bytes, &self.codestream)
     }
 
-    fn collect(&mut self) -> Outcome<&[u8]> {
+    fn collect(&mut self) -> Attempt<&[u8]> {
         Ok(self.codestream.get_mut())
     }
 }
 
 /// Codes one frame to about `bytes`, or losslessly.
-pub(in crate::bench) fn encode(clip: &Clip, frame: usize, levels: u32, bytes: Option<u64>) -> Outcome<Bytes> {
+pub(in crate::bench) fn encode(clip: &Clip, frame: usize, levels: u32, bytes: Option<u64>) -> Attempt<Bytes> {
     let output = Output::default();
     encode_into(clip, frame, levels, bytes, &output)?;
     Ok(output.into_inner().into())
 }
 
-fn encode_into(clip: &Clip, frame: usize, levels: u32, bytes: Option<u64>, output: &Output) -> Outcome<()> {
+fn encode_into(clip: &Clip, frame: usize, levels: u32, bytes: Option<u64>, output: &Output) -> Attempt<()> {
     let format = clip.input.format;
     let planes = clip.frames[frame].planes.iter().map(|plane| plane.host_bytes());
     let planes = planes.collect::<Result<Vec<_>, _>>()?;

@@ -6,8 +6,8 @@ use std::{ffi::c_void, mem, ptr, slice, sync::LazyLock};
 
 use libloading::Library;
 
-use super::{Goal, Job, has_colour_transform, openjpeg::widen, quality_for};
-use crate::bench::{Outcome, Run, lanes::Lane, mean_bytes, measurement::count};
+use super::{PeerGoal, Workload, has_colour_transform, openjpeg::widen, quality_for};
+use crate::bench::{Attempt, Run, mean_bytes, measurement::count, peer::timing::PeerEncoder};
 
 const VERSION: &str = "0.31";
 
@@ -76,32 +76,33 @@ methods! {
     set_step = "9param_qcd15set_irrev_quantEf"(*mut Handle, f32);
 }
 
-fn api() -> Outcome<&'static Api> {
+fn api() -> Attempt<&'static Api> {
     Ok(API.as_ref().map_err(|_| format!("libopenjph.so.{VERSION} was not found"))?)
 }
 
-pub(super) fn version() -> Outcome<String> {
+pub(super) fn version() -> Attempt<String> {
     api().map(|_| VERSION.into())
 }
 
-pub(super) fn time(job: &Job, goal: &Goal) -> (String, Outcome<Run>) {
+pub(super) fn time(workload: &Workload, goal: &PeerGoal) -> (String, Attempt<Run>) {
     // From half the range of the samples, at quality 1, to a part in 200,000.
     let step_at = |quality: f64| (-1.0 - quality / 6.0).exp2() as f32;
-    let bytes_at =
-        |quality| Ok(mean_bytes(&OpenJph::new(job, Some(step_at(quality)))?.encode_clip(job.clip)?));
+    let bytes_at = |quality| {
+        Ok(mean_bytes(&OpenJph::new(workload, Some(step_at(quality)))?.encode_clip(workload.clip)?))
+    };
     let step = match *goal {
-        Goal::Lossless => Ok(None),
-        Goal::Bytes { mean: bytes, .. } | Goal::QFactor { bytes, .. } => {
+        PeerGoal::Lossless => Ok(None),
+        PeerGoal::Bytes { mean: bytes, .. } | PeerGoal::QFactor { bytes, .. } => {
             quality_for(bytes, bytes_at).map(|quality| Some(step_at(quality)))
         }
     };
-    let run = step.and_then(|step| job.race(job.threads, 1).run(|| OpenJph::new(job, step)));
-    (format!("64x64 blocks, {}", count(job.threads, "thread")), run)
+    let run = step.and_then(|step| workload.timing(workload.threads, 1).run(|| OpenJph::new(workload, step)));
+    (format!("64x64 blocks, {}", count(workload.threads, "thread")), run)
 }
 
 struct OpenJph<'a> {
     api: &'static Api,
-    job: &'a Job<'a>,
+    workload: &'a Workload<'a>,
     /// Lossless unless set.
     step: Option<f32>,
     codestream: Handle,
@@ -111,26 +112,26 @@ struct OpenJph<'a> {
 }
 
 impl<'a> OpenJph<'a> {
-    fn new(job: &'a Job<'a>, step: Option<f32>) -> Outcome<Self> {
+    fn new(workload: &'a Workload<'a>, step: Option<f32>) -> Attempt<Self> {
         let api = api()?;
         // SAFETY: all zeros are a value of the file, and each constructor gets room for its class.
         unsafe {
             let (mut codestream, mut file) = (ptr::null_mut(), Box::new(mem::zeroed()));
             (api.new)(&raw mut codestream);
             (api.new_file)(&raw mut *file);
-            Ok(Self { api, job, step, codestream, file, is_open: false })
+            Ok(Self { api, workload, step, codestream, file, is_open: false })
         }
     }
 }
 
-impl Lane for OpenJph<'_> {
+impl PeerEncoder for OpenJph<'_> {
     const NEEDS_WARMING: bool = true;
 
-    fn submit(&mut self, frame: usize) -> Outcome<()> {
-        let (api, clip, codestream) = (self.api, self.job.clip, &raw mut self.codestream);
+    fn submit(&mut self, frame: usize) -> Attempt<()> {
+        let (api, clip, codestream) = (self.api, self.workload.clip, &raw mut self.codestream);
         let (format, decorrelates) = (clip.input.format, has_colour_transform(clip.input.format.model));
         let rows = clip.frames[frame].planes.iter().map(|plane| Ok(plane.host_bytes()?.chunks(plane.stride)));
-        let mut rows = rows.collect::<Outcome<Vec<_>>>()?;
+        let mut rows = rows.collect::<Attempt<Vec<_>>>()?;
         // SAFETY: the calls come in the order that the library documents, with parameters within its
         // limits, so it throws nothing. Each line has room for a row of the component that it names.
         unsafe {
@@ -145,7 +146,7 @@ impl Lane for OpenJph<'_> {
                 let step = format.component_subsampling(component);
                 (api.set_component)(siz, component as u32, &Point(step.x, step.y), format.depth, false);
             }
-            (api.set_levels)(cod, self.job.levels());
+            (api.set_levels)(cod, self.workload.levels());
             (api.set_colour_transform)(cod, decorrelates);
             (api.set_reversible)(cod, self.step.is_none());
             if let Some(step) = self.step {
@@ -169,7 +170,7 @@ impl Lane for OpenJph<'_> {
         Ok(())
     }
 
-    fn collect(&mut self) -> Outcome<&[u8]> {
+    fn collect(&mut self) -> Attempt<&[u8]> {
         // SAFETY: a frame has been submitted, so the file holds these bytes until the next one is.
         Ok(unsafe {
             slice::from_raw_parts(self.file.start, self.file.end.offset_from_unsigned(self.file.start))

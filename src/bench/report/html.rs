@@ -7,7 +7,7 @@ use super::{
     chart::{Bar, Chart, Group, Panel, colour},
 };
 use crate::{
-    bench::{Contest, Measurement, Peer},
+    bench::{Measurement, MeasurementSet, Peer},
     check::page::{facts, page},
 };
 
@@ -40,11 +40,11 @@ const METHOD: [&str; 6] = [
 impl Report {
     /// Frames per second from host memory, unless only resident frames were timed.
     pub(super) fn headline(&self) -> Chart {
-        let resident = self.contests.iter().any(|contest| contest.measurements[0].resident);
-        let group = |contest: &&Contest| {
+        let resident = self.sets.iter().any(|set| set.measurements[0].resident);
+        let group = |set: &&MeasurementSet| {
             let shown =
                 |it: &&Measurement| it.peer != Some(Peer::OpenJpegOneThread) && (resident || !it.resident);
-            let mut measurements: Vec<_> = contest.measurements.iter().filter(shown).collect();
+            let mut measurements: Vec<_> = set.measurements.iter().filter(shown).collect();
             measurements.sort_by_key(|it| it.backend == crate::Backend::Cpu);
             let bar = |it: &Measurement| Bar {
                 label: it.title(),
@@ -52,11 +52,11 @@ impl Report {
                 colour: colour(it.peer, it.backend),
             };
             let bars = measurements.into_iter().map(bar).collect();
-            Group { title: format!("{}: {}", contest.label, contest.format), bars }
+            Group { title: format!("{}: {}", set.label, set.format), bars }
         };
-        let panel = |contests: Vec<&Contest>| Panel {
-            title: format!("{}, frames per second", contests[0].kind()),
-            groups: contests.iter().map(group).collect(),
+        let panel = |sets: Vec<&MeasurementSet>| Panel {
+            title: format!("{}, frames per second", sets[0].kind()),
+            groups: sets.iter().map(group).collect(),
         };
         let hardware =
             self.facts.iter().filter(|(name, _)| *name == "CPU" || (*name == "GPU" && self.bus.is_some()));
@@ -79,10 +79,10 @@ impl Report {
                 (table.html())
             }
             h2 { "Measurements" }
-            @for contest in &self.contests {
-                h3 { (contest.title()) }
-                (contest.table().html())
-                (stages(contest))
+            @for set in &self.sets {
+                h3 { (set.title()) }
+                (set.table().html())
+                (stages(set))
             }
             @if !self.curves.is_empty() {
                 h2 { "Scaling and quality" }
@@ -104,8 +104,8 @@ impl Report {
 }
 
 /// A chart for each back end. Resident frames would repeat it, less the upload.
-fn stages(contest: &Contest) -> Markup {
-    let mut ours: Vec<_> = contest.measurements.iter().filter(|it| it.peer.is_none()).collect();
+fn stages(set: &MeasurementSet) -> Markup {
+    let mut ours: Vec<_> = set.measurements.iter().filter(|it| it.peer.is_none()).collect();
     ours.dedup_by_key(|it| it.backend);
     let panel = |it: &Measurement| {
         let stages = &it.details.as_ref().filter(|details| !details.stages.is_empty())?.stages;

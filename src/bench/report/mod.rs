@@ -9,7 +9,7 @@ use std::{fs, io, path::Path};
 use serde::Serialize;
 use table::{Table, figure};
 
-use super::{Contest, Curve, Measurement, Options, Outcome, Peer};
+use super::{Attempt, Curve, Measurement, MeasurementSet, Options, Peer};
 use crate::{Backend, BusSpeed, Device, Result, Settings};
 
 /// Everything that a run measured.
@@ -20,7 +20,8 @@ pub struct Report {
     /// In bytes per second.
     pub bus: Option<BusSpeed>,
     /// In the order of the run.
-    pub contests: Vec<Contest>,
+    #[serde(rename = "contests")]
+    pub sets: Vec<MeasurementSet>,
     /// The studies.
     pub curves: Vec<Curve>,
     /// The peers that the user asked for by name.
@@ -34,7 +35,7 @@ impl Report {
     pub(super) fn new(
         ours: &[Device],
         gpu: Option<&Device>,
-        peers: &[(Peer, Outcome<String>)],
+        peers: &[(Peer, Attempt<String>)],
         options: &Options,
     ) -> Result<Self> {
         let bus = gpu.map(Device::measure_bus).transpose()?.flatten();
@@ -61,12 +62,12 @@ impl Report {
         }
         let required = options.against.clone().unwrap_or_default();
         let lacks_required = peers.iter().any(|(peer, version)| version.is_err() && required.contains(peer));
-        Ok(Self { facts, bus, contests: Vec::new(), curves: Vec::new(), required, lacks_required })
+        Ok(Self { facts, bus, sets: Vec::new(), curves: Vec::new(), required, lacks_required })
     }
 
     /// Whether our encoder, or a peer that was asked for by name, failed anywhere.
     pub fn has_failed(&self) -> bool {
-        let measurements = self.contests.iter().flat_map(|contest| &contest.measurements);
+        let measurements = self.sets.iter().flat_map(|set| &set.measurements);
         let series = self.curves.iter().flat_map(|curve| &curve.series);
         let mut all =
             measurements.map(|it| (it.peer, &it.error)).chain(series.map(|it| (it.peer, &it.error)));
@@ -94,24 +95,24 @@ impl Report {
         fs::write(folder.join("bench.html"), self.html())
     }
 
-    /// The contests of each kind that the run has, lossless first.
-    fn kinds(&self) -> impl Iterator<Item = Vec<&Contest>> {
-        let of_kind = |kind| self.contests.iter().filter(|contest| contest.kind() == kind).collect();
-        ["Lossless", "Lossy"].map(of_kind).into_iter().filter(|contests: &Vec<_>| !contests.is_empty())
+    /// The sets of each kind that the run has, lossless first.
+    fn kinds(&self) -> impl Iterator<Item = Vec<&MeasurementSet>> {
+        let of_kind = |kind| self.sets.iter().filter(|set| set.kind() == kind).collect();
+        ["Lossless", "Lossy"].map(of_kind).into_iter().filter(|sets: &Vec<_>| !sets.is_empty())
     }
 
     /// A row for each pair of encoders, and a column for each clip.
     fn speed_ups(&self) -> Option<Table> {
-        let labels = self.kinds().next()?.into_iter().map(|contest| contest.label.as_str());
+        let labels = self.kinds().next()?.into_iter().map(|set| set.label.as_str());
         let mut table = Table::new(&["Rate", "Ours", "Peer"], labels.chain(["Geometric mean", "Least"]), &[]);
-        for contests in self.kinds() {
-            // Every contest of a run has the same encoders in the same order.
-            let encoders = &contests[0].measurements;
+        for sets in self.kinds() {
+            // Every set of a run has the same encoders in the same order.
+            let encoders = &sets[0].measurements;
             for (ours, peer) in pairs(encoders) {
-                let ratio = |it: &&Contest| {
+                let ratio = |it: &&MeasurementSet| {
                     Some(it.measurements.get(ours)?.fps()? / it.measurements.get(peer)?.fps()?)
                 };
-                let ratios: Vec<_> = contests.iter().map(ratio).collect();
+                let ratios: Vec<_> = sets.iter().map(ratio).collect();
                 // A summary of only some clips would pass for one of all.
                 let all: Option<Vec<f64>> = ratios.iter().copied().collect();
                 let mean = all
@@ -120,7 +121,7 @@ impl Report {
                 let least = all.and_then(|all| all.into_iter().reduce(f64::min));
                 let cells =
                     ratios.into_iter().chain([mean, least]).map(|ratio| ratio.map_or("-".into(), figure));
-                let names = [contests[0].kind().into(), encoders[ours].title(), encoders[peer].title()];
+                let names = [sets[0].kind().into(), encoders[ours].title(), encoders[peer].title()];
                 table.rows.push(names.into_iter().chain(cells).collect());
             }
         }
@@ -137,7 +138,7 @@ fn pairs(all: &[Measurement]) -> Vec<(usize, usize)> {
     pairs.filter(|&(ours, peer)| only_resident || all[ours].resident == all[peer].resident).collect()
 }
 
-/// The settings that are not the default, but for the rate, which each contest states.
+/// The settings that are not the default, but for the rate, which each set states.
 fn unusual(settings: &Settings) -> Option<String> {
     let [chosen, usual] =
         [settings, &Settings::default()].map(|it| serde_json::to_value(it).unwrap_or_default());

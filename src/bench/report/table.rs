@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 
-use crate::bench::{Contest, Curve, Measurement};
+use crate::bench::{Curve, Measurement, MeasurementSet};
 
 pub(super) struct Table {
     header: Vec<String>,
@@ -64,8 +64,8 @@ pub(super) fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-impl Contest {
-    /// The newest measurement as text, after the contest's heading if it is the first.
+impl MeasurementSet {
+    /// The newest measurement as text, after the set's heading if it is the first.
     pub fn newest_text(&self) -> String {
         // Fixed, because later rows are not known yet.
         const WIDTHS: [usize; 5] = [22, 8, 11, 7, 0];

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mj2enc::{
     Backend, Device,
-    bench::{Bench, Clip, Contest, Input, Options, Peer},
+    bench::{Bench, Clip, Input, MeasurementSet, Options, Peer},
     source::{self, Source},
 };
 
@@ -40,7 +40,7 @@ pub struct Args {
     /// The encoders to compare with [default: all with the same block coder that are found]
     #[arg(long, value_name = "PEER", value_delimiter = ',', value_parser = peer_parser())]
     against: Vec<Choice>,
-    /// Start from frames in GPU memory
+    /// FrameOrigin from frames in GPU memory
     #[arg(long)]
     resident: bool,
     /// Lossless and lossy, from host and from GPU memory, on both back ends
@@ -105,9 +105,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut is_complete = true;
     for (name, clip) in generated.chain(files) {
         let mut printed = Ok(());
-        let show = |contest: &Contest| printed = print(contest, args.json);
+        let show = |set: &MeasurementSet| printed = print(set, args.json);
         if let Err(error) = clip.and_then(|clip| Ok(bench.run(&clip, show)?)) {
-            eprintln!("error: {name} was not measured: {error:#}");
+            eprintln!("error: {name} was not measured: {}", crate::wording::word_chain(&error));
             is_complete = false;
         }
         printed?;
@@ -115,7 +115,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let report = bench.report();
     prose.write_all(report.closing_text().as_bytes())?;
-    if let Some(folder) = args.report.filter(|_| !report.contests.is_empty()) {
+    if let Some(folder) = args.report.filter(|_| !report.sets.is_empty()) {
         report.write(&folder).with_context(|| format!("cannot write the report in {}", folder.display()))?;
         writeln!(prose, "\nWrote {}", folder.join("bench.html").display())?;
     }
@@ -131,10 +131,10 @@ fn read(path: &Path, options: &source::Options, device: &Device) -> Result<Clip>
     Ok(Clip::new(input, &config.layout, source.frames().take(count), device)?)
 }
 
-fn print(contest: &Contest, json: bool) -> io::Result<()> {
-    match contest.measurements.last() {
+fn print(set: &MeasurementSet, json: bool) -> io::Result<()> {
+    match set.measurements.last() {
         Some(newest) if json => writeln!(io::stdout(), "{}", serde_json::to_string(newest)?),
-        _ => io::stdout().write_all(contest.newest_text().as_bytes()),
+        _ => io::stdout().write_all(set.newest_text().as_bytes()),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{
     coded::{Coded, CodedFrame},
-    judges::{Finding, Objection},
-    report::difference_png,
+    difference::difference_png,
+    finding::{Finding, Objection},
 };
 use crate::{Format, Rate, check::compare};
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{
-    Options, bad_data,
+    Options,
     pictures::{parse_format, parse_layout},
 };
 use crate::{
@@ -14,7 +14,6 @@ use crate::{
     check::{Error, Pattern, Result},
 };
 
-const FILE: &str = "{cases,profiles}.toml";
 const TEXT: &str = concat!(
     include_str!("../../../conformance/cases.toml"),
     include_str!("../../../conformance/profiles.toml")
@@ -58,11 +57,12 @@ struct Group {
 
 /// The cases that `options` asks for, in the file's order.
 pub(super) fn select(options: &Options) -> Result<Vec<Case>> {
-    let file: File = toml::from_str(TEXT).map_err(|error| bad_data(FILE, error))?;
+    let malformed = |reason| Error::Table { file: "{cases,profiles}.toml", reason };
+    let file: File = toml::from_str(TEXT).map_err(|error| malformed(error.to_string()))?;
     let mut cases = Vec::new();
     for group in &file.group {
         let sample = group.sample.filter(|_| !options.full);
-        let context = |reason| bad_data(FILE, format!("group `{}`: {reason}", group.name));
+        let context = |reason| malformed(format!("group `{}`: {reason}", group.name));
         let axes = group.axes(&file.lists).map_err(context)?;
         let lengths: Vec<_> = axes.iter().map(|(_, values)| values.len()).collect();
         let sampled = sample.map(|count| sample_of(&lengths, count));
@@ -80,7 +80,7 @@ pub(super) fn select(options: &Options) -> Result<Vec<Case>> {
         }
     }
     match options.only.iter().find(|name| !cases.iter().any(|case| is_under(&case.name, name))) {
-        Some(name) => Err(Error::Cases(format!("no case is named `{name}`; --list --full names them all"))),
+        Some(name) => Err(Error::UnknownCase { name: name.clone() }),
         None => Ok(cases),
     }
 }
@@ -92,14 +92,14 @@ fn is_under(case: &str, name: &str) -> bool {
 /// About `count` points of a grid, in which the values of each axis take turns.
 fn sample_of(lengths: &[usize], count: usize) -> BTreeSet<usize> {
     let mut random = fastrand::Rng::with_seed(1);
-    let mut decks = vec![Vec::new(); lengths.len()];
+    let mut unused_values = vec![Vec::new(); lengths.len()];
     let mut point = || {
-        lengths.iter().zip(&mut decks).fold(0, |number, (&len, deck)| {
-            if deck.is_empty() {
-                deck.extend(0..len);
-                random.shuffle(deck);
+        lengths.iter().zip(&mut unused_values).fold(0, |number, (&len, unused)| {
+            if unused.is_empty() {
+                unused.extend(0..len);
+                random.shuffle(unused);
             }
-            number * len + deck.pop().unwrap_or(0)
+            number * len + unused.pop().unwrap_or(0)
         })
     };
     (0..count).map(|_| point()).collect()

@@ -12,12 +12,9 @@ use super::{
 };
 use crate::{
     Device, Encoder, Format, Packet,
-    check::{
-        Error, Result, coded_samples,
-        header::Codestream,
-        openjpeg::{self, Decoded},
-    },
+    check::{Error, Result, coded_samples, header::Codestream},
     container::{WriteOptions, Writer},
+    decode::openjpeg::{self, Decoded},
     picture::Description,
 };
 
@@ -60,10 +57,7 @@ impl<'a> Coded<'a> {
     pub fn new(case: &'a Case, device: &Device, damage: Option<Damage>, folder: PathBuf) -> Result<Self> {
         let (sources, packets) = encode(case, device)?;
         if !packets.iter().map(|packet| packet.index).eq(0..case.frames) {
-            return Err(Error::Unlike(format!(
-                "the packets are not those of {} frames in order",
-                case.frames
-            )));
+            return Err(Error::PacketOrder { frames: case.frames });
         }
         let (config, format) = (&case.config, case.config.coded_format());
         let facts = Facts::new(&format, &Codestream::parse(&packets[0].data)?);

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::bad_data;
 use crate::{
     ColourModel, Format,
-    check::{Result, header::Codestream},
+    check::{Error, Result, header::Codestream},
 };
 
 /// What a rule may ask about a stream.
@@ -98,7 +97,7 @@ pub(super) struct Faults {
 
 impl Faults {
     pub fn load() -> Result<Self> {
-        let invalid = |reason| bad_data("faults.toml", reason);
+        let invalid = |reason| Error::Table { file: "faults.toml", reason };
         let faults: Self = toml::from_str(include_str!("../../../conformance/faults.toml"))
             .map_err(|error| invalid(error.to_string()))?;
         let known = Facts::default().by_name();

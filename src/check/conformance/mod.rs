@@ -3,7 +3,9 @@
 mod bounds;
 mod cases;
 mod coded;
+mod difference;
 mod faults;
+mod finding;
 mod judges;
 mod pictures;
 mod report;
@@ -15,14 +17,8 @@ pub use judges::nvjpeg2000::serve as serve_nvjpeg2000;
 use rayon::prelude::*;
 pub use report::Report;
 
-use self::{
-    cases::Case,
-    coded::Coded,
-    faults::Faults,
-    judges::Judge,
-    report::{CaseResult, Outcome},
-};
-use super::{Error, Result};
+use self::{cases::Case, coded::Coded, faults::Faults, finding::Outcome, judges::Judge, report::CaseResult};
+use super::Result;
 use crate::Device;
 
 /// What to run.
@@ -58,7 +54,7 @@ pub fn run(device: &Device, options: &Options, mut progress: impl FnMut(u64, u64
     // Its own pool, since its threads wait for encoders and for other programs.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(device.threads()).build();
     let pool = pool.map_err(std::io::Error::other)?;
-    let judges = pool.install(|| judges::find(device, options));
+    let judges = pool.install(|| judges::find(device, &options.nvjpeg2000_helper));
     let mut report = Report::new(device, options, &judges);
     let (mut done, total) = (0, (cases.len() * judges.len()) as u64);
     for round in rounds(&cases) {
@@ -109,8 +105,4 @@ fn rounds(mut cases: &[Case]) -> impl Iterator<Item = &[Case]> {
         let count = totals.take_while(|&total| total <= MAX_SAMPLES).count();
         cases.split_off(..count.max(1))
     })
-}
-
-fn bad_data(file: &str, reason: impl std::fmt::Display) -> Error {
-    Error::Cases(format!("conformance/{file}: {reason}"))
 }

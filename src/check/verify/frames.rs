@@ -125,7 +125,7 @@ impl<'a> Judge<'a> {
 
     fn check(&self, job: &Job, verdict: &mut Verdict) -> Result<()> {
         let bytes =
-            job.bytes.as_ref().map_err(|error| Error::Decode(format!("it cannot be read: {error}")))?;
+            job.bytes.as_ref().map_err(|error| Error::Unlike(format!("it cannot be read: {error}")))?;
         let (picture, reversible) = self.decode(bytes, verdict)?;
         let (Some(expected), Some(frame), Some(format)) = (&self.expected, &job.source, self.format()) else {
             return Ok(());
@@ -165,7 +165,7 @@ impl<'a> Judge<'a> {
             let (size, stated_width) = (&codestream.size, u32::from(self.entry.width));
             let (width, height, components) = (size.width(), size.height(), size.components.len());
             if width.max(height) > MAX_SIDE || components > 4 {
-                return Err(Error::Decode(format!(
+                return Err(Error::Unlike(format!(
                     "it is {width}x{height} with {components} components; the limits are {MAX_SIDE} and 4"
                 )));
             }
@@ -187,7 +187,7 @@ impl<'a> Judge<'a> {
         if matches!(self.entry.fields, Some((2, 6))) {
             fields.reverse();
         }
-        Ok((fields.into_iter().reduce(weave).ok_or(Error::Decode("it is empty".into()))?, reversible))
+        Ok((fields.into_iter().reduce(weave).ok_or(Error::Unlike("it is empty".into()))?, reversible))
     }
 }
 

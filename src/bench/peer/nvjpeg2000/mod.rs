@@ -1,41 +1,41 @@
 //! NVIDIA's nvJPEG2000: the settings worth trying, and a search in place of its missing byte target.
 
-mod lane;
+mod encoder;
 
 use bytes::Bytes;
-use lane::NvJpeg2000;
+use encoder::NvJpeg2000;
 
-use super::{Goal, Job, quality_for};
+use super::{PeerGoal, Workload, quality_for};
 use crate::{
     Coder,
-    bench::{Outcome, Run, lanes::Lane, mean_bytes, measurement::count},
+    bench::{Attempt, Run, mean_bytes, measurement::count, peer::timing::PeerEncoder},
     check::nvjpeg2000::Api,
 };
 
 /// It codes one frame at a time on each stream, and needs about this many to fill a large card.
 const STREAMS: usize = 16;
 
-pub(super) fn version() -> Outcome<String> {
+pub(super) fn version() -> Attempt<String> {
     Ok(Api::get()?.version()?.map(|part| part.to_string()).join("."))
 }
 
 /// Each setting in words, with its run.
-pub(super) fn time(job: &Job, goal: &Goal) -> Vec<(String, Outcome<Run>)> {
-    let threads = job.threads.min(STREAMS);
+pub(super) fn time(workload: &Workload, goal: &PeerGoal) -> Vec<(String, Attempt<Run>)> {
+    let threads = workload.threads.min(STREAMS);
     let with = |threads: usize, streams: usize| (threads, streams.div_ceil(threads));
     let usual = with(threads, STREAMS);
-    let settings = match (job.coder, goal) {
+    let settings = match (workload.coder, goal) {
         (Coder::Ht, _) => vec![(64, vec![usual, with(threads.div_ceil(2), STREAMS)])],
-        (Coder::Ebcot, Goal::Lossless) => vec![(32, vec![usual]), (64, vec![usual])],
+        (Coder::Ebcot, PeerGoal::Lossless) => vec![(32, vec![usual]), (64, vec![usual])],
         (Coder::Ebcot, _) => vec![(32, vec![usual]), (64, vec![usual, (threads, 2 * usual.1)])],
     };
     let mut runs = Vec::new();
     for (block, shapes) in settings {
         let quality = match *goal {
-            Goal::Lossless => Ok(None),
-            Goal::QFactor { quality, .. } => Ok(Some(quality)),
-            Goal::Bytes { mean, .. } => {
-                quality_for(mean, |quality| Ok(mean_bytes(&encode(job, block, quality)?))).map(Some)
+            PeerGoal::Lossless => Ok(None),
+            PeerGoal::QFactor { quality, .. } => Ok(Some(quality)),
+            PeerGoal::Bytes { mean, .. } => {
+                quality_for(mean, |quality| Ok(mean_bytes(&encode(workload, block, quality)?))).map(Some)
             }
         };
         let blocks = format!("{block}x{block} blocks");
@@ -44,7 +44,7 @@ pub(super) fn time(job: &Job, goal: &Goal) -> Vec<(String, Outcome<Run>)> {
             Ok(quality) => runs.extend(shapes.into_iter().map(|(threads, depth)| {
                 let streams = format!("{} streams on {}", threads * depth, count(threads, "thread"));
                 let factor = quality.map(|quality| format!(", Q-factor {quality:.1}")).unwrap_or_default();
-                let run = job.race(threads, depth).run(|| NvJpeg2000::new(job, block, quality));
+                let run = workload.timing(threads, depth).run(|| NvJpeg2000::new(workload, block, quality));
                 (format!("{blocks}, {streams}{factor}"), run)
             })),
         }
@@ -53,6 +53,6 @@ pub(super) fn time(job: &Job, goal: &Goal) -> Vec<(String, Outcome<Run>)> {
 }
 
 /// The clip's codestreams, untimed.
-pub(super) fn encode(job: &Job, block: u32, quality: f64) -> Outcome<Vec<Bytes>> {
-    NvJpeg2000::new(job, block, Some(quality))?.encode_clip(job.clip)
+pub(super) fn encode(workload: &Workload, block: u32, quality: f64) -> Attempt<Vec<Bytes>> {
+    NvJpeg2000::new(workload, block, Some(quality))?.encode_clip(workload.clip)
 }

@@ -8,13 +8,11 @@ use super::{
 };
 use crate::{
     ColourModel, Format, Subsampling,
-    check::{
-        conformance::{
-            bounds::{Agreement, assess},
-            coded::{Coded, CodedFrame},
-        },
-        openjpeg,
+    check::conformance::{
+        bounds::{Agreement, assess},
+        coded::{Coded, CodedFrame},
     },
+    decode::openjpeg,
 };
 
 pub(super) fn openjpeg() -> Result<Found, String> {

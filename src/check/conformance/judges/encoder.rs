@@ -78,7 +78,7 @@ fn bytes_in_layers(codestream: &Codestream, kept: usize) -> Option<u64> {
     Some(len)
 }
 
-pub(super) fn twin(device: &Device) -> Result<Found, String> {
+pub(super) fn cpu_back_end(device: &Device) -> Result<Found, String> {
     if device.backend() == Backend::Cpu {
         return Err("it is the back end under test; with a GPU, both must write the same bytes".into());
     }

@@ -9,47 +9,17 @@ pub(super) mod nvjpeg2000;
 mod pictures;
 mod program;
 
+use std::ffi::OsString;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    Damage, Options,
-    coded::Coded,
+    coded::{Coded, Damage},
     faults::{Faults, Kind},
-    report::Outcome,
+    finding::{Finding, Objection, Outcome, expect},
 };
 use crate::Device;
-
-/// A pass, with the lowest PSNR of a lossy case, or why not.
-pub(super) type Finding = Result<Option<f64>, Objection>;
-
-#[derive(Clone, Debug)]
-pub(super) enum Objection {
-    /// The judge itself says that it lacks a feature.
-    Unsupported(String),
-    /// With a PNG of where the picture differs, if there is a picture.
-    Wrong { reason: String, difference: Option<Vec<u8>> },
-}
-
-impl<T: std::fmt::Display> From<T> for Objection {
-    fn from(reason: T) -> Self {
-        Self::Wrong { reason: reason.to_string(), difference: None }
-    }
-}
-
-impl Objection {
-    pub fn in_frame(mut self, index: usize) -> Self {
-        if let Self::Wrong { reason, .. } = &mut self {
-            *reason = format!("frame {index}: {reason}");
-        }
-        self
-    }
-}
-
-/// Objects unless a property has the value that it should.
-fn expect<T: PartialEq + std::fmt::Debug>(property: &str, found: T, wanted: T) -> Result<(), Objection> {
-    if found == wanted { Ok(()) } else { Err(format!("{property} is {found:?}, not {wanted:?}").into()) }
-}
 
 /// What a judge looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,14 +28,16 @@ pub(super) enum Role {
     Decoder,
     Syntax,
     Container,
-    Twin,
+    /// The other back end, which must write the same bytes.
+    #[serde(rename = "twin")]
+    BackEnd,
 }
 
 impl Role {
     /// The damage that such a judge must notice.
     pub fn damage(self) -> Damage {
         match self {
-            Self::Decoder | Self::Twin => Damage::Samples,
+            Self::Decoder | Self::BackEnd => Damage::Samples,
             Self::Syntax => Damage::Syntax,
             Self::Container => Damage::Container,
         }
@@ -112,20 +84,20 @@ pub(super) struct Judge {
 }
 
 /// Every judge, found or not, in the order of the report's columns.
-pub(super) fn find(device: &Device, options: &Options) -> Vec<Judge> {
+pub(super) fn find(device: &Device, nvjpeg2000_helper: &[OsString]) -> Vec<Judge> {
     let finders: [(_, _, &(dyn Fn() -> Result<Found, String> + Sync)); _] = [
         ("OpenJPEG", Role::Decoder, &decoders::openjpeg),
         ("FFmpeg", Role::Decoder, &ffmpeg::decoder),
         ("Grok", Role::Decoder, &decoders::grok),
         ("JasPer", Role::Decoder, &decoders::jasper),
         ("OpenJPH", Role::Decoder, &decoders::openjph),
-        ("nvJPEG2000", Role::Decoder, &|| nvjpeg2000::find(&options.nvjpeg2000_helper)),
+        ("nvJPEG2000", Role::Decoder, &|| nvjpeg2000::find(nvjpeg2000_helper)),
         ("Caps and lengths", Role::Syntax, &encoder::limits),
         ("jpylyzer", Role::Syntax, &jpylyzer::find),
         ("FFmpeg demuxer", Role::Container, &ffmpeg::demuxer),
         ("GStreamer", Role::Container, &containers::gstreamer),
         ("MediaInfo", Role::Container, &containers::mediainfo),
-        ("CPU back end", Role::Twin, &|| encoder::twin(device)),
+        ("CPU back end", Role::BackEnd, &|| encoder::cpu_back_end(device)),
     ];
     finders.par_iter().map(|&(name, role, find)| Judge { name, role, found: find() }).collect()
 }

@@ -13,7 +13,7 @@ use std::{
 use super::Objection;
 
 /// For one case or one small batch.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Program(PathBuf);
 
@@ -37,7 +37,7 @@ impl Program {
     /// The first dotted number that the program prints when given `arguments`.
     pub fn version(&self, arguments: &[&str]) -> Result<String, String> {
         let output =
-            run(Command::new(&self.0).args(arguments), PATIENCE).map_err(|error| error.to_string())?;
+            run(Command::new(&self.0).args(arguments), TIME_LIMIT).map_err(|error| error.to_string())?;
         let version = dotted_number(&output.stdout).or_else(|| dotted_number(&output.stderr));
         version
             .ok_or_else(|| format!("{} does not give its version: {}", self.0.display(), output.complaint()))
@@ -49,7 +49,7 @@ impl Program {
         folder: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String, Objection> {
-        let output = run(Command::new(&self.0).current_dir(folder).args(arguments), PATIENCE)?;
+        let output = run(Command::new(&self.0).current_dir(folder).args(arguments), TIME_LIMIT)?;
         if output.succeeded() { Ok(output.stdout) } else { Err(output.complaint().into()) }
     }
 }
@@ -59,8 +59,8 @@ pub(super) fn dotted_number(text: &str) -> Option<String> {
     words.into_iter().find(|word| word.contains('.')).map(String::from)
 }
 
-/// Kills the program if it has not ended within `patience`.
-pub(super) fn run(command: &mut Command, patience: Duration) -> io::Result<Output> {
+/// Kills the program if it has not ended within `time_limit`.
+pub(super) fn run(command: &mut Command, time_limit: Duration) -> io::Result<Output> {
     // Files, which unlike pipes need no reader while the program runs.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut child =
@@ -68,7 +68,7 @@ pub(super) fn run(command: &mut Command, patience: Duration) -> io::Result<Outpu
     let started = Instant::now();
     let status = loop {
         match child.try_wait()? {
-            None if started.elapsed() < patience => {
+            None if started.elapsed() < time_limit => {
                 thread::sleep(Duration::from_micros(300) + started.elapsed() / 32)
             }
             None => break child.kill().and_then(|()| child.wait()).map(|_| None)?,

@@ -1,55 +1,23 @@
 //! The result of a run, as text, JSON and a page.
 
-mod difference;
 mod html;
 mod text;
 
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 
-pub(super) use difference::difference_png;
 use serde::Serialize;
 
 use super::{
-    Damage, Options,
+    Options,
     cases::Case,
-    coded::Coded,
+    coded::{Coded, Damage},
+    finding::Outcome,
     judges::{Judge, Role},
 };
 use crate::{Backend, Device, check::Result};
 
 /// Failed cases past so many get no pictures and keep no streams.
 const MAX_ILLUSTRATED: usize = 40;
-
-/// What one judge made of one case.
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-pub(super) enum Outcome {
-    Pass {
-        /// Of the worst lossy frame.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        psnr: Option<f64>,
-    },
-    Fail {
-        reason: String,
-        #[serde(skip)]
-        difference: Option<Vec<u8>>,
-    },
-    /// `reason` is the judge's objection, if it was asked.
-    KnownFault {
-        fault: String,
-        reason: Option<String>,
-    },
-    Unsupported {
-        reason: String,
-    },
-    Skipped,
-}
-
-impl Outcome {
-    pub fn is_pass(&self) -> bool {
-        matches!(self, Self::Pass { .. })
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct CaseResult {
@@ -209,7 +177,7 @@ impl Report {
 
     pub(super) fn finish(mut self, time: Duration, folder: Option<&Path>) -> Result<Self> {
         self.seconds = time.as_secs_f64();
-        self.passed = self.failed_cases == 0 && self.blind_judges().next().is_none();
+        self.passed = self.failed_cases == 0 && self.judges_that_missed_damage().next().is_none();
         if let Some(folder) = folder {
             fs::write(
                 folder.join("conformance.json"),
@@ -221,18 +189,18 @@ impl Report {
     }
 
     /// The judges that passed a damaged stream.
-    fn blind_judges(&self) -> impl Iterator<Item = &JudgeResult> {
+    fn judges_that_missed_damage(&self) -> impl Iterator<Item = &JudgeResult> {
         self.judges.iter().filter(|judge| judge.controls_caught < judge.controls)
     }
 
     /// One line on the whole run.
     fn verdict(&self) -> String {
-        let (cases, blind) =
-            (self.cases.len(), self.blind_judges().map(|judge| judge.name).collect::<Vec<_>>());
+        let (cases, missed) =
+            (self.cases.len(), self.judges_that_missed_damage().map(|judge| judge.name).collect::<Vec<_>>());
         let cases = if cases == 1 { "1 case".into() } else { format!("{cases} cases") };
         match self.failed_cases {
-            0 if blind.is_empty() => format!("Passed: {cases}, none failed"),
-            0 => format!("FAILED: a damaged stream got past {}", blind.join(" and ")),
+            0 if missed.is_empty() => format!("Passed: {cases}, none failed"),
+            0 => format!("FAILED: a damaged stream got past {}", missed.join(" and ")),
             failed => format!("FAILED: {failed} of {cases}"),
         }
     }

@@ -23,7 +23,7 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 /// Decodes codestreams for [`run`](crate::check::conformance::run), which gives the `arguments`: a
 /// number of threads, then files. Returns the library's version. The process must then end.
 pub fn serve(arguments: &[OsString]) -> Result<String, Error> {
-    const PATIENCE: Duration = Duration::from_secs(20);
+    const TIME_LIMIT: Duration = Duration::from_secs(20);
     let (threads, files) = arguments.split_first().ok_or("the number of threads is missing")?;
     let api = Api::get()?;
     // SAFETY: this only tries to load the driver, whose initialisers ask nothing of the caller.
@@ -31,23 +31,23 @@ pub fn serve(arguments: &[OsString]) -> Result<String, Error> {
         return Err("there is no NVIDIA driver".into());
     }
     let context = CudaContext::new(0)?;
-    let (queue, jobs) = crossbeam_channel::unbounded();
+    let (queue, waiting) = crossbeam_channel::unbounded();
     files.iter().try_for_each(|file| queue.send(PathBuf::from(file)))?;
     drop(queue);
     let (report, reports) = crossbeam_channel::unbounded();
     for _ in 0..threads.to_string_lossy().parse::<usize>()?.min(files.len()).max(1) {
-        let (context, jobs, report) = (context.clone(), jobs.clone(), report.clone());
+        let (context, waiting, report) = (context.clone(), waiting.clone(), report.clone());
         thread::spawn(move || {
             let work = || {
                 let mut decoder = Decoder::new(api, &context)?;
-                jobs.iter().try_for_each(|file| decoder.answer(&file).map(|()| drop(report.send(Ok(())))))
+                waiting.iter().try_for_each(|file| decoder.answer(&file).map(|()| drop(report.send(Ok(())))))
             };
             drop(report.send(work()));
         });
     }
     drop(report);
     loop {
-        match reports.recv_timeout(PATIENCE) {
+        match reports.recv_timeout(TIME_LIMIT) {
             Ok(result) => result?,
             Err(RecvTimeoutError::Timeout) => return Err("the decoder hangs".into()),
             Err(RecvTimeoutError::Disconnected) => break,

@@ -85,11 +85,11 @@ impl Helper {
     /// What the helper printed, or how it ended.
     fn run(&self, codestreams: &[&Path], threads: usize) -> Result<String, String> {
         // The helper itself gives up far sooner on any one stream.
-        const PATIENCE: Duration = Duration::from_secs(600);
+        const TIME_LIMIT: Duration = Duration::from_secs(600);
         let (program, arguments) = self.command.split_first().ok_or("no helper program was given")?;
         let mut command = Command::new(program);
         command.args(arguments).arg(threads.to_string()).args(codestreams);
-        let output = program::run(&mut command, PATIENCE).map_err(|error| error.to_string())?;
+        let output = program::run(&mut command, TIME_LIMIT).map_err(|error| error.to_string())?;
         if output.succeeded() { Ok(output.stdout) } else { Err(output.complaint()) }
     }
 }

@@ -8,9 +8,9 @@ use cudarc::driver::{CudaContext, CudaStream, result as cuda, sys::CUdeviceptr};
 use crate::{
     Coder, ColourModel, Device, HostBuffer,
     bench::{
-        Outcome,
-        lanes::Lane,
-        peer::{Job, has_colour_transform},
+        Attempt,
+        peer::timing::PeerEncoder,
+        peer::{Workload, has_colour_transform},
     },
     check::nvjpeg2000::{
         Api, ComponentInfo, EncodeConfig, Handle, Image, {self as api},
@@ -24,7 +24,7 @@ const HT: (u16, u32) = (0x4000, 0x40);
 /// Its raw handles keep it on the thread that made it, where the GPU's primary context is current.
 pub struct NvJpeg2000<'a> {
     api: &'static Api,
-    job: &'a Job<'a>,
+    workload: &'a Workload<'a>,
     gpu: &'a Device,
     stream: Arc<CudaStream>,
     /// Each handle is null until it is made.
@@ -43,9 +43,9 @@ pub struct NvJpeg2000<'a> {
 
 impl<'a> NvJpeg2000<'a> {
     /// Lossless unless given a Q-factor.
-    pub fn new(job: &'a Job<'a>, block: u32, quality: Option<f64>) -> Outcome<Self> {
-        let (api, gpu) = (Api::get()?, job.gpu.ok_or("it needs a GPU")?);
-        let format = job.clip.input.format;
+    pub fn new(workload: &'a Workload<'a>, block: u32, quality: Option<f64>) -> Attempt<Self> {
+        let (api, gpu) = (Api::get()?, workload.gpu.ok_or("it needs a GPU")?);
+        let format = workload.clip.input.format;
         let component = |index| {
             let (width, height) = format.component_size(index);
             ComponentInfo {
@@ -55,9 +55,9 @@ impl<'a> NvJpeg2000<'a> {
                 signed: 0,
             }
         };
-        let mut lane = Self {
+        let mut encoder = Self {
             api,
-            job,
+            workload,
             gpu: &gpu.device,
             stream: CudaContext::new(gpu.ordinal)?.new_stream()?,
             encoder: ptr::null_mut(),
@@ -80,41 +80,42 @@ impl<'a> NvJpeg2000<'a> {
                 },
                 width: format.width,
                 height: format.height,
-                components: lane.components.len() as u32,
-                component_info: lane.components.as_mut_ptr(),
+                components: encoder.components.len() as u32,
+                component_info: encoder.components.as_mut_ptr(),
                 layers: 1,
                 mct: has_colour_transform(format.model).into(),
-                resolutions: job.levels() + 1,
+                resolutions: workload.levels() + 1,
                 block_width: block,
                 block_height: block,
                 irreversible: quality.is_some().into(),
                 ..mem::zeroed()
             };
-            if job.coder == Coder::Ht {
+            if workload.coder == Coder::Ht {
                 (config.rsiz, config.encode_modes) = HT;
             }
-            api.create_encoder(&mut lane.encoder)?;
-            api.create_state(lane.encoder, &mut lane.state)?;
-            api.create_params(&mut lane.params)?;
-            api.set_config(lane.params, &mut config)?;
+            api.create_encoder(&mut encoder.encoder)?;
+            api.create_state(encoder.encoder, &mut encoder.state)?;
+            api.create_params(&mut encoder.params)?;
+            api.set_config(encoder.params, &mut config)?;
             if let Some(quality) = quality {
-                api.set_quality(lane.params, api::QUALITY_Q_FACTOR, quality)?;
+                api.set_quality(encoder.params, api::QUALITY_Q_FACTOR, quality)?;
             }
-            if job.resident.is_none() {
-                lane.pixels = cuda::malloc_sync(job.clip.frame_bytes())?;
+            if workload.resident.is_none() {
+                encoder.pixels = cuda::malloc_sync(workload.clip.frame_bytes())?;
             }
         }
-        Ok(lane)
+        Ok(encoder)
     }
 }
 
-impl Lane for NvJpeg2000<'_> {
+impl PeerEncoder for NvJpeg2000<'_> {
     const NEEDS_WARMING: bool = true;
 
-    fn submit(&mut self, frame: usize) -> Outcome<()> {
-        let (clip, stream) = (self.job.clip, self.stream.cu_stream());
+    fn submit(&mut self, frame: usize) -> Attempt<()> {
+        let (clip, stream) = (self.workload.clip, self.stream.cu_stream());
         let mut next_upload = self.pixels;
-        for (index, plane) in self.job.resident.unwrap_or(&clip.frames)[frame].planes.iter().enumerate() {
+        for (index, plane) in self.workload.resident.unwrap_or(&clip.frames)[frame].planes.iter().enumerate()
+        {
             let address = match &plane.data {
                 PlaneData::Gpu(bytes) => bytes.address(),
                 PlaneData::Host(bytes) => {
@@ -130,17 +131,17 @@ impl Lane for NvJpeg2000<'_> {
             pixel_type: if clip.sample_bytes() == 1 { api::PIXEL_U8 } else { api::PIXEL_U16 },
             components: self.planes.len() as u32,
         };
-        // SAFETY: `pixels` has room for the frame. The job's frames outlive this lane, which waits
+        // SAFETY: `pixels` has room for the frame. The workload's frames outlive this encoder, which waits
         // for its stream when dropped. `image` describes planes of the configured sizes on the GPU.
         unsafe {
-            if self.job.resident.is_none() {
+            if self.workload.resident.is_none() {
                 cuda::memcpy_htod_async::<u8>(self.pixels, &clip.bytes[frame], stream)?;
             }
             Ok(self.api.encode(self.encoder, self.state, self.params, &image, stream)?)
         }
     }
 
-    fn collect(&mut self) -> Outcome<&[u8]> {
+    fn collect(&mut self) -> Attempt<&[u8]> {
         let (mut len, stream) = (0, self.stream.cu_stream());
         // SAFETY: with no buffer, the call waits for the frame and writes only its length.
         unsafe { self.api.retrieve(self.encoder, self.state, ptr::null_mut(), &mut len, stream) }?;
@@ -161,7 +162,7 @@ impl Lane for NvJpeg2000<'_> {
 
 impl Drop for NvJpeg2000<'_> {
     fn drop(&mut self) {
-        // A fault here was reported by an earlier call, or will be by the next lane.
+        // A fault here was reported by an earlier call, or will be by the next encoder.
         let _ = self.stream.synchronize();
         // SAFETY: the stream is idle, and each thing is freed once, and only if it was made.
         unsafe {

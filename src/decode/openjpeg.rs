@@ -10,8 +10,7 @@ use std::{
 use openjpeg_sys as opj;
 use parking_lot::Mutex;
 
-use super::{Comparison, Error, Result, compare};
-use crate::{Format, Subsampling};
+use crate::picture::Subsampling;
 
 /// What a codestream says of one component.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,22 +38,22 @@ pub struct Decoded {
     pub warnings: Vec<String>,
 }
 
-impl Decoded {
-    /// Compares this picture with its source; an error if it is not of `format` at all.
-    pub fn compare(&self, format: &Format, source: &[Vec<u16>]) -> Result<Comparison> {
-        let wanted = (0..format.components()).map(|index| {
-            let (width, height) = format.component_size(index);
-            let subsampling = format.component_subsampling(index);
-            Component { width, height, depth: format.depth, signed: false, subsampling }
-        });
-        if !wanted.eq(self.components.iter().copied()) {
-            let describe = |c: &Component| format!("{}x{} {}-bit", c.width, c.height, c.depth);
-            let found = self.components.iter().map(describe).collect::<Vec<_>>().join(", ");
-            return Err(Error::Unlike(format!("the codestream has components of {found}, not {format}")));
-        }
-        compare(format, source, &self.samples)
-    }
+/// Why a codestream gave no picture.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("OpenJPEG cannot decode the codestream: {}", .message.as_deref().unwrap_or("it gives no reason"))]
+    Refused { message: Option<String> },
+    #[error("the codestream is cut short: it does not end with EOC")]
+    CutShort,
+    #[error("a component has {depth} bits; the limit is 16")]
+    TooDeep { depth: u32 },
+    #[error("a component has no samples")]
+    EmptyComponent,
 }
+
+type Result<T> = std::result::Result<T, Error>;
 
 /// The version of OpenJPEG that is linked in.
 pub fn version() -> String {
@@ -117,11 +116,10 @@ fn run(codestream: &[u8], layers: Option<u16>, threads: usize) -> Result<Decoded
     };
     let errors = errors.into_inner();
     let Some(picture) = picture.filter(|_| errors.is_empty()) else {
-        let reason = errors.first().map_or("it gives no reason", String::as_str);
-        return Err(Error::Decode(format!("OpenJPEG cannot decode the codestream: {reason}")));
+        return Err(Error::Refused { message: errors.into_iter().next() });
     };
     if !codestream.ends_with(&[0xFF, 0xD9]) {
-        return Err(Error::Decode("the codestream is cut short: it does not end with EOC".into()));
+        return Err(Error::CutShort);
     }
     let (components, samples) = picture?;
     Ok(Decoded { components, samples, warnings: warnings.into_inner() })
@@ -133,10 +131,10 @@ fn run(codestream: &[u8], layers: Option<u16>, threads: usize) -> Result<Decoded
 unsafe fn copy_component(component: &opj::opj_image_comp_t) -> Result<(Component, Vec<u16>)> {
     let &opj::opj_image_comp_t { dx, dy, w, h, prec: depth, sgnd, data, .. } = component;
     if !(1..=16).contains(&depth) {
-        return Err(Error::Decode(format!("a component has {depth} bits; the limit is 16")));
+        return Err(Error::TooDeep { depth });
     }
     if data.is_null() {
-        return Err(Error::Decode("a component has no samples".into()));
+        return Err(Error::EmptyComponent);
     }
     let (width, height, signed) = (w as usize, h as usize, sgnd != 0);
     let offset = if signed { 1 << (depth - 1) } else { 0 };

@@ -3,15 +3,16 @@
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{Clip, Figures, Outcome, Run, mean_bytes};
+use super::{Attempt, Clip, Figures, Run, mean_bytes};
 use crate::{
     Config,
-    check::{Comparison, coded_samples, openjpeg},
+    check::{Comparison, coded_samples},
+    decode::openjpeg,
 };
 
 /// What an encoder says of its codestreams.
 #[derive(Clone, Copy)]
-pub(super) enum Promise<'a> {
+pub(super) enum Claim<'a> {
     /// Every sample is kept, after any filter in our settings.
     Exact(Option<&'a Config>),
     /// Only that they are pictures of the right format.
@@ -20,30 +21,30 @@ pub(super) enum Promise<'a> {
     Within { config: &'a Config, squared_errors: &'a [f64] },
 }
 
-pub(super) struct Judge<'a> {
+pub(super) struct OutputChecker<'a> {
     clip: &'a Clip,
     /// For each frame, the codestreams decoded so far: most runs repeat the bytes of another.
     seen: Vec<Vec<(Bytes, Comparison)>>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> OutputChecker<'a> {
     pub fn new(clip: &'a Clip) -> Self {
         Self { clip, seen: vec![Vec::new(); clip.frames.len()] }
     }
 
-    /// The run's figures, if its codestreams keep the promise.
-    pub fn figures(&mut self, run: &Run, promise: Promise) -> Outcome<Figures> {
+    /// The run's figures, if its codestreams bear out the claim.
+    pub fn figures(&mut self, run: &Run, claim: Claim) -> Attempt<Figures> {
         let clip = self.clip;
         let threads = rayon::current_num_threads().div_ceil(run.codestreams.len().max(1));
         let frames = self.seen.par_iter_mut().zip(&run.codestreams).enumerate();
-        let verdicts = frames.map(|(index, (seen, codestream))| -> Outcome<_> {
+        let verdicts = frames.map(|(index, (seen, codestream))| -> Attempt<_> {
             let known = seen.iter().find(|(bytes, _)| bytes == codestream).map(|(_, known)| known.clone());
             let comparison = match known {
                 Some(comparison) => comparison,
-                None => compare_as(promise.config(), clip, index, codestream, threads)
+                None => compare_as(claim.config(), clip, index, codestream, threads)
                     .inspect(|comparison| seen.push((codestream.clone(), comparison.clone())))?,
             };
-            promise.check(index, codestream, &comparison)?;
+            claim.check(index, codestream, &comparison)?;
             Ok(comparison)
         });
         let mut total: Option<Comparison> = None;
@@ -68,7 +69,7 @@ impl<'a> Judge<'a> {
 }
 
 /// Decodes a codestream of one of the clip's frames.
-pub(super) fn compare(clip: &Clip, frame: usize, codestream: &[u8], threads: usize) -> Outcome<Comparison> {
+pub(super) fn compare(clip: &Clip, frame: usize, codestream: &[u8], threads: usize) -> Attempt<Comparison> {
     compare_as(None, clip, frame, codestream, threads)
 }
 
@@ -79,13 +80,13 @@ fn compare_as(
     frame: usize,
     codestream: &[u8],
     threads: usize,
-) -> Outcome<Comparison> {
+) -> Attempt<Comparison> {
     let config = config.cloned().unwrap_or_else(|| Config::new(clip.input.format));
     let source = coded_samples(&config, clip.frames[frame].to_samples(&config.format, &config.layout)?)?;
     Ok(openjpeg::decode_parallel(codestream, threads)?.compare(&config.coded_format(), &source)?)
 }
 
-impl<'a> Promise<'a> {
+impl<'a> Claim<'a> {
     fn config(self) -> Option<&'a Config> {
         match self {
             Self::Exact(config) => config,
@@ -138,14 +139,14 @@ mod tests {
     #[test]
     fn a_wrong_lossless_frame_gives_no_figure() {
         let clip = clip();
-        let (mut judge, right) = (Judge::new(&clip), run(&clip, None));
-        assert!(judge.figures(&right, Promise::Exact(None)).unwrap().exact);
+        let (mut checker, right) = (OutputChecker::new(&clip), run(&clip, None));
+        assert!(checker.figures(&right, Claim::Exact(None)).unwrap().exact);
         let another_frame = right.codestreams[4].clone();
         let cut_short = right.codestreams[5].slice(..500);
         for wrong in [another_frame, cut_short] {
             let mut run = run(&clip, None);
             run.codestreams[5] = wrong;
-            let fault = judge.figures(&run, Promise::Exact(None)).unwrap_err().to_string();
+            let fault = checker.figures(&run, Claim::Exact(None)).unwrap_err().to_string();
             assert!(fault.starts_with("frame 5 is wrong"), "{fault}");
         }
     }
@@ -153,14 +154,14 @@ mod tests {
     #[test]
     fn a_lossy_frame_is_held_to_its_cap_and_its_reckoned_error() {
         let clip = clip();
-        let (mut judge, run) = (Judge::new(&clip), run(&clip, Some(1000)));
+        let (mut checker, run) = (OutputChecker::new(&clip), run(&clip, Some(1000)));
         let error = |frame| compare(&clip, frame, &run.codestreams[frame], 1).unwrap().squared_error();
         let honest: Vec<_> = (0..Clip::FRAMES).map(error).collect();
         let hopeful: Vec<_> = honest.iter().map(|error| error / 3.0).collect();
         let mut figures = |cap: Option<u64>, squared_errors: &[f64]| {
             let settings =
                 Settings { rate: cap.map_or(Rate::Quality(50), Rate::Bytes), ..Settings::default() };
-            judge.figures(&run, Promise::Within { config: &clip.config(settings, None), squared_errors })
+            checker.figures(&run, Claim::Within { config: &clip.config(settings, None), squared_errors })
         };
         assert!(figures(Some(1100), &honest).unwrap().psnr.is_some());
         assert!(figures(Some(800), &honest).unwrap_err().to_string().contains("the cap is 800"));

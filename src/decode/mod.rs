@@ -1,0 +1,3 @@
+//! Codestreams in, samples out.
+
+pub mod openjpeg;
