@@ -1,8 +1,12 @@
 //! Boxes and files: Motion JPEG 2000, QuickTime, numbered codestreams and WAV.
 
 mod boxes;
+mod channels;
 mod error;
 mod files;
+#[cfg_attr(not(feature = "check"), allow(dead_code))]
+pub(crate) mod form;
+mod further_tags;
 mod join;
 mod jp2;
 mod movie;
@@ -11,10 +15,12 @@ pub(crate) mod resume;
 pub(crate) mod stills;
 mod wav;
 mod writer;
+mod xyz_profile;
 
+pub use crate::picture::Timecode;
 pub use crate::picture::tracks::{
     AudioBlock, AudioTrack, ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Pcm,
-    Timecode, VideoTrack, playable,
+    VideoTrack, playable,
 };
 pub use error::{Error, Mismatch};
 pub use files::staging::abandon_unfinished_files;
@@ -22,8 +28,3 @@ pub use join::join;
 pub use resume::part::Part;
 pub use stills::pattern::Pattern;
 pub use writer::{OutputKind, WriteOptions, Writer};
-
-/// The greatest common divisor.
-pub(crate) fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}

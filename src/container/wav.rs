@@ -9,7 +9,7 @@ use std::{
 
 use bytes::BufMut;
 
-use super::AudioTrack;
+use crate::picture::{AudioTrack, Speaker};
 
 pub(super) struct Wav {
     file: BufWriter<File>,
@@ -30,7 +30,7 @@ impl Wav {
 
     pub fn write(&mut self, samples: &[u8]) -> io::Result<()> {
         self.data_bytes += samples.len() as u64;
-        self.file.write_all(samples)
+        self.file.write_all(&self.track.in_wav_order(samples))
     }
 
     /// Completes the header and syncs. Returns the size of the file.
@@ -66,12 +66,24 @@ fn header(track: &AudioTrack, data_bytes: u64) -> Vec<u8> {
     header
 }
 
+/// Whether the track needs the longer form of the `fmt ` chunk, which alone names speakers.
+fn is_extensible(track: &AudioTrack) -> bool {
+    !AudioTrack { speakers: track.wav_order().1, ..track.clone() }.has_usual_speakers()
+        || track.pcm.is_float()
+}
+
+/// The speakers that the track's WAV file names.
+pub(super) fn stated_speakers(track: &AudioTrack) -> Vec<Speaker> {
+    if is_extensible(track) { track.wav_order().1 } else { Vec::new() }
+}
+
 fn format_chunk(track: &AudioTrack) -> Vec<u8> {
     const EXTENSIBLE: u16 = 0xFFFE;
     const GUID_TAIL: &[u8] = b"\0\0\0\0\x10\0\x80\0\0\xAA\0\x38\x9B\x71";
     let code = if track.pcm.is_float() { 3 } else { 1 };
     let bits = 8 * track.pcm.bytes() as u16;
-    let extensible = track.channels > 2 || track.pcm.is_float();
+    let mask = Speaker::mask(&track.wav_order().1).unwrap_or(0);
+    let extensible = is_extensible(track);
     let mut chunk = Vec::new();
     chunk.put_u16_le(if extensible { EXTENSIBLE } else { code });
     chunk.put_u16_le(track.channels);
@@ -82,7 +94,7 @@ fn format_chunk(track: &AudioTrack) -> Vec<u8> {
     if extensible {
         chunk.put_u16_le(22);
         chunk.put_u16_le(bits);
-        chunk.put_u32_le(track.channel_mask);
+        chunk.put_u32_le(mask);
         chunk.put_u16_le(code);
         chunk.put_slice(GUID_TAIL);
     }

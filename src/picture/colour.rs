@@ -1,5 +1,7 @@
 //! How sample values map to light.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// A picture's colour tags, as the code points of ITU-T H.273.
@@ -38,5 +40,38 @@ impl Default for Colour {
     fn default() -> Self {
         let unspecified = Self::UNSPECIFIED;
         Self { primaries: unspecified, transfer: unspecified, matrix: unspecified, full_range: false }
+    }
+}
+
+/// The codes of a DPX image element (SMPTE ST 268), for meanings that H.273 has no code for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DpxColour {
+    /// The transfer characteristic, such as 1 for printing density or 3 for logarithmic.
+    pub transfer: u8,
+    /// The colorimetric specification, such as 1 for printing density.
+    pub colorimetric: u8,
+}
+
+impl fmt::Display for DpxColour {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const NAMES: [&str; 14] = [
+            "user-defined",
+            "printing density",
+            "linear",
+            "logarithmic",
+            "unspecified video",
+            "SMPTE 274M",
+            "BT.709",
+            "BT.601 625-line",
+            "BT.601 525-line",
+            "NTSC",
+            "PAL",
+            "linear depth",
+            "homogeneous depth",
+            "ADX",
+        ];
+        let name =
+            |code: u8| NAMES.get(usize::from(code)).map_or(format!("code {code}"), ToString::to_string);
+        write!(f, "DPX transfer {}, colorimetry {}", name(self.transfer), name(self.colorimetric))
     }
 }

@@ -168,6 +168,12 @@ impl Rational {
         Self { num, den }
     }
 
+    /// The same ratio with the smallest numbers.
+    pub fn in_lowest_terms(self) -> Self {
+        let divisor = num_integer::gcd(self.num, self.den).max(1);
+        Self::new(self.num / divisor, self.den / divisor)
+    }
+
     /// The nearest floating-point number.
     pub fn as_f64(self) -> f64 {
         f64::from(self.num) / f64::from(self.den)

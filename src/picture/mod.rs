@@ -1,17 +1,24 @@
 //! Frames and their description: size, depth, subsampling, colour and place in memory.
 
 mod colour;
+pub(crate) mod differences;
+mod display;
 mod format;
 mod frame;
 mod layout;
+mod speakers;
+pub(crate) mod timecode;
 pub(crate) mod tracks;
 
 pub use tracks::{
     AudioBlock, AudioTrack, ChromaSiting, Description, FieldOrder, LightLevel, MasteringDisplay, Pcm,
-    Timecode, VideoTrack,
+    VideoTrack,
 };
 
-pub use colour::Colour;
+pub use colour::{Colour, DpxColour};
+pub use display::{CleanAperture, Stereo, StereoPacking};
 pub use format::{ColourModel, Format, MAX_SIDE, Rational, Subsampling};
 pub use frame::{Frame, GpuBytes, Plane, PlaneData};
 pub use layout::{Layout, Packing, PlaneSize, Word};
+pub use speakers::Speaker;
+pub use timecode::Timecode;

@@ -1,11 +1,20 @@
 //! What a file says about its tracks, apart from their samples.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Colour, ColourModel, Format, Rational, Subsampling};
+use super::{
+    colour::{Colour, DpxColour},
+    display::{CleanAperture, Stereo},
+    format::{ColourModel, Format, Rational, Subsampling},
+    speakers::Speaker,
+    timecode::Timecode,
+};
 
 /// A picture track and any number of sound tracks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Description {
     /// The picture.
     pub video: VideoTrack,
@@ -36,6 +45,10 @@ impl Description {
             mastering: None,
             light_level: None,
             timecode: None,
+            clean_aperture: None,
+            stereo: None,
+            dpx_colour: None,
+            premultiplied_alpha: false,
         };
         Self { video, audio: Vec::new() }
     }
@@ -43,6 +56,7 @@ impl Description {
 
 /// The picture track.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct VideoTrack {
     /// The size and kind of the samples.
     pub format: Format,
@@ -69,6 +83,18 @@ pub struct VideoTrack {
     pub light_level: Option<LightLevel>,
     /// The first frame's timecode.
     pub timecode: Option<Timecode>,
+    /// The part of the frame that is meant to be seen, if that is not all of it.
+    #[serde(default)]
+    pub clean_aperture: Option<CleanAperture>,
+    /// How the views of 3D video are packed.
+    #[serde(default)]
+    pub stereo: Option<Stereo>,
+    /// What a DPX source says its samples mean, where `colour` cannot: printing density, for one.
+    #[serde(default)]
+    pub dpx_colour: Option<DpxColour>,
+    /// Whether the colour components have been multiplied by alpha.
+    #[serde(default)]
+    pub premultiplied_alpha: bool,
 }
 
 impl VideoTrack {
@@ -117,15 +143,6 @@ pub struct LightLevel {
     pub max_frame_average: u16,
 }
 
-/// A SMPTE timecode at the track's nominal frame rate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Timecode {
-    /// Frames since 00:00:00:00.
-    pub frame: u32,
-    /// Whether labels are skipped to keep up with the clock.
-    pub drop_frame: bool,
-}
-
 /// The kind of a sound sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -164,6 +181,7 @@ impl Pcm {
 
 /// A sound track.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AudioTrack {
     /// Samples per second in each channel.
     pub rate: u32,
@@ -171,13 +189,75 @@ pub struct AudioTrack {
     pub channels: u16,
     /// The kind of sample.
     pub pcm: Pcm,
-    /// The speakers, as WAV's channel mask; 0 if they are not known.
-    pub channel_mask: u32,
+    /// The speaker of each channel, in stored order; empty if they are not known.
+    #[serde(alias = "channel_mask", deserialize_with = "Speaker::deserialize_list")]
+    pub speakers: Vec<Speaker>,
     /// An ISO 639-2 code.
     pub language: Option<String>,
+    /// Whether it plays unless the viewer chooses otherwise.
+    #[serde(default = "enabled_by_default")]
+    pub enabled: bool,
+    /// Tracks that share a number other than 0 are alternatives, such as languages: one plays at a time.
+    #[serde(default)]
+    pub alternate_group: u16,
+}
+
+fn enabled_by_default() -> bool {
+    true
 }
 
 impl AudioTrack {
+    /// A track that plays along with any others, in no stated language and for no stated speakers.
+    pub fn new(rate: u32, channels: u16, pcm: Pcm) -> Self {
+        Self { rate, channels, pcm, speakers: Vec::new(), language: None, enabled: true, alternate_group: 0 }
+    }
+
+    /// The language, if it is a determined one in the three small letters that a movie can record.
+    pub(crate) fn language_code(&self) -> Option<&str> {
+        let is_code = |code: &&str| code.len() == 3 && code.bytes().all(|letter| letter.is_ascii_lowercase());
+        self.language.as_deref().filter(is_code).filter(|&code| code != "und")
+    }
+
+    /// Whether this is plain mono or stereo, which readers assume of a track with no labels.
+    pub(crate) fn has_usual_speakers(&self) -> bool {
+        matches!(
+            (self.channels, &self.speakers[..]),
+            (1 | 2, []) | (1, [Speaker(3 | 42)]) | (2, [Speaker(1), Speaker(2)])
+        )
+    }
+
+    /// How WAV stores this track: the index here of each of its channels, and the speakers that it names.
+    ///
+    /// WAV has one order of speakers. Channels for which it has no speaker left come after the others.
+    pub fn wav_order(&self) -> (Vec<usize>, Vec<Speaker>) {
+        let mut places = vec![Speaker::UNKNOWN; self.channels.into()];
+        // Lt and Rt take the places of left and right only where the track has no such channels.
+        let mut labelled: Vec<_> = self.speakers.iter().take(places.len()).enumerate().collect();
+        labelled.sort_by_key(|(_, speaker)| speaker.0);
+        for (channel, speaker) in labelled {
+            let place = speaker.in_wav(&self.speakers).filter(|place| !places.contains(place));
+            places[channel] = place.unwrap_or(Speaker::UNKNOWN);
+        }
+        let mut order: Vec<_> = (0..places.len()).collect();
+        order.sort_by_key(|&channel| places[channel].0);
+        let named =
+            order.iter().map(|&channel| places[channel]).filter(|&place| place != Speaker::UNKNOWN).collect();
+        (order, named)
+    }
+
+    /// Whole samples of this track, with the channels in the order of [`AudioTrack::wav_order`].
+    pub fn in_wav_order<'a>(&self, data: &'a [u8]) -> Cow<'a, [u8]> {
+        let (order, size) = (self.wav_order().0, self.pcm.bytes());
+        if order.is_sorted() {
+            return data.into();
+        }
+        let mut ordered = Vec::with_capacity(data.len());
+        for instant in data.chunks_exact(self.block_align()) {
+            order.iter().for_each(|channel| ordered.extend_from_slice(&instant[channel * size..][..size]));
+        }
+        ordered.into()
+    }
+
     /// The bytes of one sample of every channel.
     pub fn block_align(&self) -> usize {
         self.pcm.bytes() * usize::from(self.channels)

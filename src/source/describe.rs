@@ -148,14 +148,10 @@ impl Container {
     }
 
     fn timecode(&self, image: &frame::Video, rate: crate::Rational, elapsed: f64) -> Option<Timecode> {
-        // The track stores the frames in a second as one byte.
-        let parse = |text| {
-            ffi::parse_timecode(text, Rational(rate.num as i32, rate.den as i32))
-                .filter(|_| rate.as_f64() < 255.0)
+        let Some(start) = &self.timecode else {
+            return Timecode::parse(image.metadata().get("timecode")?, rate);
         };
-        let Some(start) = &self.timecode else { return parse(image.metadata().get("timecode")?) };
-        let start = parse(start)?;
-        Some(Timecode { frame: start.frame.checked_add((elapsed * rate.as_f64()).round() as u32)?, ..start })
+        Some(Timecode::parse(start, rate)?.after(elapsed, rate))
     }
 }
 

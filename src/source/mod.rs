@@ -7,6 +7,7 @@ pub(crate) mod demux;
 mod describe;
 mod error;
 mod ffi;
+mod labels;
 mod media_file;
 mod options;
 mod oversize;

@@ -182,7 +182,8 @@ fn no_damage_makes_the_readers_panic() {
 }
 
 fn drop_frame_timecodes_skip_numbers() {
-    let entry = TimecodeEntry { drop_frame: true, frames_per_second: 30 };
+    let entry =
+        TimecodeEntry { drop_frame: true, frames_per_second: 30, rate: mj2enc::Rational::new(30000, 1001) };
     let texts = [1799, 1800, 17981, 17982, 107_892].map(|frame| entry.text(frame));
     assert_eq!(texts, ["00:00:59;29", "00:01:00;02", "00:09:59;29", "00:10:00;00", "01:00:00;00"]);
 }

@@ -12,11 +12,8 @@ use super::{
     header::{Codestream, Coding, ImageSize, ProgressionChange},
 };
 use crate::{
-    Colour, Rational,
-    container::{
-        gcd,
-        read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
-    },
+    container::read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
+    picture::{CleanAperture, Colour, DpxColour, Rational, Stereo},
 };
 
 /// What a file holds. `Display` gives it as text for people.
@@ -44,9 +41,23 @@ struct TrackInfo {
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Content {
     Video(Box<Video>),
-    Sound { channels: u32, rate: f64, samples: u64, pcm: Option<Pcm> },
-    Timecode { timecode: Option<String> },
-    Other { handler: String },
+    Sound {
+        channels: u32,
+        rate: f64,
+        samples: u64,
+        pcm: Option<Pcm>,
+        speakers: Vec<String>,
+        language: Option<String>,
+        enabled: bool,
+        alternate_group: u16,
+    },
+    Timecode {
+        timecode: Option<String>,
+        rate: Rational,
+    },
+    Other {
+        handler: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -63,12 +74,15 @@ struct Video {
     colour_space: Option<String>,
     alpha: bool,
     colour: Option<Colour>,
+    dpx_colour: Option<DpxColour>,
     icc_bytes: Option<usize>,
     chroma_siting: Option<&'static str>,
     mastering: Option<Mastering>,
     max_cll: Option<u16>,
     max_fall: Option<u16>,
     pixel_aspect: Option<Rational>,
+    clean_aperture: Option<CleanAperture>,
+    stereo: Option<Stereo>,
     /// Degrees clockwise.
     rotation: f64,
     mirrored: bool,
@@ -112,8 +126,13 @@ impl Info {
                     rate: track.sound_rate(sound),
                     samples: track.sample_count(),
                     pcm: sound.pcm,
+                    speakers: sound.speakers.iter().map(ToString::to_string).collect(),
+                    language: track.language.clone(),
+                    enabled: track.enabled,
+                    alternate_group: track.alternate_group,
                 },
                 Entry::Timecode(entry) => Content::Timecode {
+                    rate: entry.rate,
                     timecode: first_sample()?
                         .first_chunk()
                         .map(|&frame| entry.text(u32::from_be_bytes(frame))),
@@ -144,7 +163,7 @@ impl Video {
         let peak = rates.enumerate().fold((0, 0.0), |peak, next| if next.1 > peak.1 { next } else { peak });
         let mut durations = track.durations.iter().filter(|(count, _)| *count > 0).map(|&(_, ticks)| ticks);
         let constant = durations.next().filter(|&first| first > 0 && durations.all(|ticks| ticks == first));
-        let [a, b, c, d] = track.matrix.map(f64::from);
+        let [a, b, _, c, d, ..] = track.matrix.map(f64::from);
         let codestream = CodestreamInfo::new(first_sample);
         let (width, height) = match &codestream {
             Ok(first) if !is_timed => (first.size.width(), first.size.height()),
@@ -154,22 +173,27 @@ impl Video {
             width,
             height,
             frames: track.sample_count(),
-            frame_rate: constant.filter(|_| is_timed).map(|ticks| lowest_terms(track.timescale, ticks)),
+            frame_rate: constant
+                .filter(|_| is_timed)
+                .map(|ticks| Rational::new(track.timescale, ticks).in_lowest_terms()),
             peak_bit_rate: is_timed.then_some(peak.1),
             peak_frame: peak.0,
             largest_frame_bytes: track.runs.iter().map(|run| run.size).max().unwrap_or(0),
-            colour_space: entry.colour_space.map(names::colour_space),
+            colour_space: names::colour_space(entry),
             alpha: entry.alpha,
             colour: entry.colour,
+            dpx_colour: entry.dpx_colour,
             icc_bytes: entry.icc.as_ref().map(Vec::len),
             chroma_siting: entry.chroma_offset.map(names::chroma_siting),
             mastering: entry.mastering,
             max_cll: entry.light_levels.map(|levels| levels.0),
             max_fall: entry.light_levels.map(|levels| levels.1),
-            pixel_aspect: entry.pixel_aspect.or_else(|| implied_aspect(track, entry)),
+            pixel_aspect: track.pixel_aspect(entry),
+            clean_aperture: entry.clean_aperture.filter(|aperture| aperture.crops([width, height])),
+            stereo: entry.stereo,
             rotation: b.atan2(a).to_degrees().rem_euclid(360.0),
             mirrored: a * d < b * c,
-            scan: names::scan(entry.fields, entry.original_fields),
+            scan: names::scan(entry),
             codestream_error: codestream.as_ref().err().map(ToString::to_string),
             codestream: codestream.ok(),
         }
@@ -203,17 +227,4 @@ impl CodestreamInfo {
 
 fn bit_rate(bytes: u64, seconds: f64) -> f64 {
     if seconds > 0.0 { 8.0 * bytes as f64 / seconds } else { 0.0 }
-}
-
-/// The pixel aspect that a display size other than the picture's stands for.
-fn implied_aspect(track: &Track, entry: &VideoEntry) -> Option<Rational> {
-    let (width, height) = (track.display_size.0.round() as u32, track.display_size.1.round() as u32);
-    let (num, den) = (width.checked_mul(entry.height.into())?, height.checked_mul(entry.width.into())?);
-    (num != den && num > 0 && den > 0).then(|| lowest_terms(num, den))
-}
-
-/// `num` must not be 0.
-fn lowest_terms(num: u32, den: u32) -> Rational {
-    let divisor = gcd(num.into(), den.into()) as u32;
-    Rational::new(num / divisor, den / divisor)
 }

@@ -1,6 +1,9 @@
 //! Code points in words.
 
-use crate::Colour;
+use crate::{
+    container::read::VideoEntry,
+    picture::{Colour, FieldOrder},
+};
 
 const PRIMARIES: &[(u8, &str)] = &[
     (1, "BT.709"),
@@ -61,13 +64,18 @@ pub(super) fn colour(colour: &Colour) -> String {
     )
 }
 
-pub(super) fn colour_space(code: u32) -> String {
-    match code {
-        16 => "sRGB".into(),
-        17 => "grey".into(),
-        18 => "sYCC".into(),
-        _ => format!("code {code}"),
-    }
+/// What `jp2h` says: a colour space, or only the colour model if it marks the space as unknown.
+pub(super) fn colour_space(entry: &VideoEntry) -> Option<String> {
+    let name = match (entry.colour_space, entry.colour_unknown) {
+        _ if entry.is_xyz() => "X'Y'Z'",
+        (Some(16), false) => "sRGB",
+        (Some(16), true) => "RGB",
+        (Some(17), _) => "grey",
+        (Some(18), false) => "sYCC",
+        (Some(18), true) => "YCbCr",
+        (code, _) => return code.map(|code| format!("code {code}")),
+    };
+    Some(name.into())
 }
 
 pub(super) fn chroma_siting(offset: (u8, u8)) -> &'static str {
@@ -81,12 +89,13 @@ pub(super) fn chroma_siting(offset: (u8, u8)) -> &'static str {
     }
 }
 
-/// From `fiel`, whose codes 9 and 14 are QuickTime's for woven fields, or else from `orfo`.
-pub(super) fn scan(fields: Option<(u8, u8)>, original: Option<(u8, u8)>) -> &'static str {
-    match [fields, original].into_iter().flatten().find(|&(count, _)| count == 2) {
-        None => "progressive",
-        Some((_, 1 | 9 | 11)) => "interlaced, top field first",
-        Some((_, 6 | 14 | 16)) => "interlaced, bottom field first",
-        Some(_) => "interlaced",
+pub(super) fn scan(entry: &VideoEntry) -> &'static str {
+    match entry.field_order() {
+        FieldOrder::TopFirst => "interlaced, top field first",
+        FieldOrder::BottomFirst => "interlaced, bottom field first",
+        _ if [entry.fields, entry.original_fields].iter().any(|pair| matches!(pair, Some((2, _)))) => {
+            "interlaced"
+        }
+        _ => "progressive",
     }
 }

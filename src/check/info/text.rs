@@ -49,12 +49,22 @@ impl Display for TrackInfo {
         list(f, "Duration", [self.seconds.map(|seconds| format!("{seconds:.3} s")), start])?;
         match &self.content {
             Content::Video(video) => video.write(f, self),
-            Content::Sound { channels, rate, pcm, .. } => {
+            Content::Sound { channels, rate, pcm, speakers, language, enabled, alternate_group, .. } => {
                 let channels = count(*channels, "channel");
                 list(f, "Sound", [pcm.map(describe_pcm), Some(format!("{rate} Hz")), Some(channels)])?;
+                list(f, "Speakers", [(!speakers.is_empty()).then(|| speakers.join(" "))])?;
+                list(f, "Language", [language.clone()])?;
+                let group =
+                    (*alternate_group != 0).then(|| format!("as an alternative in group {alternate_group}"));
+                let when =
+                    if *enabled { group.as_ref().map(|_| "by default") } else { Some("only when chosen") };
+                list(f, "Plays", [when.map(String::from), group])?;
                 list(f, "Bit rate", [self.mean_bit_rate.map(bit_rate)])
             }
-            Content::Timecode { timecode } => list(f, "Starts at", [timecode.clone()]),
+            Content::Timecode { timecode, rate } => {
+                list(f, "Starts at", [timecode.clone()])?;
+                row(f, "Rate", format_args!("{rate} a second"))
+            }
             Content::Other { .. } => Ok(()),
         }
     }
@@ -82,6 +92,14 @@ impl Video {
             (self.rotation != 0.0).then(|| format!("turned {:.0}° clockwise", self.rotation)),
         ];
         list(f, "Picture", picture)?;
+        let aperture = self.clean_aperture.map(|aperture| {
+            let [left, top] = aperture.corner([self.width, self.height]);
+            let [width, height, left, top] = [aperture.width.as_f64(), aperture.height.as_f64(), left, top]
+                .map(|pixels| (pixels * 100.0).round() / 100.0);
+            format!("{width}x{height}, from column {left} and row {top}")
+        });
+        list(f, "Aperture", [aperture])?;
+        list(f, "3D", [self.stereo.map(|stereo| stereo.to_string())])?;
         let samples = [
             self.codestream.as_ref().map(|codestream| describe_components(&codestream.size.components)),
             self.colour_space.clone(),
@@ -90,7 +108,11 @@ impl Video {
         ];
         list(f, "Samples", samples)?;
         let icc = self.icc_bytes.map(|bytes| format!("ICC profile of {bytes} bytes"));
-        list(f, "Colour", [self.colour.as_ref().map(names::colour), icc])?;
+        list(
+            f,
+            "Colour",
+            [self.dpx_colour.map(|codes| codes.to_string()), self.colour.as_ref().map(names::colour), icc],
+        )?;
         let hdr = [
             self.mastering
                 .map(|on| format!("mastered at {} to {} cd/m²", on.min_luminance, on.max_luminance)),

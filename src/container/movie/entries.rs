@@ -2,9 +2,15 @@
 
 use super::Dialect;
 use crate::{
-    container::{boxes::Boxes, jp2},
+    container::{
+        boxes::Boxes,
+        channels,
+        further_tags::FurtherTags,
+        jp2::{self, ColourMethods},
+    },
     picture::{
-        AudioTrack, Colour, ColourModel, Description, FieldOrder, Pcm, Subsampling, Timecode, VideoTrack,
+        AudioTrack, Colour, ColourModel, Description, FieldOrder, Pcm, Stereo, StereoPacking, Subsampling,
+        Timecode, VideoTrack,
     },
 };
 
@@ -25,7 +31,7 @@ pub(super) fn video(video: &VideoTrack, dialect: Dialect) -> Vec<u8> {
     entry(b"mjp2", |b| {
         b.zeros(16).u16(format.width as u16).u16(format.height as u16).u32(DPI_72).u32(DPI_72).u32(0).u16(1);
         b.bytes(NAME).zeros(32 - NAME.len()).u16(depth).u16(0xFFFF);
-        jp2::header(b, video, strict);
+        jp2::header(b, video, if strict { ColourMethods::Profile } else { ColourMethods::Codes });
         // `orfo` is the standard's record of fields within whole frames. Players read only QuickTime's
         // codes for them in `fiel`.
         let (interleaved, original) = match video.field_order {
@@ -63,10 +69,17 @@ fn display_boxes(b: &mut Boxes, video: &VideoTrack) {
             b.bytes(&[u8::from(colour.full_range) << 7]);
         });
     }
-    if let Some(profile) = &video.icc_profile {
+    if let Some(profile) = video.icc_profile.as_ref().filter(|_| video.format.model != ColourModel::Xyz) {
         b.add(b"colr", |b| _ = b.bytes(b"prof").bytes(profile));
     }
-    if video.pixel_aspect.num != video.pixel_aspect.den {
+    if let Some(aperture) = video.clean_aperture {
+        b.add(b"clap", |b| {
+            [aperture.width, aperture.height].iter().for_each(|side| _ = b.u32(side.num).u32(side.den));
+            aperture.offset.iter().for_each(|&(num, den)| _ = b.u32(num as u32).u32(den));
+        });
+    }
+    // With no `pasp`, readers would take the display size of a cropped track for a pixel aspect.
+    if video.pixel_aspect.num != video.pixel_aspect.den || video.clean_aperture.is_some() {
         b.add(b"pasp", |b| _ = b.u32(video.pixel_aspect.num).u32(video.pixel_aspect.den));
     }
     if let Some(display) = video.mastering {
@@ -78,17 +91,29 @@ fn display_boxes(b: &mut Boxes, video: &VideoTrack) {
     if let Some(level) = video.light_level {
         b.add(b"clli", |b| _ = b.u16(level.max_content).u16(level.max_frame_average));
     }
+    // Players know the `st3d` box of Spherical Video V2, which has codes for only these packings.
+    let mode = match video.stereo {
+        Some(Stereo { packing: StereoPacking::TopBottom, right_first: false }) => Some(1),
+        Some(Stereo { packing: StereoPacking::SideBySide, right_first }) => {
+            Some(if right_first { 4 } else { 2 })
+        }
+        _ => None,
+    };
+    if let Some(mode) = mode {
+        b.full(b"st3d", 0, 0, |b| _ = b.bytes(&[mode]));
+    }
+    FurtherTags::write(b, video);
 }
 
 pub(super) fn audio(track: &AudioTrack, dialect: Dialect) -> Vec<u8> {
-    const USE_CHANNEL_BITMAP: u32 = 1 << 16;
     let bits = 8 * track.pcm.bytes() as u16;
     let speakers = |b: &mut Boxes| {
-        if track.channel_mask != 0 && dialect != Dialect::Strict {
-            b.full(b"chan", 0, 0, |b| _ = b.u32(USE_CHANNEL_BITMAP).u32(track.channel_mask).u32(0));
+        if dialect != Dialect::Strict {
+            channels::write(b, &track.speakers);
         }
     };
-    if track.rate <= 0xFFFF {
+    // QuickTime defines version 0 for 8 and 16 bits alone, while ISO files have no other version.
+    if track.rate <= 0xFFFF && (bits <= 16 || dialect != Dialect::QuickTime) {
         let kind = match track.pcm {
             Pcm::U8 => b"raw ",
             Pcm::S16 => b"twos",
@@ -101,7 +126,7 @@ pub(super) fn audio(track: &AudioTrack, dialect: Dialect) -> Vec<u8> {
             speakers(b.zeros(8).u16(track.channels).u16(bits).zeros(4).u32(track.rate << 16))
         });
     }
-    // Only QuickTime's version 2 has room for the rate. Its flags are Core Audio's.
+    // QuickTime's version 2 has room for any rate and depth. Its flags are Core Audio's.
     let (float, big_endian, signed, packed) = (1, 2, 4, 8);
     let flags = match track.pcm {
         Pcm::U8 => packed,
@@ -117,7 +142,7 @@ pub(super) fn audio(track: &AudioTrack, dialect: Dialect) -> Vec<u8> {
 
 pub(super) fn timecode(timecode: Timecode, video: &VideoTrack) -> Vec<u8> {
     const WRAPS_AT_24_HOURS: u32 = 2;
-    let rate = video.frame_rate;
+    let rate = timecode.rate.unwrap_or(video.frame_rate);
     entry(b"tmcd", |b| {
         b.u32(0).u32(u32::from(timecode.drop_frame) | WRAPS_AT_24_HOURS).u32(rate.num).u32(rate.den);
         b.bytes(&[rate.as_f64().round() as u8, 0]).u16(0);

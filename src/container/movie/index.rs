@@ -1,9 +1,11 @@
 //! The `moov` box. Its dates are zero, so that the same job always gives the same file.
 
+use num_integer::gcd;
+
 use super::{Dialect, Movie, entries, samples::Samples};
 use crate::{
-    container::{boxes::Boxes, gcd},
-    picture::VideoTrack,
+    container::boxes::Boxes,
+    picture::{AudioTrack, VideoTrack},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +22,7 @@ struct Track<'a> {
     timescale: u32,
     /// Seconds from the start of the movie to the first sample.
     delay: f64,
-    language: Option<&'a str>,
+    sound: Option<&'a AudioTrack>,
 }
 
 impl Track<'_> {
@@ -49,7 +51,7 @@ pub(super) fn moov(movie: &Movie) -> Vec<u8> {
             });
             for (track, id) in tracks.iter().zip(1..) {
                 b.add(b"trak", |b| {
-                    track_header(b, track, id, timescale, &movie.description.video);
+                    track_header(b, track, id, timescale, movie);
                     if track.media == Media::Video && movie.timecode.count > 0 {
                         b.add(b"tref", |b| _ = b.leaf(b"tmcd", &(tracks.len() as u32).to_be_bytes()));
                     }
@@ -78,7 +80,7 @@ fn tracks(movie: &Movie) -> Vec<Track<'_>> {
         samples: movie.video.retimed(|duration| duration / unit),
         timescale: video.timescale / unit,
         delay,
-        language: None,
+        sound: None,
     }];
     tracks.extend(sound.map(|(track, sound, start)| Track {
         media: Media::Sound,
@@ -86,18 +88,19 @@ fn tracks(movie: &Movie) -> Vec<Track<'_>> {
         samples: sound.samples.clone(),
         timescale: track.rate,
         delay: lead + start,
-        language: track.language.as_deref(),
+        sound: Some(track),
     }));
     if let Some(timecode) = video.timecode.filter(|_| movie.timecode.count > 0) {
+        let rate = timecode.rate.unwrap_or(video.frame_rate);
         let seconds = movie.video.duration() as f64 / f64::from(video.timescale);
-        let ticks = (seconds * f64::from(video.frame_rate.num) + 1e-6).clamp(1.0, i32::MAX.into()) as u32;
+        let ticks = (seconds * f64::from(rate.num) + 1e-6).clamp(1.0, i32::MAX.into()) as u32;
         tracks.push(Track {
             media: Media::Timecode,
             entry: entries::timecode(timecode, video),
             samples: movie.timecode.retimed(|_| ticks),
-            timescale: video.frame_rate.num,
+            timescale: rate.num,
             delay,
-            language: None,
+            sound: None,
         });
     }
     tracks
@@ -113,17 +116,23 @@ fn matrix(b: &mut Boxes, matrix: [i32; 9]) -> &mut Boxes {
 }
 
 /// `tkhd`, and the edit list of a track that begins late.
-fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, video: &VideoTrack) {
-    const ENABLED_IN_MOVIE: u32 = 3;
+fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, movie: &Movie) {
+    const IN_MOVIE: u32 = 2;
+    let (enabled, group) = track.sound.map_or((true, 0), |sound| (sound.enabled, sound.alternate_group));
     let (delay, length) = track.span(movie_timescale);
     let duration = delay.saturating_add(length);
     let v = version(duration);
-    b.full(b"tkhd", v, ENABLED_IN_MOVIE, |b| {
-        b.time(v, 0).time(v, 0).u32(id).u32(0).time(v, duration).zeros(12);
+    b.full(b"tkhd", v, IN_MOVIE | u32::from(enabled), |b| {
+        b.time(v, 0).time(v, 0).u32(id).u32(0).time(v, duration).zeros(10).u16(group);
         b.u16(if track.media == Media::Sound { 1 << 8 } else { 0 }).u16(0);
         if track.media == Media::Video {
-            let width = f64::from(video.format.width) * video.pixel_aspect.as_f64();
-            matrix(b, video.matrix).u32((width * 65536.0).round() as u32).u32(video.format.height << 16);
+            let video = &movie.description.video;
+            let aperture = video.clean_aperture.filter(|_| movie.dialect != Dialect::Strict);
+            let stored = [video.format.width, video.format.height].map(f64::from);
+            let [width, height] =
+                aperture.map_or(stored, |shown| [shown.width.as_f64(), shown.height.as_f64()]);
+            let fixed = |pixels: f64| (pixels * 65536.0).round() as u32;
+            matrix(b, video.matrix).u32(fixed(width * video.pixel_aspect.as_f64())).u32(fixed(height));
         } else {
             matrix(b, VideoTrack::UPRIGHT).zeros(8);
         }
@@ -142,7 +151,12 @@ fn media(b: &mut Boxes, track: &Track, dialect: Dialect) {
     let duration = track.samples.duration();
     let v = version(duration);
     b.full(b"mdhd", v, 0, |b| {
-        b.time(v, 0).time(v, 0).u32(track.timescale).time(v, duration).u16(language(track.language)).u16(0);
+        b.time(v, 0)
+            .time(v, 0)
+            .u32(track.timescale)
+            .time(v, duration)
+            .u16(language(track.sound.and_then(AudioTrack::language_code)))
+            .u16(0);
     });
     let handler = match track.media {
         Media::Video => b"vide",
@@ -171,6 +185,5 @@ fn media(b: &mut Boxes, track: &Track, dialect: Dialect) {
 
 /// Three letters of five bits each.
 fn language(code: Option<&str>) -> u16 {
-    let code = code.filter(|code| code.len() == 3 && code.bytes().all(|letter| letter.is_ascii_lowercase()));
     code.unwrap_or("und").bytes().fold(0, |packed, letter| packed << 5 | u16::from(letter - 0x60))
 }

@@ -1,9 +1,10 @@
 //! One track's sample tables.
 
+use num_integer::gcd;
+
 use crate::container::{
     boxes::Boxes,
     error::{Result, require},
-    gcd,
 };
 
 /// Equal values, one after another.

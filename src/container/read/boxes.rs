@@ -72,6 +72,15 @@ impl<'a> Boxes<'a> {
         Ok(Self(boxes))
     }
 
+    /// The whole boxes at the start of `bytes`, which may be the first part of a file.
+    pub fn leading(mut bytes: &'a [u8]) -> Self {
+        let next = || {
+            let Header { kind, header_len, len } = Header::parse(bytes, bytes.len() as u64).ok()?;
+            Some((kind, &take(&mut bytes, len as usize).ok()?[header_len as usize..]))
+        };
+        Self(std::iter::from_fn(next).collect())
+    }
+
     pub fn first(&self) -> Option<(FourCc, &'a [u8])> {
         self.0.first().copied()
     }

@@ -7,7 +7,13 @@ use super::{
     boxes::{Boxes, take, version_and_flags},
     damaged,
 };
-use crate::{Colour, Rational};
+use crate::{
+    container::{further_tags::FurtherTags, xyz_profile::xyz_profile},
+    picture::{
+        CleanAperture, Colour, DpxColour, FieldOrder, Rational, Stereo, StereoPacking,
+        timecode::dropped_labels,
+    },
+};
 
 /// What a track's samples are.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +30,7 @@ pub enum Entry {
 
 /// A video sample entry and the boxes in it.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct VideoEntry {
     /// In pixels; 0 outside a movie.
     pub width: u16,
@@ -33,8 +40,14 @@ pub struct VideoEntry {
     pub image_header: Option<(u32, u32, u16, u8)>,
     /// From `jp2h`: 16 is sRGB, 17 grey and 18 sYCC.
     pub colour_space: Option<u32>,
+    /// Whether `ihdr` says that the true colour space is not known. The code then gives only the model.
+    pub colour_unknown: bool,
     /// Whether `jp2h` marks a channel as opacity.
     pub alpha: bool,
+    /// Whether the colour channels have been multiplied by it.
+    pub premultiplied_alpha: bool,
+    /// Whether the entry has any box that ISO/IEC 15444-3 does not define.
+    pub(crate) has_display_boxes: bool,
     /// From `colr`. QuickTime's `nclc` has no range, and counts as limited.
     pub colour: Option<Colour>,
     /// The ICC profile.
@@ -51,6 +64,12 @@ pub struct VideoEntry {
     pub mastering: Option<Mastering>,
     /// From `clli`: MaxCLL and MaxFALL, in cd/m².
     pub light_levels: Option<(u16, u16)>,
+    /// From `clap`.
+    pub clean_aperture: Option<CleanAperture>,
+    /// From `st3d`, or from this encoder's own `uuid` box.
+    pub stereo: Option<Stereo>,
+    /// From this encoder's own `uuid` box.
+    pub dpx_colour: Option<DpxColour>,
 }
 
 /// The display on which HDR video was graded (SMPTE ST 2086).
@@ -71,6 +90,8 @@ pub struct TimecodeEntry {
     pub drop_frame: bool,
     /// The frames in a nominal second.
     pub frames_per_second: u8,
+    /// The true frames per second.
+    pub rate: Rational,
 }
 
 impl Entry {
@@ -83,10 +104,13 @@ impl Entry {
         let entry = match (&handler.0, &codec.0) {
             (b"vide", _) => VideoEntry::parse(body).map(|entry| Self::Video(entry.into())),
             (b"soun", _) => SoundEntry::parse(codec, version, body).map(Self::Sound),
-            (_, b"tmcd") => take(&mut body, 17).map(|fields| {
+            (_, b"tmcd") => take(&mut body, 17).map(|mut fields| {
+                let (_, flags) = (fields.get_u32(), fields.get_u32());
+                let rate = Rational::new(fields.get_u32(), fields.get_u32()).in_lowest_terms();
                 Self::Timecode(TimecodeEntry {
-                    drop_frame: fields[7] & 1 != 0,
-                    frames_per_second: fields[16],
+                    drop_frame: flags & 1 != 0,
+                    frames_per_second: fields[0],
+                    rate,
                 })
             }),
             _ => Ok(Self::Other),
@@ -96,20 +120,49 @@ impl Entry {
 }
 
 impl VideoEntry {
-    pub(super) fn from_jp2_header(jp2h: &[u8]) -> Result<Self> {
+    /// Reads the boxes before the codestream of a JP2 or JPH file; `None` if it has no `jp2h` box.
+    pub(crate) fn from_still(file: &[u8]) -> Result<Option<Self>> {
+        let boxes = Boxes::leading(file);
+        Ok(boxes.find(b"jp2h", Self::from_jp2_header)?.map(|entry| entry.with_further_tags(&boxes)))
+    }
+
+    /// Whether the components are digital cinema's X'Y'Z'.
+    pub fn is_xyz(&self) -> bool {
+        self.icc == Some(xyz_profile())
+    }
+
+    /// From `fiel`, whose codes 9 and 14 are QuickTime's for woven fields, or else from `orfo`.
+    pub fn field_order(&self) -> FieldOrder {
+        match [self.fields, self.original_fields].into_iter().flatten().find(|&(count, _)| count == 2) {
+            Some((_, 1 | 9 | 11)) => FieldOrder::TopFirst,
+            Some((_, 6 | 14 | 16)) => FieldOrder::BottomFirst,
+            _ => FieldOrder::Progressive,
+        }
+    }
+
+    fn with_further_tags(self, boxes: &Boxes) -> Self {
+        let tags = boxes.all(b"uuid").find_map(FurtherTags::parse).unwrap_or_default();
+        Self { stereo: self.stereo.or(tags.stereo), dpx_colour: tags.dpx_colour, ..self }
+    }
+
+    fn from_jp2_header(jp2h: &[u8]) -> Result<Self> {
         let jp2h = Boxes::parse(jp2h)?;
+        let opacity = jp2h.find(b"cdef", opacity)?.flatten();
         let mut entry = Self {
             image_header: jp2h.find(b"ihdr", |mut ihdr| {
                 let (height, width) = (ihdr.try_get_u32()?, ihdr.try_get_u32()?);
                 Ok((width, height, ihdr.try_get_u16()?, ihdr.try_get_u8()?))
             })?,
-            alpha: jp2h.find(b"cdef", has_opacity)?.unwrap_or(false),
+            colour_unknown: jp2h.all(b"ihdr").any(|ihdr| ihdr.get(12) == Some(&1)),
+            alpha: opacity.is_some(),
+            premultiplied_alpha: opacity == Some(2),
             ..Self::default()
         };
         for mut colr in jp2h.all(b"colr") {
             match take(&mut colr, 3)?[0] {
                 1 => entry.colour_space = entry.colour_space.or(Some(colr.try_get_u32()?)),
                 2 | 3 => entry.icc = Some(colr.to_vec()),
+                5 => entry.colour = Some(colour(colr)?),
                 _ => {}
             }
         }
@@ -133,6 +186,12 @@ impl VideoEntry {
                 .find(b"jsub", |mut jsub| take(&mut jsub, 2).and_then(|_| byte_pair(jsub)))?,
             mastering: boxes.find(b"mdcv", mastering)?,
             light_levels: boxes.find(b"clli", |mut clli| Ok((clli.try_get_u16()?, clli.try_get_u16()?)))?,
+            has_display_boxes: [b"colr", b"pasp", b"clap", b"mdcv", b"clli", b"st3d", b"uuid"]
+                .iter()
+                .any(|kind| boxes.all(kind).next().is_some())
+                || boxes.all(b"fiel").any(|fiel| matches!(fiel, [2, 9 | 14])),
+            clean_aperture: boxes.find(b"clap", clean_aperture)?,
+            stereo: boxes.all(b"st3d").find_map(stereo),
             ..boxes.find(b"jp2h", Self::from_jp2_header)?.unwrap_or_default()
         };
         for mut colr in boxes.all(b"colr") {
@@ -142,13 +201,33 @@ impl VideoEntry {
                 _ => {}
             }
         }
-        Ok(entry)
+        Ok(entry.with_further_tags(&boxes))
     }
 }
 
-fn has_opacity(mut cdef: &[u8]) -> Result<bool> {
+fn clean_aperture(mut clap: &[u8]) -> Result<CleanAperture> {
+    let mut fields = take(&mut clap, 32)?;
+    let [width, height] = [(); 2].map(|()| Rational::new(fields.get_u32(), fields.get_u32()));
+    // Some writers give an offset of zero a denominator of zero.
+    Ok(CleanAperture { width, height, offset: [(); 2].map(|()| (fields.get_i32(), fields.get_u32().max(1))) })
+}
+
+fn stereo(st3d: &[u8]) -> Option<Stereo> {
+    match st3d.get(4)? {
+        1 => Some(Stereo { packing: StereoPacking::TopBottom, right_first: false }),
+        mode @ (2 | 4) => Some(Stereo { packing: StereoPacking::SideBySide, right_first: *mode == 4 }),
+        _ => None,
+    }
+}
+
+/// The type of the opacity channel, if there is one: 1, or 2 for premultiplied.
+fn opacity(mut cdef: &[u8]) -> Result<Option<u8>> {
     let _count = cdef.try_get_u16()?;
-    Ok(cdef.as_chunks().0.iter().any(|channel| matches!(channel, [_, _, 0, 1 | 2, _, _])))
+    Ok(cdef
+        .as_chunks()
+        .0
+        .iter()
+        .find_map(|&[_, _, high, low, _, _]| matches!((high, low), (0, 1 | 2)).then_some(low)))
 }
 
 fn colour(mut colr: &[u8]) -> Result<Colour> {
@@ -175,8 +254,7 @@ impl TimecodeEntry {
     /// The timecode of a frame count, such as `01:00:00;02`.
     pub fn text(&self, frame: u32) -> String {
         let (rate, mut frame) = (u64::from(self.frames_per_second.max(1)), u64::from(frame));
-        // Two numbers in 30 are skipped at the start of each minute but every tenth.
-        let skipped = if self.drop_frame { rate / 30 * 2 } else { 0 };
+        let skipped = u64::from(dropped_labels(rate as u32, self.drop_frame));
         let (minute, ten_minutes) = (60 * rate - skipped, 600 * rate - 9 * skipped);
         frame +=
             skipped * (9 * (frame / ten_minutes) + (frame % ten_minutes).saturating_sub(skipped) / minute);

@@ -3,6 +3,7 @@
 //! No count or length in a file is trusted: time and memory are bounded by the file's size.
 
 mod boxes;
+mod description;
 mod entry;
 mod samples;
 mod sound;
@@ -138,7 +139,7 @@ impl Movie {
             if self.tracks.len() == MAX_TRACKS {
                 return Err(damaged(format!("it has more than {MAX_TRACKS} tracks")));
             }
-            self.tracks.push(FourCc(*b"trak").within(Track::parse(trak))?);
+            self.tracks.push(FourCc(*b"trak").within(Track::parse(trak, true))?);
         }
         for mut trex in moov.child(b"mvex")?.all(b"trex") {
             let (_, id, _) = (trex.try_get_u32()?, trex.try_get_u32()?, trex.try_get_u32()?);
@@ -163,6 +164,25 @@ impl Movie {
             return Err(damaged("its index lists more samples than the file has bytes"));
         }
         Ok(())
+    }
+}
+
+/// The tracks of a movie with none of their samples, which is quick and needs no more than its `moov` box.
+#[cfg(feature = "ffmpeg")]
+pub(crate) fn track_headers(file: &mut (impl Read + Seek)) -> Result<Vec<Track>> {
+    let (len, mut position) = (file.seek(SeekFrom::End(0))?, 0);
+    loop {
+        let room = len - position;
+        let header = Header::parse(&read_at(file, position, room.min(16))?, room)?;
+        let box_len = header.len.min(room);
+        if header.kind.0 == *b"moov" {
+            let moov = read_at(file, position + header.header_len, box_len - header.header_len)?;
+            return Ok(Boxes::leading(&moov)
+                .all(b"trak")
+                .filter_map(|trak| Track::parse(trak, false).ok())
+                .collect());
+        }
+        position += box_len;
     }
 }
 

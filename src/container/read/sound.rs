@@ -6,6 +6,7 @@ use super::{
     FourCc, Result,
     boxes::{Boxes, take},
 };
+use crate::{container::channels, picture::Speaker};
 
 /// How uncompressed samples are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -21,7 +22,8 @@ pub struct Pcm {
 }
 
 /// A sound sample entry.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct SoundEntry {
     /// The number of channels.
     pub channels: u32,
@@ -29,6 +31,8 @@ pub struct SoundEntry {
     pub rate: f64,
     /// `None` for compressed sound.
     pub pcm: Option<Pcm>,
+    /// The speaker of each channel, from `chan` or WAV's mask. Those that are not named may be missing.
+    pub speakers: Vec<Speaker>,
 }
 
 impl SoundEntry {
@@ -69,7 +73,14 @@ impl SoundEntry {
             })?),
             _ => None,
         };
-        Ok(Self { channels, rate, pcm: pcm.filter(|pcm| matches!(pcm.bits, 8 | 16 | 24 | 32 | 64)) })
+        let speakers =
+            boxes.all(b"chan").find_map(channels::parse).filter(|all| all.len() == channels as usize);
+        Ok(Self {
+            channels,
+            rate,
+            speakers: speakers.unwrap_or_default(),
+            pcm: pcm.filter(|pcm| matches!(pcm.bits, 8 | 16 | 24 | 32 | 64)),
+        })
     }
 
     /// The bytes of one PCM sample in every channel.

@@ -7,10 +7,9 @@ use std::{
 
 use bytes::Buf;
 
-use super::{
-    Codestreams, Entry, FourCc, Movie, Result, Run, START, Store, Track, VideoEntry, damaged, read_at, wav,
-};
 use crate::container::stills::sound_files;
+use super::{Entry, FourCc, Movie, Result, Run, START, Store, Track, VideoEntry, damaged, read_at, wav};
+use crate::picture::VideoTrack;
 
 /// A file for each frame, with the WAV files that the encoder puts beside them.
 pub(super) fn numbered(files: &[PathBuf], store: &mut Store) -> Result<Movie> {
@@ -22,14 +21,8 @@ pub(super) fn numbered(files: &[PathBuf], store: &mut Store) -> Result<Movie> {
             wav::read(store, offset, len).map_err(|error| damaged(format!("{}: {error}", path.display())));
         let (entry, run) = sound?;
         let id = movie.tracks.len() as u32 + 1;
-        movie.tracks.push(Track::plain(
-            id,
-            *b"soun",
-            *b"WAVE",
-            Entry::Sound(entry),
-            entry.rate as u32,
-            vec![run],
-        ));
+        let rate = entry.rate as u32;
+        movie.tracks.push(Track::plain(id, *b"soun", *b"WAVE", Entry::Sound(entry), rate, vec![run]));
     }
     Ok(Movie { len: store.len(), ..movie })
 }
@@ -75,9 +68,9 @@ fn split(file: &mut (impl Read + Seek), len: u64) -> Result<Vec<Run>> {
 fn untimed(frames: Vec<Run>, file: &mut (impl Read + Seek)) -> Result<Movie> {
     let first = frames.first().ok_or_else(|| damaged("no file has such a name"))?;
     let sample = read_at(file, first.offset, first.size.into())?;
-    let header = Codestreams::find(&sample).ok().and_then(|found| found.jp2_header);
-    let entry = header.map(VideoEntry::from_jp2_header).transpose()?.unwrap_or_default();
-    let codec = if header.is_some() { *b"jp2 " } else { *b"j2c " };
+    let entry = VideoEntry::from_still(&sample)?;
+    let codec = if entry.is_some() { *b"jp2 " } else { *b"j2c " };
+    let entry = entry.unwrap_or_default();
     let track = Track::plain(1, *b"vide", codec, Entry::Video(entry.into()), 1, frames);
     Ok(Movie { len: 0, brands: Vec::new(), timescale: 1, is_timed: false, tracks: vec![track] })
 }
@@ -98,7 +91,10 @@ impl Track {
             codec: FourCc(codec),
             entry,
             timescale,
-            matrix: [1 << 16, 0, 0, 1 << 16],
+            matrix: VideoTrack::UPRIGHT,
+            enabled: true,
+            alternate_group: 0,
+            language: None,
             display_size: (0.0, 0.0),
             edits: Vec::new(),
             durations: runs.iter().map(|run| (run.count, 1)).collect(),

@@ -3,10 +3,11 @@
 use bytes::Buf;
 
 use super::{
-    Entry, FourCc, Result, Run, Sample, SoundEntry,
+    Entry, FourCc, Result, Run, Sample, SoundEntry, VideoEntry,
     boxes::{Boxes, table, take, version_and_flags},
     damaged, samples,
 };
+use crate::picture::Rational;
 
 /// One stretch of an edit list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub struct Edit {
 
 /// One stream of a movie.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Track {
     /// The file's number for it.
     pub id: u32,
@@ -30,8 +32,14 @@ pub struct Track {
     pub entry: Entry,
     /// The ticks in a second; never 0.
     pub timescale: u32,
-    /// The display matrix's a, b, c and d, in 16.16 fixed point.
-    pub matrix: [i32; 4],
+    /// Whether it plays unless the viewer chooses otherwise.
+    pub enabled: bool,
+    /// Tracks that share a number other than 0 are alternatives.
+    pub alternate_group: u16,
+    /// An ISO 639-2 code, unless the language is undetermined or has one of QuickTime's numbers.
+    pub language: Option<String>,
+    /// The display matrix of ISO/IEC 14496-12.
+    pub matrix: [i32; 9],
     /// The display width and height, in pixels.
     pub display_size: (f64, f64),
     /// Empty when the media plays whole, from time 0.
@@ -45,31 +53,36 @@ pub struct Track {
 }
 
 impl Track {
-    pub(super) fn parse(trak: &[u8]) -> Result<Self> {
+    /// Leaves the track with no samples unless `with_samples`.
+    pub(super) fn parse(trak: &[u8], with_samples: bool) -> Result<Self> {
         let trak = Boxes::parse(trak)?;
         let mdia = trak.read(b"mdia", Boxes::parse)?;
         let stbl = mdia.read(b"minf", Boxes::parse)?.read(b"stbl", Boxes::parse)?;
         let handler =
             mdia.read(b"hdlr", |mut hdlr| take(&mut hdlr, 8).and_then(|_| FourCc::read(&mut hdlr)))?;
         let (codec, entry) = stbl.read(b"stsd", |stsd| Entry::parse(handler, stsd))?;
-        let (runs, durations) = samples::read_table(&stbl, &entry)?;
-        let (id, matrix, display_size) = trak.read(b"tkhd", |mut tkhd| {
+        let (runs, durations) =
+            if with_samples { samples::read_table(&stbl, &entry)? } else { Default::default() };
+        let (enabled, id, mut fields) = trak.read(b"tkhd", |mut tkhd| {
+            let enabled = tkhd.get(3).is_some_and(|flags| flags & 1 != 0);
             let wide = skip_dates(&mut tkhd)?;
             let id = tkhd.try_get_u32()?;
-            take(&mut tkhd, if wide { 28 } else { 24 })?;
-            let mut words = [0; 11];
-            for word in &mut words {
-                *word = tkhd.try_get_i32()?;
-            }
-            let [a, b, _, c, d, .., width, height] = words;
-            Ok((id, [a, b, c, d], (f64::from(width as u32) / 65536.0, f64::from(height as u32) / 65536.0)))
+            // The duration, the layer and reserved bytes.
+            take(&mut tkhd, if wide { 22 } else { 18 })?;
+            Ok((enabled, id, take(&mut tkhd, 50)?))
         })?;
+        let (alternate_group, _volume) = (fields.get_u16(), fields.get_u32());
+        let matrix = [(); 9].map(|()| fields.get_i32());
+        let display_size = [(); 2].map(|()| f64::from(fields.get_u32()) / 65536.0).into();
         Ok(Self {
             id,
             handler,
             codec,
             entry,
             timescale: mdia.read(b"mdhd", timescale)?,
+            enabled,
+            alternate_group,
+            language: mdia.all(b"mdhd").find_map(language),
             matrix,
             display_size,
             edits: trak.child(b"edts")?.find(b"elst", edits)?.unwrap_or_default(),
@@ -106,6 +119,16 @@ impl Track {
     /// The sample rate of this track's `sound`, which the timescale gives if the entry cannot.
     pub fn sound_rate(&self, sound: &SoundEntry) -> f64 {
         if sound.rate > 1.0 { sound.rate } else { self.timescale.into() }
+    }
+
+    /// The pixel aspect of this track's `entry`: that of `pasp`, or else what the display size implies.
+    pub fn pixel_aspect(&self, entry: &VideoEntry) -> Option<Rational> {
+        entry.pixel_aspect.or_else(|| {
+            let (width, height) = (self.display_size.0.round() as u32, self.display_size.1.round() as u32);
+            let (num, den) =
+                (width.checked_mul(entry.height.into())?, height.checked_mul(entry.width.into())?);
+            (num != den && num > 0 && den > 0).then(|| Rational::new(num, den).in_lowest_terms())
+        })
     }
 
     /// Every sample, in order.
@@ -160,6 +183,15 @@ fn skip_dates(body: &mut &[u8]) -> Result<bool> {
 pub(super) fn timescale(mut body: &[u8]) -> Result<u32> {
     skip_dates(&mut body)?;
     Some(body.try_get_u32()?).filter(|&ticks| ticks > 0).ok_or_else(|| damaged("the timescale is 0"))
+}
+
+/// Reads three letters of five bits each from `mdhd`.
+fn language(mut mdhd: &[u8]) -> Option<String> {
+    let wide = skip_dates(&mut mdhd).ok()?;
+    let packed = mdhd.get(if wide { 12 } else { 8 }..)?.try_get_u16().ok()?;
+    let code: String =
+        [10, 5, 0].map(|shift| char::from((packed >> shift & 31) as u8 + 0x60)).iter().collect();
+    (code != "und" && code.bytes().all(|letter| letter.is_ascii_lowercase())).then_some(code)
 }
 
 fn edits(mut elst: &[u8]) -> Result<Vec<Edit>> {

@@ -5,6 +5,7 @@ use std::io::{Read, Seek};
 use bytes::Buf;
 
 use super::{FourCc, Pcm, Result, Run, SoundEntry, boxes::take, damaged, read_at};
+use crate::picture::Speaker;
 
 /// Reads the header of the file that takes `len` bytes from `start`, and finds its samples.
 pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(SoundEntry, Run)> {
@@ -23,7 +24,7 @@ pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(Soun
             return Err(damaged(format!("it is cut short within its `{kind}` chunk")));
         }
         let mut body = || read_at(file, start + position, size.min(40));
-        match (&kind.0, entry) {
+        match (&kind.0, &entry) {
             (b"ds64", _) => long_size = Some(body()?.get(8..).unwrap_or_default().try_get_u64_le()?),
             (b"fmt ", _) => entry = Some(kind.within(format(&body()?))?),
             (b"data", Some(entry)) => {
@@ -31,7 +32,7 @@ pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(Soun
                 let count = (size / u64::from(instant))
                     .try_into()
                     .map_err(|_| damaged("it has over 2^32 samples"))?;
-                return Ok((entry, Run { offset: start + position, size: instant, count }));
+                return Ok((entry.clone(), Run { offset: start + position, size: instant, count }));
             }
             _ => {}
         }
@@ -46,11 +47,14 @@ fn format(mut chunk: &[u8]) -> Result<SoundEntry> {
         (chunk.try_get_u16_le()?, chunk.try_get_u16_le()?, chunk.try_get_u32_le()?);
     take(&mut chunk, 6)?;
     let bits = chunk.try_get_u16_le()?.into();
+    let mut speakers = Vec::new();
     if code == EXTENSIBLE {
-        take(&mut chunk, 8)?;
+        take(&mut chunk, 4)?;
+        speakers = Speaker::from_mask(chunk.try_get_u32_le()?);
+        speakers.truncate(channels.into());
         code = chunk.try_get_u16_le()?;
     }
     let pcm = Pcm { bits, float: code == 3, signed: bits > 8, big_endian: false };
     let is_pcm = matches!((code, bits), (1, 8 | 16 | 24 | 32) | (3, 32 | 64)) && rate > 0;
-    Ok(SoundEntry { channels: channels.into(), rate: rate.into(), pcm: is_pcm.then_some(pcm) })
+    Ok(SoundEntry { channels: channels.into(), rate: rate.into(), pcm: is_pcm.then_some(pcm), speakers })
 }

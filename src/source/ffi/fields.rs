@@ -2,7 +2,10 @@
 //! may lack them.
 
 use std::{
-    ffi::{CString, c_int},
+    ffi::{CStr, OsStr, c_int},
+    fs::File,
+    os::unix::ffi::OsStrExt,
+    path::Path,
     ptr,
 };
 
@@ -10,7 +13,7 @@ use ffmpeg_next::{
     Packet, Rational, Stream, codec, ffi::*, filter, format::context::Input, frame, packet::Ref,
 };
 
-use crate::picture::{FieldOrder, Timecode};
+use crate::picture::FieldOrder;
 
 /// A picture's tags, as FFmpeg's codes.
 #[derive(Clone, Copy)]
@@ -68,7 +71,6 @@ pub struct StreamFacts {
     pub sample_bits: c_int,
     pub sample_rate: c_int,
     pub channels: c_int,
-    pub channel_mask: u64,
 }
 
 impl StreamFacts {
@@ -93,14 +95,31 @@ impl StreamFacts {
                 sample_bits: (*parameters).bits_per_raw_sample,
                 sample_rate: (*parameters).sample_rate,
                 channels: layout.nb_channels,
-                channel_mask: if layout.order == AVChannelOrder::AV_CHANNEL_ORDER_NATIVE {
-                    layout.u.mask
-                } else {
-                    0
-                },
             }
         }
     }
+}
+
+/// The `AVChannel` of each of the stream's channels, which is negative where it is not known.
+pub fn channels(stream: &Stream) -> Vec<c_int> {
+    // SAFETY: the layout is the open stream's. The function returns a C enum, which is an `int`, and
+    // is called as returning one, since the bindings' enum lacks some of its values.
+    unsafe {
+        let layout = &(*(*stream.as_ptr()).codecpar).ch_layout;
+        let channel = std::mem::transmute::<
+            unsafe extern "C" fn(*const AVChannelLayout, u32) -> AVChannel,
+            unsafe extern "C" fn(*const AVChannelLayout, u32) -> c_int,
+        >(av_channel_layout_channel_from_index);
+        (0..layout.nb_channels.max(0) as u32).map(|index| channel(layout, index)).collect()
+    }
+}
+
+/// Opens the input's file again, unless it is a pipe.
+pub fn reopen(input: &Input) -> Option<File> {
+    // SAFETY: an open context has a terminated address.
+    let url = unsafe { CStr::from_ptr((*input.as_ptr()).url) }.to_bytes();
+    let path = Path::new(OsStr::from_bytes(url.strip_prefix(b"file:")?));
+    File::open(path.is_file().then_some(path)?).ok()
 }
 
 /// The container's set-up data for the stream's decoder.
@@ -140,18 +159,6 @@ pub fn indexed_end(stream: &Stream) -> Option<u64> {
 pub fn sink_frame_rate(sink: &filter::Context) -> Rational {
     // SAFETY: the sink belongs to a configured graph.
     unsafe { av_buffersink_get_frame_rate(sink.as_ptr()).into() }
-}
-
-/// Reads `01:00:00:00`, or `01:00:00;00` for drop-frame.
-pub fn parse_timecode(text: &str, rate: Rational) -> Option<Timecode> {
-    let text = CString::new(text).ok()?;
-    // SAFETY: the structure is plain integers, and the text is terminated.
-    let (status, timecode) = unsafe {
-        let mut timecode = std::mem::zeroed();
-        (av_timecode_init_from_string(&mut timecode, rate.into(), text.as_ptr(), ptr::null_mut()), timecode)
-    };
-    let drop_frame = timecode.flags & AVTimecodeFlag::AV_TIMECODE_FLAG_DROPFRAME as u32 != 0;
-    Some(Timecode { frame: timecode.start.try_into().ok()?, drop_frame }).filter(|_| status == 0)
 }
 
 /// The number of channels, and the samples: a slice for each channel, or one for all if interleaved.

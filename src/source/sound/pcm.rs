@@ -13,13 +13,12 @@ use crate::{
         Options,
         error::{Result, refusal},
         ffi::{self, StreamFacts},
+        labels,
     },
 };
 
 /// The track that a sound stream becomes; `None` if probing could not decode it.
 pub(crate) fn describe(input: &Input, stream: &Stream, options: &Options) -> Option<AudioTrack> {
-    /// The speakers that WAV and QuickTime have names for.
-    const NAMED_SPEAKERS: u64 = 1 << 18;
     let facts = StreamFacts::of(input, stream);
     let kinds = [
         (AV_SAMPLE_FMT_U8, AV_SAMPLE_FMT_U8P, Pcm::U8),
@@ -36,16 +35,11 @@ pub(crate) fn describe(input: &Input, stream: &Stream, options: &Options) -> Opt
         .into_iter()
         .find(|&(packed, planar, _)| [packed as i32, planar as i32].contains(&facts.format))?;
     let is_lossy = ffi::codec_properties(stream.parameters().id()) & AV_CODEC_PROP_LOSSLESS == 0;
-    Some(AudioTrack {
-        rate: facts.sample_rate.try_into().ok().filter(|&rate| rate > 0)?,
-        channels: facts.channels.try_into().ok().filter(|&channels| channels > 0)?,
-        pcm: options
-            .audio_pcm
-            .or(options.lossy_audio_pcm.filter(|_| is_lossy && own.is_float()))
-            .unwrap_or(own),
-        channel_mask: if facts.channel_mask < NAMED_SPEAKERS { facts.channel_mask as u32 } else { 0 },
-        language: stream.metadata().get("language").map(String::from),
-    })
+    let rate = facts.sample_rate.try_into().ok().filter(|&rate| rate > 0)?;
+    let channels = facts.channels.try_into().ok().filter(|&channels| channels > 0)?;
+    let pcm =
+        options.audio_pcm.or(options.lossy_audio_pcm.filter(|_| is_lossy && own.is_float())).unwrap_or(own);
+    Some(labels::with_labels(AudioTrack::new(rate, channels, pcm), input, stream))
 }
 
 pub(crate) fn silence(pcm: Pcm) -> u8 {

@@ -1,8 +1,9 @@
 //! Timestamps as whole ticks that always rise, with the rounding of coarse containers undone.
 
 use ffmpeg_next::Rational;
+use num_integer::gcd;
 
-use crate::{container::gcd, source::reader::Clock};
+use crate::source::reader::Clock;
 
 /// Times are held within this many ticks, so that no sum of a few overflows.
 const FARTHEST: i64 = 1 << 58;
