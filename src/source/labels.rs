@@ -71,8 +71,8 @@ fn is_movie(input: &Input) -> bool {
     input.format().name().starts_with("mov,")
 }
 
-/// The track headers of a QuickTime or ISO file that can be read again.
+/// The track headers of a QuickTime or ISO file.
 pub(super) fn movie_tracks(input: &Input) -> Vec<read::Track> {
-    let file = is_movie(input).then(|| ffi::reopen(input)).flatten();
+    let file = is_movie(input).then(|| ffi::reread(input)).flatten();
     file.and_then(|mut file| read::track_headers(&mut file).ok()).unwrap_or_default()
 }

@@ -7,8 +7,8 @@ use std::{
 
 use bytes::Buf;
 
-use crate::container::stills::sound_files;
 use super::{Entry, FourCc, Movie, Result, Run, START, Store, Track, VideoEntry, damaged, read_at, wav};
+use crate::container::stills::sound_files;
 use crate::picture::VideoTrack;
 
 /// A file for each frame, with the WAV files that the encoder puts beside them.

@@ -1,13 +1,7 @@
 //! Fields of FFmpeg's structures. Codes from a file are read as integers, since the bindings' enums
 //! may lack them.
 
-use std::{
-    ffi::{CStr, OsStr, c_int},
-    fs::File,
-    os::unix::ffi::OsStrExt,
-    path::Path,
-    ptr,
-};
+use std::{ffi::c_int, ptr};
 
 use ffmpeg_next::{
     Packet, Rational, Stream, codec, ffi::*, filter, format::context::Input, frame, packet::Ref,
@@ -38,7 +32,35 @@ macro_rules! tags {
     };
 }
 
+macro_rules! set_tags {
+    ($to:expr, $matrix:ident, $tags:expr) => {{
+        *(&raw mut (*$to).color_primaries).cast() = $tags.primaries;
+        *(&raw mut (*$to).color_trc).cast() = $tags.transfer;
+        *(&raw mut (*$to).$matrix).cast() = $tags.matrix;
+        *(&raw mut (*$to).color_range).cast() = $tags.range;
+        *(&raw mut (*$to).chroma_location).cast() = $tags.chroma_location;
+    }};
+}
+
 impl Tags {
+    /// These tags, with those of `stated` in place of any that are unspecified.
+    pub fn or(self, stated: Self) -> Self {
+        const UNSPECIFIED: c_int = 2;
+        // For primaries and transfer, 0 is reserved and means no more than "unspecified" does.
+        let code = |own, stated| if matches!(own, 0 | UNSPECIFIED) && stated != 0 { stated } else { own };
+        Self {
+            primaries: code(self.primaries, stated.primaries),
+            transfer: code(self.transfer, stated.transfer),
+            matrix: if self.matrix == UNSPECIFIED { stated.matrix } else { self.matrix },
+            range: if self.range == 0 { stated.range } else { self.range },
+            chroma_location: if self.chroma_location == 0 {
+                stated.chroma_location
+            } else {
+                self.chroma_location
+            },
+        }
+    }
+
     pub fn of(picture: &frame::Video) -> Self {
         // SAFETY: the frame is live, and each field is a C enum.
         unsafe { tags!(picture.as_ptr(), colorspace) }
@@ -49,11 +71,7 @@ pub fn set_picture_tags(picture: &mut frame::Video, tags: Tags, pixel_aspect: Ra
     // SAFETY: the frame is live, and each field is a C enum that is never read as a Rust one.
     unsafe {
         let to = picture.as_mut_ptr();
-        *(&raw mut (*to).color_primaries).cast() = tags.primaries;
-        *(&raw mut (*to).color_trc).cast() = tags.transfer;
-        *(&raw mut (*to).colorspace).cast() = tags.matrix;
-        *(&raw mut (*to).color_range).cast() = tags.range;
-        *(&raw mut (*to).chroma_location).cast() = tags.chroma_location;
+        set_tags!(to, colorspace, tags);
         (*to).sample_aspect_ratio = pixel_aspect.into();
     }
 }
@@ -114,12 +132,24 @@ pub fn channels(stream: &Stream) -> Vec<c_int> {
     }
 }
 
-/// Opens the input's file again, unless it is a pipe.
-pub fn reopen(input: &Input) -> Option<File> {
-    // SAFETY: an open context has a terminated address.
-    let url = unsafe { CStr::from_ptr((*input.as_ptr()).url) }.to_bytes();
-    let path = Path::new(OsStr::from_bytes(url.strip_prefix(b"file:")?));
-    File::open(path.is_file().then_some(path)?).ok()
+/// Runs `probe`, and puts back the container's colour tags wherever it leaves a stream with none.
+///
+/// Probing gives each stream its decoder's tags, and before FFmpeg 7.1 also its decoder's lack of them.
+pub(super) fn keeping_colour_tags<T>(input: &mut Input, probe: impl FnOnce(&mut Input) -> T) -> T {
+    let parameters = |input: &Input| {
+        // SAFETY: each stream belongs to the open input.
+        input.streams().map(|stream| unsafe { (*stream.as_ptr()).codecpar }).collect::<Vec<_>>()
+    };
+    // SAFETY: the parameters live as long as the input, and each field is a C enum.
+    let read = |from: *mut AVCodecParameters| unsafe { tags!(from, color_space) };
+    let stated: Vec<_> = parameters(input).into_iter().map(read).collect();
+    let outcome = probe(input);
+    for (to, stated) in parameters(input).into_iter().zip(stated) {
+        let tags = read(to).or(stated);
+        // SAFETY: as above, and no field is read as a Rust enum.
+        unsafe { set_tags!(to, color_space, tags) }
+    }
+    outcome
 }
 
 /// The container's set-up data for the stream's decoder.

@@ -11,7 +11,11 @@ use std::{
 
 use ffmpeg_next::{Dictionary, Error, Packet, ffi::*, format::context::Input};
 
-use super::{DeferredPacket, LogCapture};
+use super::{
+    DeferredPacket, LogCapture,
+    fields::keeping_colour_tags,
+    reread::{Held, Reread},
+};
 
 /// Reads of this size and more can be put off; see [`InputFile::defer_large_reads`].
 const LARGE_READ: usize = 1 << 18;
@@ -31,6 +35,8 @@ struct Reader {
     defer: bool,
     /// The bytes that FFmpeg believes it has read since the last packet.
     deferred: Option<Range<u64>>,
+    /// What was read of a pipe for its header, and how many more bytes may be added to that.
+    header: (Arc<Vec<u8>>, usize),
 }
 
 /// Owns a [`Reader`] and its `AVIOContext`, which point to each other.
@@ -67,8 +73,10 @@ impl InputFile {
         options.set("protocol_whitelist", "file");
         let at_start = file.stream_position().is_ok_and(|position| position == 0);
         let len = file.metadata().ok().filter(|about| about.is_file() && at_start).map(|about| about.len());
+        // Room for the index of a movie of many hours.
+        let header = (Arc::default(), if len.is_none() { 64 << 20 } else { 0 });
         let reader =
-            Reader { file: Arc::new(file), len, avio: ptr::null_mut(), defer: false, deferred: None };
+            Reader { file: Arc::new(file), len, avio: ptr::null_mut(), defer: false, deferred: None, header };
         let reader = ReaderBox(Box::into_raw(Box::new(reader)));
         // SAFETY: each allocation is checked. `avformat_open_input` frees the context if it fails, and
         // leaves a caller's `pb` alone; the reader outlives it either way.
@@ -88,6 +96,7 @@ impl InputFile {
             let mut options = options.disown();
             let status = avformat_open_input(&mut context, url.as_ptr(), demuxer, &mut options);
             drop(Dictionary::own(options));
+            (*reader.0).header.1 = 0;
             if status < 0 {
                 Err(status.into())
             } else {
@@ -99,7 +108,9 @@ impl InputFile {
     /// Reads ahead to learn what the header does not say.
     pub fn probe(&mut self) -> Result<(), Error> {
         // SAFETY: the context is open.
-        let status = unsafe { avformat_find_stream_info(self.context.as_mut_ptr(), ptr::null_mut()) };
+        let probe =
+            |input: &mut Input| unsafe { avformat_find_stream_info(input.as_mut_ptr(), ptr::null_mut()) };
+        let status = keeping_colour_tags(&mut self.context, probe);
         if status < 0 { Err(status.into()) } else { Ok(()) }
     }
 
@@ -174,6 +185,18 @@ impl Reader {
     }
 }
 
+/// The bytes of an [`InputFile`]'s context: all of a file, or the header of a pipe.
+pub fn reread(input: &Input) -> Option<Reread> {
+    // SAFETY: a source opens contexts only by `InputFile::open`, which gives each a `Reader` that outlives it.
+    let reader = unsafe { (*input.as_ptr()).pb.as_ref()?.opaque.cast::<Reader>().as_ref()? };
+    let bytes = if reader.len.is_some() {
+        Held::File(reader.file.clone())
+    } else {
+        Held::Piped(reader.header.0.clone())
+    };
+    Some(Reread { bytes, position: 0 })
+}
+
 fn error_code(error: &io::Error) -> c_int {
     AVERROR(error.raw_os_error().unwrap_or(libc::EIO))
 }
@@ -189,7 +212,14 @@ unsafe extern "C" fn read(reader: *mut c_void, to: *mut u8, size: c_int) -> c_in
     loop {
         match if defer { reader.skip(to) } else { reader.file.read(to) } {
             Ok(0) => return AVERROR_EOF,
-            Ok(count) => return count as c_int,
+            Ok(count) => {
+                let kept = count.min(reader.header.1);
+                if kept > 0 {
+                    Arc::make_mut(&mut reader.header.0).extend_from_slice(&to[..kept]);
+                    reader.header.1 -= kept;
+                }
+                return count as c_int;
+            }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return error_code(&error),
         }

@@ -8,14 +8,15 @@ mod input;
 mod log;
 mod nvdec;
 mod planes;
+mod reread;
 
 pub(super) use buffers::{DeferredPacket, Memory, Threads, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
-    StreamFacts, Tags, audio_planes, codec_properties, extradata, header_of, ignore_stream, indexed_end,
-    is_hidden, parse_timecode, set_picture_tags, sink_frame_rate,
+    StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, header_of, ignore_stream,
+    indexed_end, is_hidden, set_picture_tags, sink_frame_rate,
 };
-pub(super) use input::InputFile;
+pub(super) use input::{InputFile, reread};
 pub(super) use log::{LogCapture, LogLine, explain};
 pub(super) use nvdec::{Card, Nvdec, Taken};
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};
