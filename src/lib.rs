@@ -38,14 +38,15 @@ pub mod bench;
 mod cancel;
 #[cfg(feature = "check")]
 pub mod check;
-mod codestream;
+pub mod codestream;
 pub mod container;
+mod convert;
 #[cfg(feature = "openjpeg")]
 #[doc(hidden)]
 pub mod decode;
 mod device;
 mod encode;
-mod error;
+pub mod error;
 mod gpu;
 pub mod picture;
 #[cfg(feature = "ffmpeg")]
@@ -58,12 +59,14 @@ pub mod text;
 
 pub use bytes::Bytes;
 pub use cancel::Cancellation;
+pub use codestream::{Coder, Progression};
+pub use convert::Denoise;
 pub use device::{Backend, Device, DeviceOptions};
 pub use encode::{
     Encoder, FrameSender, Packet, PacketReceiver,
     backend::StageTime,
-    plan::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size},
+    plan::{Config, ConfigNote, Profile, Rate, Settings},
 };
 pub use error::{Error, PlaneError, Result};
 pub use gpu::{BusSpeed, HostBuffer};
-pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Subsampling};
+pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Size, Subsampling};

@@ -1,7 +1,7 @@
 //! What an encode does to a frame before the transform, worked out again in double precision.
 
 use super::{Error, Result};
-use crate::{ColourModel, Config, Denoise, Format, Profile, encode::plan::Gamut};
+use crate::{ColourModel, Config, Denoise, Format, convert::Gamut};
 
 /// The samples that a lossless codestream would hold, given those of a frame in `config.format`.
 pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<Vec<u16>>> {
@@ -14,7 +14,7 @@ pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<
     if coded == *format {
         return Ok(samples);
     }
-    let gamut = if config.settings.profile == Some(Profile::Dci) { Gamut::of(config)? } else { None };
+    let gamut = config.gamut()?;
     let signal = Signal::new(config)?;
     let grids: Vec<_> =
         samples.iter().enumerate().map(|(index, plane)| Grid::new(format, index, plane)).collect();

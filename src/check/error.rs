@@ -12,7 +12,7 @@ pub enum Error {
     Decode(#[from] crate::decode::openjpeg::Error),
     /// A codestream's headers break the standard.
     #[error("the codestream is malformed: {0}")]
-    Syntax(String),
+    Syntax(crate::codestream::Error),
     /// A file could not be read, or is not a whole movie.
     #[error(transparent)]
     Container(#[from] crate::container::read::Error),
@@ -46,6 +46,12 @@ pub enum Error {
     /// The encoder refused a setting or a frame.
     #[error(transparent)]
     Encoder(#[from] crate::Error),
+}
+
+impl From<crate::codestream::Error> for Error {
+    fn from(error: crate::codestream::Error) -> Self {
+        Self::Syntax(error)
+    }
 }
 
 /// The result of a check.

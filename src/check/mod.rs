@@ -4,7 +4,6 @@ mod compare;
 pub mod conformance;
 mod convert;
 mod error;
-pub mod header;
 pub mod info;
 pub(crate) mod nvjpeg2000;
 pub(crate) mod page;
@@ -13,6 +12,8 @@ mod pattern;
 pub mod profile;
 pub mod verify;
 
+/// The headers of a codestream.
+pub use crate::codestream as header;
 // These are public only for the tests and the fuzz targets.
 #[doc(hidden)]
 pub use compare::{Comparison, ComponentError, Mismatch, compare};

@@ -67,7 +67,10 @@ fn image_and_tile_size(out: &mut Vec<u8>, Plan { format, style, .. }: &Plan) {
     out.put_u16(format.components() as u16);
     for component in 0..format.components() {
         let subsampling = format.component_subsampling(component);
-        out.extend([format.depth - 1, subsampling.x, subsampling.y].map(|field| field as u8));
+        out.extend(
+            [u32::from(format.signed) << 7 | (format.depth - 1), subsampling.x, subsampling.y]
+                .map(|field| field as u8),
+        );
     }
 }
 

@@ -1,11 +1,17 @@
 //! Tier-2: from the kept passes of each code-block to a codestream (T.800 annexes A and B).
 //!
-//! The blocks' bytes never come here. An [`CodestreamLayout`] has the headers and says where each piece of a
+//! The blocks' bytes never come here. A `CodestreamLayout` has the headers and says where each piece of a
 //! block belongs; the back end puts the pieces there.
 
 mod bits;
+mod coding;
+mod error;
+mod headers;
+mod lengths;
+mod marker;
 mod markers;
 mod packet;
+mod size;
 mod tag_tree;
 
 use std::ops::Range;
@@ -14,6 +20,13 @@ use bytemuck::NoUninit;
 
 use self::packet::PacketHeaders;
 pub(crate) use self::packet::first_inclusion_bits;
+pub use self::{
+    coding::{Capabilities, Coder, Coding, ComponentCoding, Progression, ProgressionChange, Quantisation},
+    error::{Error, Result},
+    headers::{Codestream, Header, TilePart},
+    marker::Marker,
+    size::{ComponentSize, ImageSize, Rsiz},
+};
 use crate::encode::plan::{Plan, Quantiser, Wavelet};
 
 /// The longest codestream. Its box's length must fit 32 bits, and must not start with 0xFF.

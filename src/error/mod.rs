@@ -1,7 +1,9 @@
 //! The encoder's errors.
 
+mod invalid;
 mod planes;
 
+pub use invalid::{Invalid, Setting, SettingFault};
 pub use planes::PlaneError;
 
 /// Why an encoder could not be made, or could not go on.
@@ -10,10 +12,7 @@ pub use planes::PlaneError;
 pub enum Error {
     /// A format, setting or frame is outside what the encoder takes.
     #[error("{0}")]
-    Invalid(String),
-    /// A layout or a frame does not fit its format.
-    #[error(transparent)]
-    Planes(#[from] PlaneError),
+    Invalid(Invalid),
     /// The GPU back end was asked for, and cannot run here.
     #[error("no usable GPU: {0}")]
     NoGpu(String),
@@ -28,7 +27,7 @@ pub enum Error {
     Closed,
     /// A fault in the encoder itself.
     #[error("internal error: {0}")]
-    Internal(String),
+    Internal(Internal),
     /// A frame could not be coded. No packet follows it.
     #[error("frame {index}: {cause}")]
     Frame {
@@ -42,13 +41,56 @@ pub enum Error {
 /// The result of a call to the encoder.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::Error::Invalid(format!($($message)+)));
-        }
-    };
+/// A fault in the encoder itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Internal {
+    /// A thread panicked; the text says which.
+    #[error("{0} panicked")]
+    Panic(&'static str),
+    /// A code-block's length does not fit its 16 bits.
+    #[error("a code-block took over 64 KiB")]
+    BlockTooLong,
+    /// A coefficient has more bit-planes than QCD allows its band.
+    #[error("a coefficient outgrew its guard bits")]
+    GuardBits,
+    /// Anything else.
+    #[error("{0}")]
+    Other(String),
 }
-pub(crate) use ensure;
+
+impl From<&str> for Internal {
+    fn from(text: &str) -> Self {
+        Self::Other(text.into())
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid)
+    }
+}
+
+impl From<PlaneError> for Error {
+    fn from(fault: PlaneError) -> Self {
+        Self::Invalid(Invalid::Planes(fault))
+    }
+}
+
+/// Gives `error` unless the condition holds.
+pub(crate) fn ensure(holds: bool, error: impl Into<Error>) -> Result<()> {
+    if holds { Ok(()) } else { Err(error.into()) }
+}
+
+mod text {
+    macro_rules! ensure {
+        ($condition:expr, $($message:tt)+) => {
+            let holds: bool = $condition;
+            if !holds {
+                return Err($crate::Error::Invalid(format!($($message)+).into()));
+            }
+        };
+    }
+    pub(crate) use ensure;
+}
+pub(crate) use text::ensure;

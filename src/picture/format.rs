@@ -1,10 +1,10 @@
 //! What a picture's samples are, apart from where they lie in memory.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Invalid, Result, ensure};
 
 /// The largest width and height of a picture.
 pub const MAX_SIDE: u32 = 16384;
@@ -120,21 +120,14 @@ impl Format {
     /// Refuses a format past the encoder's limits.
     pub fn check(&self) -> Result<()> {
         let Self { width, height, depth, subsampling, .. } = *self;
-        ensure!(
-            [width, height].iter().all(|side| (1..=MAX_SIDE).contains(side)),
-            "the picture is {width}x{height}; each side must be 1 to {MAX_SIDE}"
-        );
-        ensure!((8..=16).contains(&depth), "the samples have {depth} bits; the range is 8 to 16");
-        ensure!(
-            [subsampling.x, subsampling.y].iter().all(|factor| matches!(factor, 1 | 2 | 4)),
-            "chroma is subsampled {} by {}; each factor must be 1, 2 or 4",
-            subsampling.x,
-            subsampling.y
-        );
-        ensure!(
-            self.model == ColourModel::YCbCr || subsampling == Subsampling::NONE,
-            "only YCbCr can be subsampled, and this picture is self"
-        );
+        let fits = [width, height].iter().all(|side| (1..=MAX_SIDE).contains(side));
+        ensure(fits, Invalid::PictureSize { width, height, limit: MAX_SIDE })?;
+        ensure((8..=16).contains(&depth), Invalid::Depth(depth))?;
+        let Subsampling { x, y } = subsampling;
+        ensure([x, y].iter().all(|factor| matches!(factor, 1 | 2 | 4)), Invalid::Subsampling { x, y })?;
+        if self.model != ColourModel::YCbCr && subsampling != Subsampling::NONE {
+            return Err(Invalid::NoChroma { format: self.to_string() }.into());
+        }
         Ok(())
     }
 }
@@ -150,6 +143,55 @@ impl fmt::Display for Format {
             ColourModel::Xyz => write!(f, "X'Y'Z'"),
         }?;
         f.write_str(if self.alpha { " with alpha" } else { "" })
+    }
+}
+
+/// A width and a height, written `64` or `128x32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Size {
+    /// In samples.
+    pub width: u32,
+    /// In samples.
+    pub height: u32,
+}
+
+impl Size {
+    /// A square.
+    pub const fn square(side: u32) -> Self {
+        Self { width: side, height: side }
+    }
+}
+
+impl FromStr for Size {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (width, height) = text.split_once('x').unwrap_or((text, text));
+        match (width.parse(), height.parse()) {
+            (Ok(width), Ok(height)) => Ok(Self { width, height }),
+            _ => Err(Invalid::NotASize(text.into()).into()),
+        }
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Size> for String {
+    fn from(size: Size) -> Self {
+        size.to_string()
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
     }
 }
 

@@ -17,7 +17,7 @@ pub use tracks::{
 
 pub use colour::{Colour, DpxColour};
 pub use display::{CleanAperture, Stereo, StereoPacking};
-pub use format::{ColourModel, Format, MAX_SIDE, Rational, Subsampling};
+pub use format::{ColourModel, Format, MAX_SIDE, Rational, Size, Subsampling};
 pub use frame::{Frame, GpuBytes, Plane, PlaneData};
 pub use layout::{Layout, Packing, PlaneSize, Word};
 pub use speakers::Speaker;

@@ -135,7 +135,7 @@ impl Job {
         (config.settings, config.batch, config.convert_to_rgb) =
             (self.settings.clone(), self.batch, convert_to_rgb);
         config.check()?;
-        notes.extend(config.notes());
+        notes.extend(config.notes().iter().map(ToString::to_string));
 
         let mut description = source.description().clone();
         let video = &mut description.video;

@@ -108,7 +108,7 @@ fn headers_give_what_openjpeg_was_asked_for() {
     let (coding, blocks) = (&parsed.coding, &parsed.coding.components);
     assert_eq!(
         (coding.progression, coding.layers, coding.sop, coding.eph),
-        (Progression::RPCL, 2, true, true)
+        (Progression::Rpcl, 2, true, true)
     );
     assert_eq!((blocks.levels, blocks.block.to_string(), parsed.is_reversible()), (2, "32x16".into(), false));
     assert_eq!(blocks.precincts.iter().map(|size| size.width).collect::<Vec<_>>(), [16, 32, 64]);

@@ -177,7 +177,7 @@ impl Display for CodestreamInfo {
             [Some(blocks.block.to_string()), Some(coder.into())].into_iter().chain(styles),
         )?;
         let packets = [
-            Some(format!("{:?}", coding.progression)),
+            Some(coding.progression.to_string()),
             Some(count(coding.layers, "layer")),
             coding.sop.then(|| "SOP".into()),
             coding.eph.then(|| "EPH".into()),

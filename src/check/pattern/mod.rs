@@ -137,9 +137,7 @@ impl FromStr for Pattern {
             }),
             _ => None,
         };
-        parse().ok_or_else(|| {
-            Error::Invalid(format!("`{text}` is not a pattern such as natural, noise, checker-1 or 53-ll-3"))
-        })
+        parse().ok_or_else(|| Error::Invalid(crate::error::Invalid::NotAPattern(text.into())))
     }
 }
 

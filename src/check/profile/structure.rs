@@ -8,7 +8,6 @@ use crate::{
 
 /// What the main header says, in the plan's terms.
 pub(super) fn shape(codestream: &Codestream) -> Shape {
-    use Progression::{Cprl, Lrcp, Pcrl, Rlcp, Rpcl};
     let (size, coding) = (&codestream.size, &codestream.coding);
     let (picture, blocks) = (Size { width: size.width(), height: size.height() }, &coding.components);
     Shape {
@@ -22,7 +21,7 @@ pub(super) fn shape(codestream: &Codestream) -> Shape {
         levels: blocks.levels.into(),
         block: blocks.block,
         layers: coding.layers.into(),
-        progression: [Lrcp, Rlcp, Rpcl, Pcrl, Cprl][coding.progression as usize],
+        progression: coding.progression,
         precincts: blocks.precincts.clone(),
         plt: codestream.headers().any(|header| header.has(Marker::PLT)),
         sop: coding.sop,
@@ -108,7 +107,7 @@ pub(super) fn check_markers(rules: &Rules, codestream: &Codestream, breaches: &m
         resolutions,
         components: 0..3,
         layer_end: 1,
-        progression: header::Progression::CPRL,
+        progression: Progression::Cprl,
     };
     if rules.division != Division::ComponentsTwice {
         breaches.extend(main.has(Marker::POC).then(|| rules.forbids("POC")));

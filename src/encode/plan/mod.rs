@@ -1,9 +1,9 @@
 //! Settings, checked once and turned into the [`Plan`] that every later stage reads.
 
-mod conversion;
+mod colour;
 mod filters;
 mod geometry;
-mod light;
+mod notes;
 mod packets;
 mod profile;
 mod quantiser;
@@ -13,25 +13,27 @@ mod style;
 mod target;
 mod visual;
 
-pub(crate) use conversion::{Conversion, GROUP, Light};
+pub(crate) use crate::{
+    codestream::{Coder, Progression},
+    convert::{Conversion, Curve, Denoise, GROUP, Light},
+    picture::Size,
+};
 pub(crate) use filters::{Orientation, Wavelet};
 pub(crate) use geometry::{Block, Decomposition, Geometry};
-pub(crate) use light::Curve;
-#[cfg(feature = "check")]
-pub(crate) use light::Gamut;
+pub use notes::ConfigNote;
 pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};
 #[cfg(feature = "check")]
 pub(crate) use profile::ProfileLevels;
 pub(crate) use profile::{Division, ProfileLevel, Rules, Shape};
 pub(crate) use quantiser::Quantiser;
 pub(crate) use sample::Sample;
-pub use settings::{Coder, Config, Denoise, Profile, Progression, Rate, Settings, Size};
+pub use settings::{Config, Profile, Rate, Settings};
 pub(crate) use style::Style;
 pub(crate) use target::{Goal, Target};
 
 use crate::{
     codestream,
-    error::{Result, ensure},
+    error::{Invalid, Result, Setting, ensure},
     picture::{Format, Layout, PlaneSize},
 };
 
@@ -67,16 +69,11 @@ impl Plan {
     pub fn new(config: &Config) -> Result<Self> {
         let planes = config.layout.plane_sizes(&config.format)?;
         let (rate, batch) = (config.frame_rate, config.batch.unwrap_or(1));
-        ensure!(
-            rate.num > 0 && rate.den > 0,
-            "the frame rate is {}/{}; it must be positive",
-            rate.num,
-            rate.den
-        );
-        ensure!((1..=MAX_BATCH).contains(&batch), "--batch is {batch}; the range is 1 to {MAX_BATCH}");
+        ensure(rate.num > 0 && rate.den > 0, Invalid::FrameRate { num: rate.num, den: rate.den })?;
+        Setting::Batch.check_range(batch as f64, 1.0, MAX_BATCH as f64)?;
         let format = config.coded_format();
         let style = Style::new(config, &format)?;
-        let conversion = Conversion::new(config, &format)?;
+        let conversion = config.conversion()?;
         let target = Target::new(config, &format, &style)?;
         let mut geometry = Geometry::new(&format, &style);
         let packets = Packets::new(&format, &style, &mut geometry);

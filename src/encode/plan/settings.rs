@@ -1,17 +1,18 @@
 //! What the user chooses about the codestream.
 
-use std::{fmt, str::FromStr};
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    error::{Error, Result},
-    picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational},
+    codestream::{Coder, Progression},
+    convert::Denoise,
+    error::Result,
+    picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational, Size},
 };
 
 /// How much of each frame to keep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Rate {
     /// Every sample, exactly.
     #[default]
@@ -41,87 +42,11 @@ impl Rate {
     }
 }
 
-/// A width and a height, written `64` or `128x32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Size {
-    /// In samples.
-    pub width: u32,
-    /// In samples.
-    pub height: u32,
-}
-
-impl Size {
-    /// A square.
-    pub const fn square(side: u32) -> Self {
-        Self { width: side, height: side }
-    }
-}
-
-impl FromStr for Size {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (width, height) = text.split_once('x').unwrap_or((text, text));
-        match (width.parse(), height.parse()) {
-            (Ok(width), Ok(height)) => Ok(Self { width, height }),
-            _ => Err(Error::Invalid(format!("`{text}` is not a size such as 64 or 128x32"))),
-        }
-    }
-}
-
-impl TryFrom<String> for Size {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<Size> for String {
-    fn from(size: Size) -> Self {
-        size.to_string()
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
-    }
-}
-
-/// How code-blocks are turned into bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Coder {
-    /// Part 1, which every decoder reads.
-    #[default]
-    Ebcot,
-    /// High-Throughput JPEG 2000 (Part 15): faster, about a tenth larger, and with one layer only.
-    Ht,
-}
-
-/// The order of a tile's packets, outermost first: layer, resolution, component, position.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Progression {
-    /// By quality.
-    #[default]
-    Lrcp,
-    /// By resolution, then quality.
-    Rlcp,
-    /// By resolution, then position.
-    Rpcl,
-    /// By position.
-    Pcrl,
-    /// By component.
-    Cprl,
-}
-
 /// The rules of a kind of delivery. They replace the defaults of [`Settings`], and a setting that breaks
 /// one is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Profile {
     /// Digital cinema, 2K or 4K by the picture's size. Frames are converted to 12-bit X'Y'Z'.
     Dci,
@@ -136,14 +61,6 @@ impl Profile {
     pub fn usual_rate(self) -> Rate {
         if self == Self::Dci { Rate::Bitrate(Self::CINEMA_BITS) } else { Rate::Lossless }
     }
-}
-
-/// A filter for every component of a frame, before anything else is done to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Denoise {
-    /// The median of 3x3 samples, with the edges repeated. It removes dust and hot pixels.
-    Median,
 }
 
 /// The choices that shape a codestream. Build one with `..Settings::default()`.
@@ -242,11 +159,6 @@ impl Config {
             _ if self.converts_to_rgb() => Format { model: ColourModel::Rgb, ..self.format },
             _ => self.format,
         }
-    }
-
-    /// What the user should know about this encode, such as guesses at missing colour tags, a line each.
-    pub fn notes(&self) -> Vec<String> {
-        super::profile::notes(self)
     }
 
     pub(crate) fn converts_to_rgb(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Coder, Config, Division, ProfileLevel, Progression, Rate, Rules, Shape, Size, Wavelet, profile};
 use crate::{
-    error::{Error, Result, ensure},
+    error::{Invalid, Result, Setting, SettingFault, ensure},
     picture::{ColourModel, Format},
 };
 
@@ -10,7 +10,7 @@ pub(super) const MAX_LEVELS: u32 = 10;
 const MAX_LAYERS: usize = 32;
 const MAX_BLOCK_SAMPLES: u64 = 4096;
 /// A warp holds a block, and a lane one stripe of four rows.
-const MAX_BLOCK_ROWS: u32 = 128;
+const MAX_BLOCK_ROWS: u64 = 128;
 const MAX_TILES: u64 = 4096;
 /// With these two, the plan of the largest picture stays under 200 MB.
 const MAX_BLOCKS: u64 = 1 << 22;
@@ -47,15 +47,10 @@ impl Style {
         let settings = &config.settings;
         let (shape, rules) = shape(config, format)?;
         let Shape { coder, wavelet, levels, layers, progression, plt, sop, eph, .. } = shape;
-        ensure!(layers <= MAX_LAYERS, "there are {layers} quality layers; the limit is {MAX_LAYERS}");
-        ensure!(
-            layers == 1 || coder == Coder::Ebcot,
-            "--layers needs --coder ebcot; an HT code-block cannot be cut into layers"
-        );
-        ensure!(
-            !settings.visual || wavelet == Wavelet::Irreversible || layers > 1,
-            "--visual chooses what to leave out, so it needs a lossy rate or --layers"
-        );
+        ensure(layers <= MAX_LAYERS, Invalid::TooManyLayers { layers, limit: MAX_LAYERS })?;
+        ensure(layers == 1 || coder == Coder::Ebcot, Invalid::LayersWithHt)?;
+        let leaves_out = wavelet == Wavelet::Irreversible || layers > 1;
+        ensure(!settings.visual || leaves_out, Invalid::VisualWhenLossless)?;
         let grade = rules.map(|rules| rules.lowest_grade(config, format)).transpose()?;
         // One is enough for the 9/7 wavelet, and a second would count against HT's bound on planes.
         let is_tight = rules.is_some() && (coder, wavelet) == (Coder::Ht, Wavelet::Irreversible);
@@ -97,25 +92,20 @@ impl Style {
     }
 
     fn check_counts(&self, format: &Format) -> Result<()> {
+        let limit = |setting: Setting, Size { width, height }, count, unit, limit| {
+            ensure(count <= limit, setting.has(SettingFault::TooSmall { width, height, count, unit, limit }))
+        };
         let tiles: u64 = self.tiles(format).into_iter().map(u64::from).product();
-        ensure!(tiles <= MAX_TILES, "--tile {} makes {tiles} tiles; the limit is {MAX_TILES}", self.tile);
+        limit(Setting::Tile, self.tile, tiles, "tiles", MAX_TILES)?;
         let blocks = format.samples() as u64 / u64::from(self.block.width * self.block.height);
-        ensure!(
-            blocks <= MAX_BLOCKS,
-            "--block {} makes {blocks} code-blocks of this picture; the limit is {MAX_BLOCKS}",
-            self.block
-        );
+        limit(Setting::Block, self.block, blocks, "code-blocks of this picture", MAX_BLOCKS)?;
         let precincts = (0..=self.levels).map(|resolution| {
             let (precinct, shift) = (self.precinct(resolution), self.levels - resolution);
             let count = |tile: u32, precinct: u32| u64::from(tile.div_ceil(precinct << shift));
             count(self.tile.width, precinct.width) * count(self.tile.height, precinct.height)
         });
         let packets = precincts.sum::<u64>() * tiles * (format.components() * self.layers) as u64;
-        ensure!(
-            packets <= MAX_PACKETS,
-            "these tiles, precincts and layers make {packets} packets; the limit is {MAX_PACKETS}"
-        );
-        Ok(())
+        ensure(packets <= MAX_PACKETS, Invalid::TooManyPackets { packets, limit: MAX_PACKETS })
     }
 }
 
@@ -145,14 +135,14 @@ fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rul
         shape.progression = settings.progression.unwrap_or(rules.progression);
     }
     let levels = settings.levels.unwrap_or(shape.levels);
-    ensure!(levels <= MAX_LEVELS, "--levels is {levels}; the range is 0 to {MAX_LEVELS}");
+    Setting::Levels.check_range(levels.into(), 0.0, MAX_LEVELS.into())?;
     (shape.levels, shape.precincts) = (levels, checked_precincts(&settings.precincts, levels)?);
     if let Some(rules) = rules {
         if shape.precincts.is_empty() {
             shape.precincts = Rules::precincts(levels);
         }
-        if let Some((option, rule)) = rules.breaches(&shape).first() {
-            return Err(Error::Invalid(format!("{option} contradicts the profile: {rule}")));
+        if let Some((setting, rule)) = rules.breaches(&shape).into_iter().next() {
+            return Err(setting.has(SettingFault::Contradicts { rule }).into());
         }
         profile::check_picture(rules, config, format)?;
     }
@@ -161,27 +151,25 @@ fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rul
 
 fn checked_block(block: Size) -> Result<Size> {
     let Size { width, height } = block;
-    ensure!(
-        [width, height].iter().all(|&side| side >= 4 && side.is_power_of_two()),
-        "--block is {block}; each side must be a power of two, 4 or more"
-    );
+    let is_shaped = [width, height].iter().all(|&side| side >= 4 && side.is_power_of_two());
+    ensure(is_shaped, Setting::Block.has(SettingFault::BlockSides { width, height }))?;
     let samples = u64::from(width) * u64::from(height);
-    ensure!(
-        samples <= MAX_BLOCK_SAMPLES,
-        "--block {block} has {samples} samples; the limit is {MAX_BLOCK_SAMPLES}"
-    );
-    ensure!(height <= MAX_BLOCK_ROWS, "--block {block} has {height} rows; the limit is {MAX_BLOCK_ROWS}");
+    for (count, unit, limit) in
+        [(samples, "samples", MAX_BLOCK_SAMPLES), (height.into(), "rows", MAX_BLOCK_ROWS)]
+    {
+        ensure(
+            count <= limit,
+            Setting::Block.has(SettingFault::TooLarge { width, height, count, unit, limit }),
+        )?;
+    }
     Ok(block)
 }
 
 fn checked_precincts(from_highest: &[Size], levels: u32) -> Result<Vec<Size>> {
-    for size in from_highest {
-        ensure!(
-            [size.width, size.height]
-                .iter()
-                .all(|side| side.is_power_of_two() && (8..=LARGEST_PRECINCT).contains(side)),
-            "--precincts has {size}; each side must be a power of two from 8 to {LARGEST_PRECINCT}"
-        );
+    let (least, most) = (8, LARGEST_PRECINCT);
+    for &Size { width, height } in from_highest {
+        let fits = [width, height].iter().all(|side| side.is_power_of_two() && (least..=most).contains(side));
+        ensure(fits, Setting::Precincts.has(SettingFault::PrecinctSides { width, height, least, most }))?;
     }
     let size = |index: u32| from_highest.get(index as usize).or(from_highest.last()).copied();
     Ok((0..=levels).rev().filter_map(size).collect())
@@ -196,10 +184,8 @@ fn checked_tile(tile: Option<Size>, format: &Format, levels: u32) -> Result<Size
     ];
     for (side, picture, subsampling) in axes {
         let unit = subsampling << levels.max(1);
-        ensure!(
-            side >= picture || (side > 0 && side.is_multiple_of(unit)),
-            "--tile {tile} has a side of {side}; with {levels} levels it must be a multiple of {unit}"
-        );
+        let fault = SettingFault::TileSide { width: tile.width, height: tile.height, side, levels, unit };
+        ensure(side >= picture || (side > 0 && side.is_multiple_of(unit)), Setting::Tile.has(fault))?;
     }
     Ok(Size { width: tile.width.min(format.width), height: tile.height.min(format.height) })
 }

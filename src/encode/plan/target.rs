@@ -3,7 +3,7 @@
 use super::{Config, Plan, Rate, Style};
 use crate::{
     codestream,
-    error::{Error, Result, ensure},
+    error::{Invalid, Result, Setting, ensure},
     picture::Format,
 };
 
@@ -38,27 +38,22 @@ impl Target {
         let cap = |rate: Rate| rate.byte_cap(frame_rate).map(|cap| cap.min(codestream::MAX_BYTES));
         let goal = match config.settings.rate {
             Rate::Psnr(db) => {
-                ensure!((10.0..=120.0).contains(&db), "--psnr is {db}; the range is 10 to 120 dB");
+                Setting::Psnr.check_range(db, 10.0, 120.0)?;
                 Goal::SquaredError(format.peak().powi(2) * format.samples() as f64 / 10f64.powf(db / 10.0))
             }
             Rate::Quality(quality) => {
-                ensure!((1..=100).contains(&quality), "--quality is {quality}; the range is 1 to 100");
+                Setting::Quality.check_range(quality.into(), 1.0, 100.0)?;
                 // One 8-bit code at 100, doubling with every 14 points less.
                 Goal::StepSize(format.peak() / 255.0 * (f64::from(100 - quality) / 14.0).exp2())
             }
             rate => cap(rate).map_or(Goal::Lossless, Goal::Bytes),
         };
         let layer_caps = config.settings.layers.iter().map(|&rate| cap(rate)).collect::<Option<_>>();
-        let layer_caps = layer_caps
-            .ok_or(Error::Invalid("a quality layer needs a cap in bytes or bits a second".into()))?;
+        let layer_caps = layer_caps.ok_or(Invalid::UncappedLayer)?;
         let (mut component_cap, mut floor) = (None, 0);
         if let (Some((rules, grade)), Goal::Bytes(cap)) = (style.profile, goal) {
             (component_cap, floor) = (grade.caps(frame_rate)[1], rules.least_bytes);
-            ensure!(
-                cap >= floor,
-                "the cap is {cap} bytes a frame, and {} allows no frame under {floor}",
-                rules.name
-            );
+            ensure(cap >= floor, Invalid::CapUnderProfile { profile: rules.name, cap, least: floor })?;
         }
         Ok(Self { goal, layer_caps, component_cap, floor, least_bytes: 0 })
     }
@@ -71,14 +66,11 @@ impl Target {
             match before {
                 None => {
                     let least = self.least_bytes;
-                    ensure!(cap >= least, "the cap is {cap} bytes a frame; the headers alone take {least}");
+                    ensure(cap >= least, Invalid::CapUnderHeaders { cap, least })?;
                 }
                 Some(before) => {
                     let least = before + codestream::empty_layer_bound(plan);
-                    ensure!(
-                        cap >= least,
-                        "a layer has a cap of {cap} bytes a frame; after {before} it needs at least {least}"
-                    );
+                    ensure(cap >= least, Invalid::CapUnderLayer { cap, before, least })?;
                 }
             }
             before = Some(cap);

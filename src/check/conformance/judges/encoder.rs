@@ -67,8 +67,8 @@ fn bytes_in_layers(codestream: &Codestream, kept: usize) -> Option<u64> {
         let per_layer = Some(packets.len() / layers).filter(|&count| count > 0 && part.count == 1)?;
         for (index, packet) in packets.iter().enumerate() {
             let layer = match codestream.coding.progression {
-                Progression::LRCP => index / per_layer,
-                Progression::RLCP => return None,
+                Progression::Lrcp => index / per_layer,
+                Progression::Rlcp => return None,
                 _ => index % layers,
             };
             // The packet goes, and so does its entry in PLT, which has a byte for every seven bits.

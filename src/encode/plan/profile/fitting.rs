@@ -2,19 +2,19 @@
 
 use super::{Rules, size};
 use crate::{
-    encode::plan::{Config, Profile, Size, light},
-    error::{Result, ensure},
+    encode::plan::{Config, Profile, Size, colour::is_standard_definition},
+    error::{Invalid, Result, ensure},
     picture::{Colour, ColourModel, Format, Subsampling},
 };
 
 /// The 2K pictures that cinema packages have: flat and scope. Those of 4K are twice as large.
-const CONTAINERS: [Size; 2] = [size(1998, 1080), size(2048, 858)];
-const CINEMA_RATES: [u32; 6] = [24, 25, 30, 48, 50, 60];
+pub(in crate::encode::plan) const CONTAINERS: [Size; 2] = [size(1998, 1080), size(2048, 858)];
 /// Pixels this near to square count as square.
 const ASPECT_SLACK: f64 = 0.005;
 
 /// `format` is that of the codestream.
 pub(in crate::encode::plan) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> Result<()> {
+    ensure(!config.format.signed, Invalid::SignedInProfile { profile: rules.name })?;
     let (mut faults, mut filters) = (Vec::new(), Vec::new());
     let (picture, is_cinema) = (size(format.width, format.height), rules.profile == Profile::Dci);
     if !rules.holds(picture) {
@@ -41,33 +41,11 @@ pub(in crate::encode::plan) fn check_picture(rules: &Rules, config: &Config, for
     if faults.len() > sized {
         filters.push(format!("format={}", pixel_format(rules, format)));
     }
-    ensure!(faults.is_empty(), "{}; fit the picture with --filter {}", faults.join("; "), filters.join(","));
-    Ok(())
-}
-
-/// What the user should know about a cinema encode that is valid, a line each.
-pub(in crate::encode::plan) fn notes(config: &Config) -> Vec<String> {
-    if config.settings.profile != Some(Profile::Dci) {
-        return Vec::new();
-    }
-    let mut notes = light::assumptions(config);
-    let (picture, rate) = (size(config.format.width, config.format.height), config.frame_rate);
-    let doubled = CONTAINERS.map(|container| size(2 * container.width, 2 * container.height));
-    if ![size(2048, 1080), size(4096, 2160)].iter().chain(&CONTAINERS).chain(&doubled).any(|&s| s == picture)
-    {
-        let filter = into_container(config);
-        notes
-            .push(format!("cinema packages are flat or scope, not {picture}; --filter {filter} makes it so"));
-    }
-    if !CINEMA_RATES.iter().any(|&whole| u64::from(whole) * u64::from(rate.den) == u64::from(rate.num)) {
-        let played = config.playing_rate();
-        notes.push(format!("cinemas do not play {rate} frames a second; the caps are those for {played}"));
-    }
-    notes
+    ensure(faults.is_empty(), Invalid::PictureOutsideProfile { rules: faults, filter: filters.join(",") })
 }
 
 /// The filter that centres the picture in the nearest container, as large as it fits.
-fn into_container(config: &Config) -> String {
+pub(in crate::encode::plan) fn into_container(config: &Config) -> String {
     let (picture, pixel) = (size(config.format.width, config.format.height), config.pixel_aspect.as_f64());
     let aspect = pixel * f64::from(picture.width) / f64::from(picture.height);
     let times = if picture.width > 2048 || picture.height > 1080 { 2 } else { 1 };
@@ -78,7 +56,7 @@ fn into_container(config: &Config) -> String {
     // The guess at an untagged matrix goes by the size, which is about to change.
     if config.format.model == ColourModel::YCbCr
         && config.colour.matrix == Colour::UNSPECIFIED
-        && light::is_standard_definition(&config.format)
+        && is_standard_definition(&config.format)
     {
         filters.push("setparams=colorspace=smpte170m".into());
     }

@@ -3,7 +3,7 @@
 use super::Rules;
 use crate::{
     encode::plan::{Config, Profile, Rate, Wavelet},
-    error::{Error, Result, ensure},
+    error::{Invalid, Result},
     picture::{Format, Rational},
 };
 
@@ -95,15 +95,22 @@ impl Rules {
 
     /// The lowest level that no frame of this encode can break.
     pub fn lowest_grade(&self, config: &Config, format: &Format) -> Result<ProfileLevel> {
-        let (name, rate, samples) = (self.name, config.playing_rate(), format.samples() as u64);
+        let (profile, rate, samples) = (self.name, config.playing_rate(), format.samples() as u64);
         let mut grades = self.grades();
         let fastest = grades.last().and_then(|grade| grade.samples).unwrap_or(u64::MAX) / MEGA;
         grades.retain(|grade| grade.holds_samples(samples, rate));
-        ensure!(
-            !grades.is_empty(),
-            "{format} at {rate} frames a second is {:.0} Msamples/s, and {name} ends at {fastest}",
-            samples as f64 * rate.as_f64() / 1e6
-        );
+        if grades.is_empty() {
+            let (format, frame_rate) = (format.to_string(), rate.to_string());
+            let megasamples = samples as f64 * rate.as_f64() / 1e6;
+            return Err(Invalid::SampleRateOverProfile {
+                profile,
+                format,
+                frame_rate,
+                megasamples,
+                limit: fastest,
+            }
+            .into());
+        }
         let lossless = (config.settings.rate == Rate::Lossless)
             .then(|| (samples as f64 * f64::from(format.depth) / 8.0 * WORST_GROWTH) as u64);
         let bytes = config.byte_cap().or(lossless);
@@ -112,11 +119,7 @@ impl Rules {
         grades.iter().find(holds).copied().ok_or_else(|| {
             let top = grades[grades.len() - 1];
             let (megabits, cap) = (top.bits.unwrap_or(0) / MEGA, top.caps(rate)[0].unwrap_or(0));
-            let rule = format!("{name} allows {megabits} Mbit/s, or {cap} bytes a frame at {rate} a second");
-            Error::Invalid(match bytes {
-                Some(bytes) => format!("the rate is {bytes} bytes a frame, and {rule}"),
-                None => format!("--psnr and --quality set no cap, and {rule}; give --bitrate or --bytes"),
-            })
+            Invalid::RateOverProfile { profile, bytes, megabits, cap, frame_rate: rate.to_string() }.into()
         })
     }
 }

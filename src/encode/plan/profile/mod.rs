@@ -6,7 +6,7 @@ mod shape;
 
 use std::ops::RangeInclusive;
 
-pub(super) use self::fitting::{check_picture, notes};
+pub(super) use self::fitting::{CONTAINERS, check_picture, into_container};
 pub(crate) use self::{
     grades::{ProfileLevel, ProfileLevels},
     shape::Shape,

@@ -1,11 +1,12 @@
-//! The rules that options can break, applied alike to a plan and to a codestream's headers.
+//! The rules that settings can break, applied alike to a plan and to a codestream's headers.
 
 use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{Rules, Tiling};
 use crate::encode::plan::{Coder, Progression, Size, Wavelet};
+use crate::error::Setting;
 
-/// What options decide of a codestream.
+/// What settings decide of a codestream.
 #[derive(Clone, Debug)]
 pub(crate) struct Shape {
     pub picture: Size,
@@ -44,47 +45,48 @@ impl Rules {
         if start == end { start.to_string() } else { format!("{start} to {end}") }
     }
 
-    /// Each rule that `shape` breaks, after the option that governs it.
-    pub fn breaches(&self, shape: &Shape) -> Vec<(&'static str, String)> {
+    /// Each rule that `shape` breaks, after the setting that governs it.
+    pub fn breaches(&self, shape: &Shape) -> Vec<(Setting, String)> {
         let Shape { coder, wavelet, levels, block, layers, progression, .. } = *shape;
         let mut breaches = Vec::new();
-        let mut require = |option, holds: bool, wanted: &str, found: &dyn Display| {
-            breaches.extend((!holds).then(|| (option, self.needs(wanted, found))));
+        let mut require = |setting, holds: bool, wanted: &str, found: &dyn Display| {
+            breaches.extend((!holds).then(|| (setting, self.needs(wanted, found))));
         };
-        require("--coder", coder == self.coder, "the block coder of Part 1", &"HT");
-        require("--lossless", wavelet == self.wavelet, "the lossy 9/7 wavelet", &"the 5/3");
-        require("--layers", layers == 1, "one quality layer", &layers);
+        require(Setting::Coder, coder == self.coder, "the block coder of Part 1", &"HT");
+        require(Setting::Lossless, wavelet == self.wavelet, "the lossy 9/7 wavelet", &"the 5/3");
+        require(Setting::Layers, layers == 1, "one quality layer", &layers);
 
         let (fits, tiles) = self.tiles(shape);
-        require("--tile", fits, &tiles, &format!("{} of {}", shape.tiles(), shape.tile));
+        require(Setting::Tile, fits, &tiles, &format!("{} of {}", shape.tiles(), shape.tile));
         let allowed = self.levels_in(shape.tile.width);
         let reason = match allowed == self.levels {
             true => String::new(),
             false => format!(" in a tile {} wide", shape.tile.width),
         };
         let wanted = format!("{} wavelet levels{reason}", Self::span(&allowed));
-        require("--levels", allowed.contains(&levels), &wanted, &levels);
+        require(Setting::Levels, allowed.contains(&levels), &wanted, &levels);
 
         let (least, most) = (Self::SMALLEST_BLOCK, self.block);
         let fits = (least.width..=most.width).contains(&block.width)
             && (least.height..=most.height).contains(&block.height);
-        require("--block", fits, &format!("code-blocks of {}", Self::span(&(least..=most))), &block);
-        let order = |progression: Progression| format!("{progression:?}").to_uppercase();
-        let wanted = format!("the progression {}", order(self.progression));
-        require("--progression", progression == self.progression, &wanted, &order(progression));
+        require(Setting::Block, fits, &format!("code-blocks of {}", Self::span(&(least..=most))), &block);
+        let wanted = format!("the progression {}", self.progression);
+        require(Setting::Progression, progression == self.progression, &wanted, &progression);
         let sizes: Vec<_> = shape.precincts.iter().rev().map(Size::to_string).collect();
         require(
-            "--precincts",
+            Setting::Precincts,
             shape.precincts == Self::precincts(levels),
             "precincts of 256x256, with 128x128 in the lowest resolution",
             &if sizes.is_empty() { "one for each resolution".into() } else { sizes.join(",") },
         );
 
         let is_cinema = self.profile == crate::Profile::Dci;
-        for (option, present, marker) in
-            [("--plt", shape.plt, "PLT"), ("--sop", shape.sop, "SOP"), ("--eph", shape.eph, "EPH")]
-        {
-            breaches.extend((present && is_cinema).then(|| (option, self.forbids(marker))));
+        for (setting, present, marker) in [
+            (Setting::Plt, shape.plt, "PLT"),
+            (Setting::Sop, shape.sop, "SOP"),
+            (Setting::Eph, shape.eph, "EPH"),
+        ] {
+            breaches.extend((present && is_cinema).then(|| (setting, self.forbids(marker))));
         }
         breaches
     }

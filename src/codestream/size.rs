@@ -3,8 +3,44 @@
 use bytes::Buf;
 use serde::Serialize;
 
-use super::{Result, malformed};
-use crate::Subsampling;
+use super::error::{Error, Result};
+use crate::picture::Subsampling;
+
+/// The field of SIZ that names the profile and the parts of the standard in use (T.800 table A.10).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rsiz(pub u16);
+
+impl Rsiz {
+    /// No profile, and Part 1 alone.
+    pub const UNRESTRICTED: Self = Self(0);
+    /// No profile, with the HT block coder of Part 15.
+    pub const HT: Self = Self(0x4000);
+    /// The bytes at the start of a codestream that end with Rsiz: SOC, SIZ, Lsiz and itself.
+    pub const END: usize = 8;
+
+    /// The cinema profile, 2K or 4K, for a picture of this size.
+    pub fn cinema(width: u32, height: u32) -> Self {
+        Self(if width <= 2048 && height <= 1080 { 3 } else { 4 })
+    }
+
+    /// That of the codestream which starts with these bytes.
+    pub fn of(codestream: &[u8]) -> Option<Self> {
+        match *codestream {
+            [0xFF, 0x4F, 0xFF, 0x51, _, _, high, low, ..] => Some(Self(u16::from_be_bytes([high, low]))),
+            _ => None,
+        }
+    }
+
+    /// Writes it into the first [`Rsiz::END`] bytes of a codestream. It panics if there are fewer.
+    pub fn set(self, codestream: &mut [u8]) {
+        codestream[Self::END - 2..Self::END].copy_from_slice(&self.0.to_be_bytes());
+    }
+
+    /// Whether code-blocks may use the HT coder.
+    pub fn is_ht(self) -> bool {
+        self.0 & Self::HT.0 != 0
+    }
+}
 
 /// One component in SIZ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,8 +78,11 @@ impl ImageSize {
         let components = (0..body.try_get_u16()?).map(|_| {
             let (kind, x, y) = (body.try_get_u8()?, body.try_get_u8()?.into(), body.try_get_u8()?.into());
             let depth = u32::from(kind & 0x7F) + 1;
-            if depth > 38 || x == 0 || y == 0 {
-                return Err(malformed("a component has an impossible depth or subsampling"));
+            if depth > 38 {
+                return Err(Error::field("a component's depth", depth));
+            }
+            if x == 0 || y == 0 {
+                return Err(Error::field("a component's subsampling", 0u8));
             }
             Ok(ComponentSize { depth, signed: kind & 0x80 != 0, subsampling: Subsampling { x, y } })
         });
@@ -52,7 +91,7 @@ impl ImageSize {
             origin[axis] < end[axis] && tile_size[axis] > 0 && tile_origin[axis] <= origin[axis]
         };
         if components.is_empty() || !sound(0) || !sound(1) {
-            return Err(malformed("the picture or its tiles are empty"));
+            return Err(Error::EmptyPicture);
         }
         Ok(Self { rsiz, end, origin, tile_size, tile_origin, components })
     }
@@ -76,8 +115,7 @@ impl ImageSize {
     /// The profile that Rsiz claims, in words.
     pub fn profile(&self) -> String {
         const PART_2: u16 = 0x8000;
-        const HT: u16 = 0x4000;
-        let [family, levels] = (self.rsiz & !HT).to_be_bytes();
+        let [family, levels] = (self.rsiz & !Rsiz::HT.0).to_be_bytes();
         let (sublevel, level) = (levels >> 4, levels & 0xF);
         match (family, levels) {
             _ if self.rsiz & PART_2 != 0 => "Part 2 extensions".into(),

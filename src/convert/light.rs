@@ -1,9 +1,9 @@
 //! From a source's R'G'B' to digital cinema's X'Y'Z' (SMPTE ST 428-1), with no change of white point.
 
-use super::Config;
+use super::constants::{CURVE_SHIFT, CURVE_START};
 use crate::{
-    error::{Error, Result},
-    picture::{Colour, ColourModel, Format},
+    error::{Invalid, Result},
+    picture::{Colour, ColourModel},
 };
 
 /// Reference white, 48 cd/m², over the luminance of the largest code.
@@ -18,23 +18,18 @@ const XYZ_TRANSFER: u8 = 17;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gamut {
     /// The power of the display's curve; `None` for sRGB's.
-    gamma: Option<f64>,
+    pub gamma: Option<f64>,
     /// From linear RGB to XYZ, where 1 is the largest code.
     pub matrix: [[f64; 3]; 3],
 }
 
 impl Gamut {
     /// `None` if the source is X'Y'Z' already.
-    pub fn of(config: &Config) -> Result<Option<Self>> {
+    pub fn of(model: ColourModel, colour: Colour) -> Result<Option<Self>> {
         const D65: [f64; 2] = [0.3127, 0.3290];
         const P3: [[f64; 2]; 3] = [[0.680, 0.320], [0.265, 0.690], [0.150, 0.060]];
-        let Colour { primaries, transfer, .. } = config.colour;
-        let refuse = |what: &str, code: u8, filter: &str| {
-            Err(Error::Invalid(format!(
-                "the input's {what} (H.273 code {code}) cannot be turned into X'Y'Z'; use --filter {filter}"
-            )))
-        };
-        if config.format.model == ColourModel::Xyz
+        let Colour { primaries, transfer, .. } = colour;
+        if model == ColourModel::Xyz
             || primaries == XYZ_PRIMARIES && matches!(transfer, XYZ_TRANSFER | Colour::UNSPECIFIED)
         {
             return Ok(None);
@@ -47,7 +42,7 @@ impl Gamut {
             9 => ([[0.708, 0.292], [0.170, 0.797], [0.131, 0.046]], D65),
             11 => (P3, [0.314, 0.351]),
             12 => (P3, D65),
-            _ => return refuse("primaries", primaries, "zscale=p=bt709:t=bt709"),
+            _ => return Err(Invalid::Primaries(primaries).into()),
         };
         let gamma = match transfer {
             Colour::UNSPECIFIED if matches!(primaries, 11 | 12) => Some(CINEMA_GAMMA),
@@ -58,11 +53,8 @@ impl Gamut {
             8 => Some(1.0),
             13 => None,
             XYZ_TRANSFER => Some(CINEMA_GAMMA),
-            16 | 18 => {
-                let filter = "zscale=t=linear,format=gbrpf32le,tonemap=hable,zscale=t=bt709,format=gbrp16le";
-                return refuse("HDR curve", transfer, filter);
-            }
-            _ => return refuse("transfer curve", transfer, "zscale=t=bt709"),
+            16 | 18 => return Err(Invalid::HdrTransfer(transfer).into()),
+            _ => return Err(Invalid::Transfer(transfer).into()),
         };
         Ok(Some(Self { gamma, matrix: to_xyz(corners, white) }))
     }
@@ -98,10 +90,8 @@ fn to_xyz(corners: [[f64; 2]; 3], white: [f64; 2]) -> [[f64; 3]; 3] {
 pub(crate) struct Curve(pub Vec<[f32; 2]>);
 
 impl Curve {
-    /// The bits of 2^-36, where the first piece starts. Less light than that is code 0.
-    pub const START: u32 = (127 - 36) << 23;
-    /// The low bits, which select nothing. They leave 64 pieces to an octave.
-    pub const SHIFT: u32 = 17;
+    pub const START: u32 = CURVE_START;
+    pub const SHIFT: u32 = CURVE_SHIFT;
     /// The index of the piece that starts at 1.
     pub const LAST: u32 = (1f32.to_bits() - Self::START) >> Self::SHIFT;
 
@@ -114,33 +104,4 @@ impl Curve {
         };
         Self((0..=Self::LAST).map(piece).collect())
     }
-}
-
-/// Untagged YCbCr of this size is taken for BT.601, and any larger for BT.709, as players do.
-pub(super) fn is_standard_definition(format: &Format) -> bool {
-    format.width < 1280 && format.height <= 576
-}
-
-/// What the conversion has to guess or to decide, a line each.
-pub(super) fn assumptions(config: &Config) -> Vec<String> {
-    let Config { format, colour, .. } = config;
-    let mut guesses = Vec::new();
-    if let Ok(Some(Gamut { gamma, .. })) = Gamut::of(config) {
-        guesses.extend((colour.primaries == Colour::UNSPECIFIED).then(|| "Rec. 709's primaries".into()));
-        guesses
-            .extend(gamma.filter(|_| colour.transfer == Colour::UNSPECIFIED).map(|g| format!("gamma {g}")));
-    }
-    if format.model == ColourModel::YCbCr && colour.matrix == Colour::UNSPECIFIED {
-        guesses
-            .push(format!("the matrix of Rec. {}", if is_standard_definition(format) { 601 } else { 709 }));
-    }
-    let guess = (!guesses.is_empty()).then(|| {
-        format!(
-            "the input lacks colour tags, so it is read with {}; tag it with --filter setparams=..., as in \
-             setparams=color_primaries=smpte428 if it is X'Y'Z' already",
-            guesses.join(", ")
-        )
-    });
-    let alpha = format.alpha.then(|| "cinema has no alpha, so the picture is laid over black".into());
-    guess.into_iter().chain(alpha).collect()
 }

@@ -1,43 +1,16 @@
-//! The headers of a codestream (ITU-T T.800 annex A, and T.814 for HT), read apart from the encoder.
+//! The headers of a codestream (ITU-T T.800 annex A, and T.814 for HT).
 
-mod coding;
-mod lengths;
-mod size;
-
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Buf;
-pub use coding::{Capabilities, Coding, ComponentCoding, Progression, ProgressionChange, Quantisation};
-pub use size::{ComponentSize, ImageSize};
 
-use super::{Error, Result};
-
-/// A marker: the byte 0xFF and a code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Marker(pub u16);
-
-macro_rules! markers {
-    ($($name:ident = $code:literal),*) => {
-        impl Marker {
-            $(#[doc = concat!("The marker ", stringify!($name), ".")] pub const $name: Self = Self($code);)*
-        }
-
-        impl std::fmt::Display for Marker {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                match self.0 {
-                    $($code => f.write_str(stringify!($name)),)*
-                    code => write!(f, "{code:04X}"),
-                }
-            }
-        }
-    };
-}
-
-markers! {
-    SOC = 0xFF4F, CAP = 0xFF50, SIZ = 0xFF51, COD = 0xFF52, COC = 0xFF53, TLM = 0xFF55, PRF = 0xFF56,
-    PLM = 0xFF57, PLT = 0xFF58, CPF = 0xFF59, QCD = 0xFF5C, QCC = 0xFF5D, RGN = 0xFF5E, POC = 0xFF5F,
-    PPM = 0xFF60, PPT = 0xFF61, CRG = 0xFF63, COM = 0xFF64, SOT = 0xFF90, SOD = 0xFF93, EOC = 0xFFD9
-}
+use super::{
+    coding::{Capabilities, Coding, ComponentCoding, ProgressionChange, Quantisation},
+    error::{Error, Result},
+    lengths,
+    marker::Marker,
+    size::ImageSize,
+};
 
 /// The marker segments of the main header or of one tile-part's.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,34 +73,24 @@ pub struct Codestream {
     pub len: usize,
 }
 
-fn malformed(reason: impl Into<String>) -> Error {
-    Error::Syntax(reason.into())
-}
-
-impl From<bytes::TryGetError> for Error {
-    fn from(_: bytes::TryGetError) -> Self {
-        malformed("it is cut short")
-    }
-}
-
 impl Codestream {
     /// Reads the codestream that starts at `bytes[0]`. It does not look into packets.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if !bytes.starts_with(&[0xFF, 0x4F, 0xFF, 0x51]) {
-            return Err(malformed("it does not start with SOC and SIZ"));
+            return Err(Error::NoStart);
         }
         let mut reader = Reader { bytes, position: 2 };
         let size = reader.segment(|_, body| ImageSize::parse(body))?.1;
         let main = reader.header(Marker::SOT, &size)?;
         let (Some(coding), Some(quantisation)) = (main.coding.clone(), main.quantisation.clone()) else {
-            return Err(malformed("the main header lacks COD or QCD"));
+            return Err(Error::NoDefaults);
         };
         let mut tile_parts = Vec::new();
         while reader.peek()? == Marker::SOT {
             tile_parts.push(reader.tile_part(&size)?);
         }
         if reader.peek()? != Marker::EOC {
-            return Err(malformed(format!("byte {} starts neither a tile-part nor EOC", reader.position)));
+            return Err(Error::NoEnd { at: reader.position });
         }
         Ok(Self { size, coding, quantisation, main, tile_parts, len: reader.position + 2 })
     }
@@ -143,6 +106,36 @@ impl Codestream {
             let own = header.component_coding.iter().map(|(_, coding)| coding);
             header.coding.iter().map(|coding| &coding.components).chain(own).all(|coding| coding.reversible)
         })
+    }
+
+    /// Checks that every tile has all its parts, in order, and that TLM and PLT give true lengths.
+    pub fn check_lengths(&self) -> Result<()> {
+        let mut tiles = BTreeMap::new();
+        for part in &self.tile_parts {
+            let (seen, stated) = tiles.entry(part.tile).or_insert((0, 0));
+            if u32::from(part.index) != *seen {
+                return Err(Error::TilePartOrder { tile: part.tile, place: *seen, index: part.index });
+            }
+            (*seen, *stated) = (*seen + 1, u32::from(part.count).max(*stated));
+            let listed = part.header.packet_lengths.iter().copied().fold(0, u64::saturating_add);
+            let (actual, tile) = ((part.range.end - part.data_start) as u64, part.tile);
+            if part.header.has(Marker::PLT) && listed != actual {
+                return Err(Error::FalsePlt { tile, listed, actual });
+            }
+        }
+        let whole = tiles.values().filter(|(seen, stated)| *stated == 0 || seen == stated).count() as u64;
+        if whole != self.size.tiles() {
+            return Err(Error::MissingTileParts { whole, tiles: self.size.tiles() });
+        }
+        let listed = &self.main.tile_part_lengths;
+        let agrees = listed.len() == self.tile_parts.len()
+            && listed.iter().zip(&self.tile_parts).enumerate().all(|(at, (&(tile, len), part))| {
+                tile.map_or(at, usize::from) == usize::from(part.tile) && len as usize == part.range.len()
+            });
+        if self.main.has(Marker::TLM) && !agrees {
+            return Err(Error::FalseTlm);
+        }
+        Ok(())
     }
 }
 
@@ -165,17 +158,16 @@ impl Reader<'_> {
         let (start, marker) = (self.position, self.peek()?);
         let len = usize::from((&self.bytes[start + 2..]).try_get_u16()?);
         if marker.0 < Marker::CAP.0 || marker.0 > Marker::SOT.0 || len < 2 {
-            return Err(malformed(format!("byte {start} does not start a marker segment")));
+            return Err(Error::NoSegment { at: start });
         }
         let range = start + 4..start + 2 + len;
-        let mut body = self.bytes.get(range.clone()).ok_or_else(|| malformed("it is cut short"))?;
+        let mut body = self.bytes.get(range.clone()).ok_or(Error::CutShort)?;
         self.position = range.end;
-        match parse(marker, &mut body) {
-            Ok(value) if body.is_empty() => Ok(((marker, range), value)),
-            Ok(_) => Err(malformed(format!("{marker} at byte {start} is longer than its fields"))),
-            Err(Error::Syntax(reason)) => Err(malformed(format!("{marker} at byte {start}: {reason}"))),
-            Err(other) => Err(other),
-        }
+        parse(marker, &mut body)
+            .and_then(
+                |value| if body.is_empty() { Ok(((marker, range), value)) } else { Err(Error::LongSegment) },
+            )
+            .map_err(|cause| Error::InSegment { marker, at: start, cause: Box::new(cause) })
     }
 
     /// Reads segments up to the marker `end`.
@@ -198,10 +190,10 @@ impl Reader<'_> {
         let end = if len == 0 { self.bytes.len() - 2 } else { start + len };
         let data_start = self.position + 2;
         if end > self.bytes.len() {
-            return Err(malformed(format!("it is cut short in the tile-part at byte {start}")));
+            return Err(Error::TilePartCutShort { at: start });
         }
         if end < data_start || u64::from(tile) >= size.tiles() {
-            return Err(malformed(format!("the tile-part at byte {start} has an impossible length or tile")));
+            return Err(Error::ImpossibleTilePart { at: start });
         }
         self.position = end;
         Ok(TilePart { tile, index, count, range: start..end, data_start, header })
@@ -216,7 +208,7 @@ impl Header {
 
     fn add(&mut self, marker: Marker, body: &mut &[u8], size: &ImageSize) -> Result<()> {
         match marker {
-            Marker::SIZ | Marker::SOT => return Err(malformed("it is out of place")),
+            Marker::SIZ | Marker::SOT => return Err(Error::Misplaced),
             Marker::CAP => self.capabilities = Some(Capabilities::parse(body)?),
             Marker::COD => self.coding = Some(Coding::parse(body)?),
             Marker::COC => {

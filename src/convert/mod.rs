@@ -1,17 +1,30 @@
-//! The change of colour model before the transform: to full-range RGB, or to cinema's X'Y'Z'.
+//! What is done to frames before they are coded: a median filter, and a change of colour model to
+//! full-range RGB or to cinema's X'Y'Z'. This file describes it for both back ends.
 
-use super::{
-    Config, Profile, Rate,
-    light::{self, Curve, Gamut},
+pub(crate) mod constants;
+mod light;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{
+    constants::GROUP,
+    light::{Curve, Gamut},
 };
 use crate::{
-    error::{Error, Result, ensure},
-    picture::{Colour, ColourModel, Format, Subsampling},
+    error::{Invalid, Result, ensure},
+    picture::{Colour, ColourModel, Format},
 };
 
-/// Chroma is brought to full size for this many neighbouring pixels at a time.
-pub(crate) const GROUP: usize = 4;
+/// A filter for every component of a frame, before anything else is done to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Denoise {
+    /// The median of 3x3 samples, with the edges repeated. It removes dust and hot pixels.
+    Median,
+}
 
+/// The numbers of one change of colour model, in the precision that both back ends work in.
 #[derive(Clone, Debug)]
 pub(crate) struct Conversion {
     /// For each output, the factors of the three inputs and a constant. With `light` the outputs are
@@ -27,6 +40,7 @@ pub(crate) struct Conversion {
     pub light: Option<Light>,
 }
 
+/// The way from R'G'B' through linear light to X'Y'Z'.
 #[derive(Clone, Debug)]
 pub(crate) struct Light {
     pub to_light: Curve,
@@ -36,22 +50,16 @@ pub(crate) struct Light {
 }
 
 impl Conversion {
-    /// `coded` is the format of the codestream.
-    pub fn new(config: &Config, coded: &Format) -> Result<Option<Self>> {
-        let format = &config.format;
-        let gamut = if config.settings.profile == Some(Profile::Dci) { Gamut::of(config)? } else { None };
-        if config.converts_to_rgb() {
-            ensure!(
-                format.model == ColourModel::YCbCr && format.subsampling == Subsampling::NONE,
-                "only 4:4:4 YCbCr can be converted to RGB, and the frames are {format}"
-            );
-            ensure!(
-                config.settings.rate != Rate::Lossless,
-                "converting to RGB changes samples, so it needs a lossy rate"
-            );
-        } else if coded == format {
-            return Ok(None);
-        }
+    /// From frames in `format` to `coded`. `chroma_offset` is from the first luma sample to the first
+    /// chroma sample, in half pixels across and down. With a `gamut`, the result is X'Y'Z'.
+    pub fn new(
+        format: &Format,
+        colour: Colour,
+        chroma_offset: [u32; 2],
+        gamut: Option<Gamut>,
+        coded: &Format,
+    ) -> Result<Self> {
+        ensure(!format.signed, Invalid::SignedConversion)?;
         let (scale, bias) = match gamut {
             Some(_) => (1.0, 0.0),
             // Deeper X'Y'Z' has its 12 bits at the top of the word, so the rest is cut off and not rounded.
@@ -61,9 +69,9 @@ impl Conversion {
             }
             None => (coded.peak(), 0.0),
         };
-        let [left, chroma_top] = config.chroma_offset();
-        Ok(Some(Self {
-            matrix: to_signal(config)?
+        let [left, chroma_top] = chroma_offset;
+        Ok(Self {
+            matrix: to_signal(format, colour)?
                 .map(|[a, b, c, d]| [a * scale, b * scale, c * scale, d * scale + bias].map(|x| x as f32)),
             taps: taps(format.subsampling.x, left),
             chroma_top,
@@ -73,7 +81,7 @@ impl Conversion {
                 to_codes: Curve::new(Gamut::code),
                 matrix: gamut.matrix.map(|row| row.map(|factor| factor as f32)),
             }),
-        }))
+        })
     }
 }
 
@@ -85,8 +93,7 @@ fn taps(factor: u32, offset: u32) -> [[f32; GROUP]; 4] {
 }
 
 /// From samples to R'G'B' between 0 and 1 (ITU-T H.273, 8.3).
-fn to_signal(config: &Config) -> Result<[[f64; 4]; 3]> {
-    let (format, colour) = (&config.format, config.source_colour());
+fn to_signal(format: &Format, colour: Colour) -> Result<[[f64; 4]; 3]> {
     let code = f64::from(1 << (format.depth - 8));
     let (black, luma, chroma) = match colour.full_range {
         true => (0.0, format.peak().recip(), format.peak().recip()),
@@ -96,34 +103,9 @@ fn to_signal(config: &Config) -> Result<[[f64; 4]; 3]> {
         let black = -luma * black;
         return Ok([[luma, 0.0, 0.0, black], [0.0, luma, 0.0, black], [0.0, 0.0, luma, black]]);
     }
-    let (red, blue) = colour.luma_weights().ok_or_else(|| {
-        Error::Invalid(format!("H.273 matrix {} cannot be converted to RGB", colour.matrix))
-    })?;
+    let (red, blue) = colour.luma_weights().ok_or(Invalid::Matrix(colour.matrix))?;
     let (from_cr, from_cb, green) = (2.0 * (1.0 - red), 2.0 * (1.0 - blue), 1.0 - red - blue);
     let rows = [(0.0, from_cr), (-from_cb * blue / green, -from_cr * red / green), (from_cb, 0.0)];
     Ok(rows
         .map(|(cb, cr)| [luma, chroma * cb, chroma * cr, -luma * black - chroma * (cb + cr) * 128.0 * code]))
-}
-
-impl Config {
-    /// [`Config::colour`] as a conversion reads it.
-    pub(crate) fn source_colour(&self) -> Colour {
-        let (mut colour, model) = (self.colour, self.format.model);
-        // RGB has a narrow range only if it says so, along with the matrix 0 that marks it as RGB.
-        colour.full_range |= model == ColourModel::Xyz || model == ColourModel::Rgb && colour.matrix != 0;
-        if self.settings.profile == Some(Profile::Dci)
-            && colour.matrix == Colour::UNSPECIFIED
-            && !light::is_standard_definition(&self.format)
-        {
-            colour.matrix = 1;
-        }
-        colour
-    }
-
-    /// From the first luma sample to the first chroma sample, in half pixels, across and down.
-    pub(crate) fn chroma_offset(&self) -> [u32; 2] {
-        let Subsampling { x, y } = self.format.subsampling;
-        let [across, down] = self.chroma_siting.map_or([0, 1], |siting| [siting.x, siting.y].map(u32::from));
-        [across.min(2) * x.saturating_sub(1), down.min(2) * y.saturating_sub(1)]
-    }
 }

@@ -1,27 +1,59 @@
 //! CAP, COD, COC, QCD, QCC and POC: how the samples are coded.
 
 use bytes::Buf;
-use serde::Serialize;
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::{ImageSize, Result, malformed};
-use crate::Size;
+use super::{
+    error::{Error, Result},
+    size::ImageSize,
+};
+use crate::picture::Size;
 
-/// The order of packets, outermost loop first: layer, resolution, component, position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[allow(missing_docs, clippy::upper_case_acronyms)]
+/// How code-blocks are turned into bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Coder {
+    /// Part 1, which every decoder reads.
+    #[default]
+    Ebcot,
+    /// High-Throughput JPEG 2000 (Part 15): faster, about a tenth larger, and with one layer only.
+    Ht,
+}
+
+/// The order of a tile's packets, outermost first: layer, resolution, component, position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Progression {
-    LRCP,
-    RLCP,
-    RPCL,
-    PCRL,
-    CPRL,
+    /// By quality.
+    #[default]
+    Lrcp,
+    /// By resolution, then quality.
+    Rlcp,
+    /// By resolution, then position.
+    Rpcl,
+    /// By position.
+    Pcrl,
+    /// By component.
+    Cprl,
 }
 
 impl Progression {
     fn parse(body: &mut &[u8]) -> Result<Self> {
         let (orders, code) =
-            ([Self::LRCP, Self::RLCP, Self::RPCL, Self::PCRL, Self::CPRL], body.try_get_u8()?);
-        orders.get(usize::from(code)).copied().ok_or_else(|| malformed(format!("there is no order {code}")))
+            ([Self::Lrcp, Self::Rlcp, Self::Rpcl, Self::Pcrl, Self::Cprl], body.try_get_u8()?);
+        orders.get(usize::from(code)).copied().ok_or(Error::field("the progression", code))
+    }
+
+    /// Descriptions of a codestream spell it as the standard does, and settings in lower case.
+    fn serialize_as_text<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl std::fmt::Display for Progression {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_uppercase())
     }
 }
 
@@ -33,6 +65,7 @@ pub struct Coding {
     /// Whether packet headers end with EPH.
     pub eph: bool,
     /// The order of packets.
+    #[serde(serialize_with = "Progression::serialize_as_text")]
     pub progression: Progression,
     /// The number of quality layers.
     pub layers: u16,
@@ -75,8 +108,11 @@ pub struct ComponentCoding {
 impl ComponentCoding {
     pub(super) fn parse(body: &mut &[u8], style: u8) -> Result<Self> {
         let (levels, across, down) = (body.try_get_u8()?, body.try_get_u8()?, body.try_get_u8()?);
-        if levels > 32 || across.saturating_add(down) > 8 {
-            return Err(malformed("it has over 32 levels, or over 4096 samples in a code-block"));
+        if levels > 32 {
+            return Err(Error::field("the number of levels", levels));
+        }
+        if across.saturating_add(down) > 8 {
+            return Err(Error::field("xcb + ycb", u16::from(across) + u16::from(down) + 4));
         }
         let (block_style, reversible) = (body.try_get_u8()?, body.try_get_u8()? == 1);
         let precincts = (0..if style & 1 == 0 { 0 } else { levels + 1 }).map(|_| {
@@ -109,7 +145,7 @@ impl Quantisation {
         let first = body.try_get_u8()?;
         let (style, mut steps) = (first & 0x1F, Vec::new());
         if style > 2 {
-            return Err(malformed(format!("there is no quantisation style {style}")));
+            return Err(Error::field("the quantisation style", style));
         }
         while steps.is_empty() || !body.is_empty() {
             let word =
@@ -130,6 +166,7 @@ pub struct ProgressionChange {
     /// LYEpoc.
     pub layer_end: u16,
     /// Ppoc.
+    #[serde(serialize_with = "Progression::serialize_as_text")]
     pub progression: Progression,
 }
 
