@@ -58,9 +58,6 @@ struct Bypass {
 /// Goes over the first `frames`, which an earlier run has left in the output, and writes their sound again.
 pub(super) fn catch_up(source: &mut Source, writer: &mut Writer, frames: u64) -> Result<Totals, Error> {
     let (mut totals, timescale) = (Totals::default(), source.description().video.timescale);
-    if frames > 0 {
-        source.pass_over(frames)?;
-    }
     while totals.progress.frames < frames {
         match source.step().transpose()? {
             Some(Step::Passed(duration)) => _ = totals.add(writer.keep_frame(duration)?, duration, timescale),
@@ -119,7 +116,11 @@ fn read(
     }
     // The encoder can finish while the decoder's threads wind down.
     drop(encoder);
-    Ok(InputReport { frames, notes: source.notes(), damage: source.damage().into() })
+    Ok(InputReport {
+        frames,
+        notes: source.notes().iter().map(ToString::to_string).collect(),
+        damage: source.damage().into(),
+    })
 }
 
 fn write(

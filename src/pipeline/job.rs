@@ -10,7 +10,7 @@ use crate::{
         resume::{Records, journal::Journal, part::Label},
     },
     picture::{Description, Pcm, VideoTrack},
-    source::{self, Decoding, Source},
+    source::{self, Decoding, Delivery, ProbedInput, Source},
 };
 
 /// One input and its output. Build one with [`Job::new`].
@@ -41,7 +41,7 @@ pub struct Job {
 
 /// A job whose input is open and whose settings are checked. It has written nothing yet.
 pub struct OpenJob {
-    source: Source,
+    source: ProbedInput,
     source_format: Format,
     config: Config,
     description: Description,
@@ -97,7 +97,7 @@ impl Job {
         let kind = Writer::check_name(&self.output, &write_options)?;
         let options = source::Options { seek: self.part.is_some() || self.resume, ..self.source_options()? };
         let journal_head = self.resume.then(|| self.journal_head()).transpose()?;
-        let mut source = Source::open(&self.input, &options)?;
+        let source = ProbedInput::open(&self.input, &options)?;
         let replaced = match kind.pattern() {
             Some(pattern) => pattern.files().unwrap_or_default().into_iter().map(|(_, path)| path).collect(),
             None => Vec::from_iter(kind.is_movie().then(|| self.output.clone())),
@@ -115,9 +115,10 @@ impl Job {
             && self.settings.rate != Rate::Lossless
             && (format.model, format.subsampling) == (ColourModel::YCbCr, Subsampling::NONE)
             && colour.luma_weights().is_some();
+        let mut delivered = format;
         let playable = container::playable(format);
         if is_free && playable != format && !convert_to_rgb && !self.strict && kind.is_movie() {
-            source.widen_to(playable)?;
+            delivered = playable;
             notes.push(format!(
                 "FFmpeg cannot show {format} from JPEG 2000, so it is widened without loss; --strict keeps it as it is"
             ));
@@ -131,7 +132,7 @@ impl Job {
                 "FFmpeg shows {format} from JPEG 2000 wrongly; other decoders show it rightly"
             ));
         }
-        let mut config = source.config();
+        let mut config = source.config(delivered);
         (config.settings, config.batch, config.convert_to_rgb) =
             (self.settings.clone(), self.batch, convert_to_rgb);
         config.check()?;
@@ -139,6 +140,7 @@ impl Job {
 
         let mut description = source.description().clone();
         let video = &mut description.video;
+        video.format = delivered;
         retag(video, config.coded_format());
         if video.format.model == ColourModel::Xyz && kind.is_movie() && self.settings.coder != Coder::Ebcot {
             notes.push("FFmpeg shows X'Y'Z' as RGB when it is coded with --coder ht".into());
@@ -182,16 +184,19 @@ impl OpenJob {
     pub fn run(mut self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
         let journal = self.journal_head.map(|head| Journal::open(&self.output, &head)).transpose()?;
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
-        self.source.convert_on(device);
-        let decoded_on_gpu = resumed_frames == 0 && self.source.decode_on(device, self.decoding)?;
-        self.source.load_onto(device);
-        self.config.layout = self.source.config().layout;
+        let (format, on_gpu) = (Some(self.config.format), Some(self.decoding));
+        let mut source = Source::new(
+            self.source,
+            &Delivery { device: Some(device), on_gpu, format, passed_frames: resumed_frames },
+        )?;
+        let decoded_on_gpu = source.decodes_on_gpu();
+        self.config.layout = source.config().layout;
         let records = Records { journal, label: self.label };
         let mut writer = Writer::create_with(&self.output, &self.description, &self.write_options, records)?;
-        let totals = flow::catch_up(&mut self.source, &mut writer, resumed_frames)?;
+        let totals = flow::catch_up(&mut source, &mut writer, resumed_frames)?;
         self.notes.extend((resumed_frames > 0).then(|| format!("resumed after {resumed_frames} frames")));
         let encoder = Encoder::new(&self.config, device)?;
-        let totals = flow::run(self.source, encoder, &mut writer, totals, progress)?;
+        let totals = flow::run(source, encoder, &mut writer, totals, progress)?;
         let Progress { frames, duration, .. } = totals.progress;
         let rate = self.config.settings.rate;
         let psnr = self.description.video.format.psnr(totals.squared_error / frames as f64);

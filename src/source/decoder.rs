@@ -7,7 +7,6 @@ use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 use super::{
     error::{Result, refusal},
     ffi::{self, LogCapture, LogLine, Memory, Nvdec, Threads},
-    pictures::jpeg2000,
 };
 
 /// What decoders log below the level of an error when they have made up samples.
@@ -86,15 +85,6 @@ impl Decoder {
             first_pts: None,
             starts_midway: None,
         })
-    }
-
-    /// Refuses a packet that FFmpeg would decode wrongly without a word.
-    pub fn check(&self, packet: &Packet) -> Result<()> {
-        if self.opened.id() == Id::JPEG2000 {
-            jpeg2000::check(packet.data().unwrap_or_default())
-        } else {
-            Ok(())
-        }
     }
 
     /// Call it only after [`Decoded::Hungry`]. `None` ends the stream.

@@ -1,6 +1,6 @@
 //! The pictures and sound of one file or pipe.
 
-use std::{cmp::Ordering, collections::VecDeque, path::Path};
+use std::{collections::VecDeque, path::Path};
 
 use ffmpeg_next::{
     Packet, Stream,
@@ -12,20 +12,20 @@ use ffmpeg_next::{
 };
 
 use super::{
-    Options,
     decoder::{Decoded, Decoder},
-    demux::{Demuxer, is_moving_picture, seek::KeyframeSeek},
+    demux::{Demuxer, is_moving_picture},
     describe::Container,
-    error::{Result, refusal},
+    error::{Error, Result, refusal},
     ffi::{self, Memory, StreamFacts, Threads},
+    notes::Note,
+    options::Options,
     pictures::{
-        choice,
-        choice::Needs,
-        ffmpeg::{Pictures, Received, Shot, Work},
-        nvdec::Hardware,
-        pixels,
+        choice::{self, Needs, NvdecDecoders},
+        interface::{CodedPicture, DecodedPicture, Picture, PictureDecoder, Received},
+        tags::known,
     },
-    reader::{Clock, DEFAULT_RATE, Event, Header, Picture, Reader, chosen_rate, known},
+    reader::{Clock, DEFAULT_RATE, Event, Header, Reader, TimedPicture, chosen_rate},
+    seek::KeyframeSeek,
     sound::pcm,
 };
 
@@ -39,7 +39,7 @@ pub(super) struct MediaFile {
     memory: Memory,
     video: usize,
     codec: Id,
-    pictures_from: Box<dyn Pictures>,
+    picture_decoder: Box<dyn PictureDecoder>,
     audio: Vec<Track>,
     /// The stream's own clock.
     clock: Clock,
@@ -48,7 +48,7 @@ pub(super) struct MediaFile {
     /// Frames still to pass over without decoding.
     skip: u64,
     /// Until the first chosen frame has come.
-    shortcut: Option<KeyframeSeek>,
+    seek: Option<KeyframeSeek>,
     packets: u64,
     pictures: i64,
     next_pts: i64,
@@ -82,7 +82,7 @@ impl MediaFile {
         path: &Path,
         options: &Options,
         memory: &Memory,
-        hardware: Option<&Hardware>,
+        nvdec: Option<&NvdecDecoders>,
     ) -> Result<(Self, Header)> {
         let mut demuxer = Demuxer::open(path, options, memory)?;
         let input = demuxer.input();
@@ -94,24 +94,23 @@ impl MediaFile {
         // A frame that is lost to damage changes the numbers of those after it.
         let may_skip = options.filter.is_none() && !(options.seek && options.tolerate_errors);
         let start = if may_skip { options.frames.start } else { 0 };
-        let mut shortcut = None;
+        let mut seek = None;
         if let Some(keys) = KeyframeSeek::key_frames(&stream, &facts).filter(|_| options.seek && start > 0) {
             let mut scout = Demuxer::open(path, options, memory)?;
             scout.skim(codec, true);
-            shortcut = KeyframeSeek::find(scout, stream.index(), keys, start);
+            seek = KeyframeSeek::find(scout, stream.index(), keys, start);
         }
-        let (video, frame_bytes) = (stream.index(), pixels::frame_bytes(&facts));
+        let video = stream.index();
         let needs = Needs {
-            frame_bytes,
+            facts,
+            nvdec,
             is_independent: independent,
             is_file: path.is_file(),
             is_bare: demuxer.is(&["rawvideo", "yuv4mpegpipe"]),
-            starts_midway: shortcut.is_some(),
+            starts_midway: seek.is_some(),
         };
-        let pictures_from = match hardware {
-            Some(hardware) => Box::new(hardware.start(&stream, memory)?),
-            None => choice::open_decoder(&stream, &needs, options, memory)?,
-        };
+        let picture_decoder = choice::open_decoder(&stream, &needs, options, memory)?;
+
         let (mut audio, mut tracks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         for other in input.streams().filter(|other| other.index() != video) {
             let is_sound = other.parameters().medium() == media::Type::Audio;
@@ -131,8 +130,7 @@ impl MediaFile {
         let has_dolby_vision = stream.side_data().any(|data| data.kind() == side_data::Type::DOVI_CONF);
         left_out.extend(has_dolby_vision.then(|| "Dolby Vision metadata".into()));
         left_out.extend((input.nb_chapters() > 0).then(|| "chapters".into()));
-        let mut notes =
-            Vec::from_iter((!left_out.is_empty()).then(|| format!("left out: {}", left_out.join(", "))));
+        let mut notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::LeftOut(left_out)));
 
         let frame_rate = known(facts.frame_rate).or(known(stream.avg_frame_rate())).unwrap_or(DEFAULT_RATE);
         let clock = Clock { time_base: known(stream.time_base()).unwrap_or(frame_rate.invert()), frame_rate };
@@ -165,8 +163,8 @@ impl MediaFile {
             memory: memory.clone(),
             video,
             codec,
-            pictures_from,
-            shortcut,
+            picture_decoder,
+            seek,
             audio,
             clock,
             counting,
@@ -188,17 +186,17 @@ impl MediaFile {
         if self.stopped_at.is_some() {
             return self.read_remaining_sound();
         }
-        let is_early = self.shortcut.is_some();
-        match self.pictures_from.receive()? {
-            Received::Shot(shot) => self.take_shot(shot)?,
+        let is_early = self.seek.is_some();
+        match self.picture_decoder.receive()? {
+            Received::Picture(decoded) => self.take_picture(*decoded)?,
             Received::Lost(_) if is_early => {}
             Received::Lost(cause) => self.events.push_back(Event::Damage(cause)),
-            Received::Hungry => match self.demuxer.next_packet() {
+            Received::NeedsInput => match self.demuxer.next_packet() {
                 Some(packet) if packet.stream() == self.video => self.feed_picture(packet)?,
                 Some(packet) => self.hold_sound(packet)?,
-                None => self.pictures_from.send(None)?,
+                None => self.picture_decoder.send(None)?,
             },
-            Received::End if is_early => return Err(missed_frame()),
+            Received::End if is_early => return Err(Error::KeyFramesMislead),
             Received::End => {
                 let truncation = self.demuxer.truncation(self.video, self.packets);
                 self.events.extend(truncation.or(self.demuxer.take_damage()).map(Event::Damage));
@@ -208,14 +206,15 @@ impl MediaFile {
         Ok(())
     }
 
-    fn take_shot(&mut self, mut shot: Shot) -> Result<()> {
-        match self.shortcut.as_ref().map(|shortcut| shot.pts.cmp(&Some(shortcut.first))) {
-            Some(Ordering::Less) => return Ok(()),
-            Some(Ordering::Greater) => return Err(missed_frame()),
-            _ => self.shortcut = None,
+    fn take_picture(&mut self, decoded: DecodedPicture) -> Result<()> {
+        if let Some(seek) = &mut self.seek
+            && !seek.has_arrived(&decoded)?
+        {
+            return Ok(());
         }
-        self.events.extend(shot.damage.take().map(Event::Damage));
-        self.push_picture(shot.pts, shot.duration, Some(shot));
+        self.seek = None;
+        self.events.extend(decoded.damage.map(Event::Damage));
+        self.push_picture(decoded.pts, decoded.duration, Some(decoded.picture));
         Ok(())
     }
 
@@ -224,17 +223,16 @@ impl MediaFile {
         const MARGIN: u64 = 4;
         let pts = packet.pts().or(packet.dts());
         self.read_up_to = self.read_up_to.max(pts.unwrap_or(i64::MIN));
-        let to_pass =
-            self.shortcut.as_ref().map_or(self.skip, |way| way.packets.saturating_sub(self.packets));
+        let to_pass = self.seek.as_ref().map_or(self.skip, |way| way.packets.saturating_sub(self.packets));
         self.packets += 1;
         // No frame goes before the sound that a decoder would have let go first.
-        while let Some(shortcut) = &mut self.shortcut
-            && shortcut.before.front().is_some_and(|time| time.0 <= self.read_up_to)
-            && let Some((pts, duration)) = shortcut.before.pop_front()
+        while let Some(seek) = &mut self.seek
+            && seek.before.front().is_some_and(|time| time.0 <= self.read_up_to)
+            && let Some((pts, duration)) = seek.before.pop_front()
         {
             self.push_picture(Some(pts), duration, None);
         }
-        if to_pass > 0 {
+        if to_pass > 0 && !self.seek.as_mut().is_some_and(|seek| seek.sets_parameters(self.codec, &packet)) {
             self.demuxer.skim(self.codec, to_pass > MARGIN);
             if self.skip > 0 && packet.size() > 0 && !ffi::is_hidden(&packet) {
                 self.skip -= 1;
@@ -244,11 +242,14 @@ impl MediaFile {
         }
         let is_corrupt = packet.is_corrupt() && self.demuxer.flags_are_sure();
         let fault = is_corrupt.then(|| "its data is cut short or corrupt".into());
-        self.pictures_from.send(Some(Work { unread: self.demuxer.unread(&packet)?, packet, fault }))
+        self.picture_decoder.send(Some(CodedPicture {
+            deferred: self.demuxer.unread(&packet)?,
+            packet,
+            fault,
+        }))
     }
 
-    fn push_picture(&mut self, pts: Option<i64>, duration: i64, shot: Option<Shot>) {
-        let (image, stored) = shot.map_or((None, None), |shot| (Some(shot.image), shot.stored));
+    fn push_picture(&mut self, pts: Option<i64>, duration: i64, picture: Option<Picture>) {
         let (pts, duration) = (pts.unwrap_or(self.next_pts), Some(duration).filter(|&duration| duration > 0));
         let usual = duration.unwrap_or(self.clock.period());
         // The demuxer reads ahead, so what it has passed over belongs to the next hole in the timestamps.
@@ -257,8 +258,8 @@ impl MediaFile {
         }
         self.next_pts = pts.saturating_add(usual);
         self.events.push_back(Event::Picture(match self.counting {
-            true => Picture { image, stored, pts: self.pictures, duration: Some(1) },
-            false => Picture { image, stored, pts, duration },
+            true => TimedPicture { picture, pts: self.pictures, duration: Some(1) },
+            false => TimedPicture { picture, pts, duration },
         }));
         self.pictures += 1;
         self.release_sound(pts);
@@ -353,10 +354,6 @@ impl Reader for MediaFile {
     fn stop_pictures(&mut self) {
         self.stopped_at = Some(self.next_pts);
     }
-}
-
-fn missed_frame() -> super::Error {
-    refusal!("the input does not decode from its key frames; add --filter null to decode it from the start")
 }
 
 /// The default video stream, or else the largest.

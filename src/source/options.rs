@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use crate::{Rational, Size, picture::Pcm};
 
 /// How to read an input. Build one with `..Options::default()`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Options {
     /// The frames to keep, counted after the filter.
     pub frames: FrameRange,
@@ -28,11 +28,13 @@ pub struct Options {
     /// Whether to go on past damage, and list it in [`Source::damage`](super::Source::damage).
     pub tolerate_errors: bool,
     /// Decoding threads; all cores unless set.
+    #[serde(skip)]
     pub threads: Option<usize>,
     /// Whether to reach the first chosen frame of a predicted stream from a key frame near it. Frames
     /// before that are then counted by their packets, and damage among them goes unseen.
     pub seek: bool,
     /// Stops the reading, even while it waits for a pipe.
+    #[serde(skip)]
     pub cancel: crate::cancel::Cancellation,
 }
 
@@ -70,7 +72,7 @@ pub(super) fn frames_in_budget(frame_bytes: usize) -> usize {
 }
 
 /// Headerless video: frames of one size and format, one after another.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct RawVideo {
     /// In pixels.
     pub size: Size,
@@ -79,7 +81,7 @@ pub struct RawVideo {
 }
 
 /// Frames from `start` up to but not including `end`, counted from 0: `A..B`, `A..` or `..B`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct FrameRange {
     /// The first frame.
     pub start: u64,

@@ -4,23 +4,25 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek, Write},
     path::Path,
-    sync::Arc,
 };
-
-use ffmpeg_next::frame;
 
 use super::{
-    Options, RawVideo,
-    error::{Result, refusal},
-    ffi::{self, Memory},
+    error::{Error, Result},
+    ffi::{Descriptor, Memory},
     media_file::MediaFile,
+    options::{Options, RawVideo},
     pictures::{
+        interface::{Content, Picture},
         pixels::{Pixels, Storage},
-        raw::RawSamples,
+        samples::{Samples, check_depth},
+        tags::PictureTags,
     },
-    reader::{Event, Header, Picture, Reader},
+    reader::{Event, Header, Reader, TimedPicture},
 };
-use crate::{Format, Frame, Layout, Size};
+use crate::{
+    Size,
+    picture::{Format, Frame, Layout},
+};
 
 /// The side of the picture that FFmpeg is shown instead.
 const SMALL: u32 = 16;
@@ -30,7 +32,7 @@ pub(super) struct Oversize {
     file: BufReader<File>,
     len: u64,
     is_y4m: bool,
-    header: frame::Video,
+    tags: PictureTags,
     format: Format,
     layout: Layout,
     frame_bytes: usize,
@@ -44,9 +46,12 @@ impl Oversize {
     pub fn open(path: &Path, options: &Options, memory: &Memory) -> Result<Option<(Self, Header)>> {
         let is_plain = path != Path::new("-") && path.is_file() && !options.is_filtered();
         let Some(file) = is_plain.then(|| File::open(path).ok()).flatten() else { return Ok(None) };
-        let (len, mut file) = (file.metadata().map_err(unreadable)?.len(), BufReader::new(file));
-        let line =
-            if options.raw.is_some() { String::new() } else { read_line(&mut file).map_err(unreadable)? };
+        let (len, mut file) = (file.metadata().map_err(Error::unreadable)?.len(), BufReader::new(file));
+        let line = if options.raw.is_some() {
+            String::new()
+        } else {
+            read_line(&mut file).map_err(Error::unreadable)?
+        };
         let field = |letter| {
             line.strip_prefix("YUV4MPEG2 ")?
                 .split_whitespace()
@@ -59,32 +64,20 @@ impl Oversize {
         };
         let Some((width, height)) = size.filter(is_too_large) else { return Ok(None) };
 
-        let (image, mut header) = open_small(&line, options, memory)?;
-        let Pixels { format, storage: Storage::Direct(layout), .. } = Pixels::of(&image)? else {
+        let (tags, mut header) = open_small(&line, options, memory)?;
+        let descriptor = Descriptor::new(header.container.facts.format).ok_or(Error::NoFrames)?;
+        let Pixels { format, storage: Storage::Direct(layout), .. } = Pixels::new(descriptor, width, height)?
+        else {
             return Ok(None);
         };
         if options.raw.as_ref().is_some_and(|raw| raw.pix_fmt == "v210") {
             return Ok(None);
         }
-        let format = Format { width, height, ..format };
         let frame_bytes = layout.unpadded(&format)?.iter().map(|size| size.row_bytes * size.rows).sum();
-        let mut image = ffi::header_of(&image, None);
-        image.set_width(width);
-        image.set_height(height);
         (header.frames, header.files) = (Some(len / frame_bytes as u64), vec![path.into()]);
         let (is_y4m, skip) = (options.raw.is_none(), options.frames.start);
-        let reader = Self {
-            file,
-            len,
-            is_y4m,
-            header: image,
-            format,
-            layout,
-            frame_bytes,
-            skip,
-            next: 0,
-            ended: false,
-        };
+        let reader =
+            Self { file, len, is_y4m, tags, format, layout, frame_bytes, skip, next: 0, ended: false };
         Ok(Some((reader, header)))
     }
 
@@ -105,19 +98,22 @@ impl Oversize {
 
 impl Reader for Oversize {
     fn next(&mut self) -> Result<Option<Event>> {
-        if self.ended || self.file.fill_buf().map_err(unreadable)?.is_empty() {
+        if self.ended || self.file.fill_buf().map_err(Error::unreadable)?.is_empty() {
             return Ok(None);
         }
-        let Some(bytes) = self.read_frame().map_err(unreadable)? else {
+        let Some(bytes) = self.read_frame().map_err(Error::unreadable)? else {
             self.ended = true;
             return Ok(Some(Event::Damage("its data is cut short or corrupt".into())));
         };
-        let frame =
-            (!bytes.is_empty()).then(|| Frame::from_bytes(bytes, &self.format, &self.layout)).transpose()?;
-        let image = frame.is_some().then(|| ffi::header_of(&self.header, None));
-        let stored = frame.map(|frame| RawSamples { layout: self.layout.clone(), frame });
+        let mut picture = None;
+        if !bytes.is_empty() {
+            let (format, layout) = (self.format, self.layout.clone());
+            check_depth(&bytes, &format, &layout)?;
+            let samples = Samples { frame: Frame::from_bytes(bytes, &format, &layout)?, format, layout };
+            picture = Some(Picture { content: Content::Samples(samples), tags: self.tags.clone() });
+        }
         self.next += 1;
-        Ok(Some(Event::Picture(Picture { image, stored, pts: self.next as i64 - 1, duration: Some(1) })))
+        Ok(Some(Event::Picture(TimedPicture { picture, pts: self.next as i64 - 1, duration: Some(1) })))
     }
 
     fn stop_pictures(&mut self) {
@@ -126,7 +122,7 @@ impl Reader for Oversize {
 }
 
 /// Lets FFmpeg read the format, the rate and the tags from a small file that is otherwise the same.
-fn open_small(y4m_header: &str, options: &Options, memory: &Memory) -> Result<(Arc<frame::Video>, Header)> {
+fn open_small(y4m_header: &str, options: &Options, memory: &Memory) -> Result<(PictureTags, Header)> {
     let shrink = |field: &str| match field.chars().next() {
         Some(letter @ ('W' | 'H')) => format!("{letter}{SMALL}"),
         _ => field.into(),
@@ -134,14 +130,14 @@ fn open_small(y4m_header: &str, options: &Options, memory: &Memory) -> Result<(A
     let mut bytes = y4m_header.split_whitespace().map(shrink).collect::<Vec<_>>().join(" ").into_bytes();
     bytes.extend(if options.raw.is_none() { &b"\nFRAME\n"[..] } else { b"" });
     bytes.resize(bytes.len() + (SMALL * SMALL * 16) as usize, 0);
-    let mut small = tempfile::NamedTempFile::new().map_err(unreadable)?;
-    small.write_all(&bytes).map_err(unreadable)?;
+    let mut small = tempfile::NamedTempFile::new().map_err(Error::unreadable)?;
+    small.write_all(&bytes).map_err(Error::unreadable)?;
     let raw = options.raw.clone().map(|raw| RawVideo { size: Size { width: SMALL, height: SMALL }, ..raw });
     let options = Options { raw, frames: Default::default(), threads: Some(1), ..options.clone() };
     let (mut reader, header) = MediaFile::open(small.path(), &options, memory, None)?;
     match reader.next()? {
-        Some(Event::Picture(Picture { image: Some(image), .. })) => Ok((Arc::new(image), header)),
-        _ => Err(refusal!("the input gives no frames")),
+        Some(Event::Picture(TimedPicture { picture: Some(picture), .. })) => Ok((picture.tags, header)),
+        _ => Err(Error::NoFrames),
     }
 }
 
@@ -149,8 +145,4 @@ fn read_line(file: &mut BufReader<File>) -> io::Result<String> {
     let mut line = Vec::new();
     file.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
     Ok(String::from_utf8_lossy(&line).into())
-}
-
-fn unreadable(cause: io::Error) -> super::Error {
-    refusal!("cannot read the input: {cause}")
 }

@@ -4,14 +4,21 @@ use std::path::PathBuf;
 
 use ffmpeg_next::{Rational, frame};
 
-use super::{describe::Container, error::Result, pictures::raw::RawSamples};
+use super::{
+    describe::Container,
+    error::Result,
+    notes::Note,
+    pictures::{interface::Picture, tags::known},
+};
 use crate::picture::AudioTrack;
 
 /// The rate of images and headerless video that state none.
 pub(super) const DEFAULT_RATE: Rational = Rational(24, 1);
 
+// Pictures are most of the events, so boxing them would save nothing.
+#[allow(clippy::large_enum_variant)]
 pub(super) enum Event {
-    Picture(Picture),
+    Picture(TimedPicture),
     /// Decoded sound of a track, and its time in seconds if it has one.
     Sound {
         track: usize,
@@ -23,11 +30,9 @@ pub(super) enum Event {
 }
 
 /// A frame, with its times in the [`Clock`]'s time base.
-pub(super) struct Picture {
+pub(super) struct TimedPicture {
     /// `None` for a frame before the wanted ones that did not need decoding.
-    pub image: Option<frame::Video>,
-    /// The samples, if `image` lacks them.
-    pub stored: Option<RawSamples>,
+    pub picture: Option<Picture>,
     pub pts: i64,
     pub duration: Option<i64>,
 }
@@ -60,7 +65,7 @@ pub(super) struct Header {
     /// The number of frames, which may be a guess.
     pub frames: Option<u64>,
     pub files: Vec<PathBuf>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 pub(super) trait Reader: Send {
@@ -71,23 +76,18 @@ pub(super) trait Reader: Send {
     fn stop_pictures(&mut self);
 }
 
-/// The ratio, unless it is FFmpeg's way of saying that it is not known.
-pub(super) fn known(ratio: Rational) -> Option<Rational> {
-    (ratio.0 > 0 && ratio.1 > 0).then(|| ratio.reduce())
-}
-
 /// The constant rate for an input with no timing of its own: the user's, the stated one or the default.
 pub(super) fn chosen_rate(
     fps: Option<crate::Rational>,
     stated: Option<Rational>,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Note>,
 ) -> Rational {
     let chosen = fps.map(|fps| Rational(fps.num as i32, fps.den as i32));
     chosen
         .and_then(known)
         .or(stated.and_then(known).map(super::timing::timeline::standard_rate))
         .unwrap_or_else(|| {
-            notes.push("the input states no frame rate, so it is taken as 24; --fps sets another".into());
+            notes.push(Note::RateAssumed);
             DEFAULT_RATE
         })
 }

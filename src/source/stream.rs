@@ -1,42 +1,37 @@
 //! An input's events through the filter, onto the timeline, and cut to the chosen frames.
 
-use std::{collections::VecDeque, sync::Arc};
-
-use ffmpeg_next::frame;
+use std::collections::VecDeque;
 
 use super::{
-    Damage, Error, Options,
     describe::Container,
-    error::{Result, refusal},
+    error::{Damage, Error, Result, refusal},
+    ffi::Memory,
+    options::Options,
     pictures::{
         filter::{Filter, Filtered},
-        raw::RawSamples,
+        interface::{Content, Picture},
+        samples::Samples,
+        tags::PictureTags,
     },
-    reader::{Clock, Event, Picture, Reader},
+    reader::{Clock, Event, Header, Reader, TimedPicture},
     sound::Sound,
     timing::timeline::Timeline,
 };
-use crate::picture::{AudioBlock, AudioTrack};
+use crate::picture::{AudioBlock, Format};
 
 /// The most faults that are listed one by one.
 const MOST_DAMAGE: usize = 100_000;
 
-#[derive(Clone)]
-pub(super) struct Image {
-    pub frame: Arc<frame::Video>,
-    /// The samples, if `frame` lacks them.
-    pub stored: Option<RawSamples>,
-}
-
 /// A chosen frame, with its times in ticks.
 pub(super) struct Chosen {
     /// `None` for one that an earlier run has coded.
-    pub image: Option<Image>,
+    pub picture: Option<(Samples, PictureTags)>,
     pub number: u64,
     pub time: i64,
     pub duration: i64,
 }
 
+#[allow(clippy::large_enum_variant)]
 pub(super) enum Output {
     Picture(Chosen),
     Sound(AudioBlock),
@@ -48,8 +43,10 @@ pub(super) struct Stream {
     clock: Clock,
     options: Options,
     /// The first frame whose samples are wanted.
-    pub first_wanted: u64,
+    first_wanted: u64,
     pub container: Container,
+    /// The format of the first picture, before any filter.
+    pub decoded_format: Option<Format>,
     pub timeline: Timeline,
     pub sound: Sound,
     pub damage: Vec<Damage>,
@@ -64,20 +61,23 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// Frames before `first_wanted` come without their samples.
     pub fn new(
         reader: Box<dyn Reader>,
-        clock: Clock,
-        container: Container,
-        audio: &[AudioTrack],
+        header: &Header,
         options: &Options,
+        first_wanted: u64,
+        memory: &Memory,
     ) -> Result<Self> {
+        let Header { clock, ref container, ref audio, .. } = *header;
         Ok(Self {
             reader,
-            filter: Filter::new(options, clock, container.facts.field_order)?,
+            filter: Filter::new(options, clock, container.facts.field_order, memory)?,
             clock,
             options: options.clone(),
-            first_wanted: options.frames.start,
-            container,
+            first_wanted,
+            container: container.clone(),
+            decoded_format: None,
             timeline: Timeline::new(clock),
             sound: Sound::new(audio, options),
             damage: Vec::new(),
@@ -91,20 +91,18 @@ impl Stream {
     }
 
     /// Reads up to the first chosen frame, and gives it with its time. It is still to come from `next`.
-    pub fn peek(&mut self) -> Result<(Image, i64)> {
+    pub fn peek(&mut self) -> Result<(Samples, PictureTags, i64)> {
         loop {
             if let Some(first) = self.ready.front().or(self.latest.as_ref())
-                && let Some(image) = &first.image
+                && let Some((samples, tags)) = first.picture.clone()
             {
-                return Ok((image.clone(), first.time));
+                return Ok((samples, tags, first.time));
             }
             if self.pictures_ended {
                 return Err(match (self.placed, self.damage.first()) {
-                    (0, Some(damage)) => refusal!("no frame of the input can be decoded: {}", damage.cause),
-                    (0, None) => refusal!("the input gives no frames"),
-                    (count, _) => {
-                        refusal!("--frames {} starts past the input's {count} frames", self.options.frames)
-                    }
+                    (0, Some(damage)) => Error::NothingDecodes { cause: damage.cause.clone() },
+                    (0, None) => Error::NoFrames,
+                    (frames, _) => Error::RangePastEnd { range: self.options.frames, frames },
                 });
             }
             self.step()?;
@@ -123,8 +121,11 @@ impl Stream {
     }
 
     fn step(&mut self) -> Result<()> {
+        if self.options.cancel.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
         if let Some(filter) = self.filter.as_mut().filter(|_| !self.pictures_ended) {
-            match filter.receive()? {
+            match filter.receive().map_err(|error| error.at_frame(self.placed))? {
                 Filtered::Picture(picture) => {
                     self.place(picture);
                     return Ok(());
@@ -133,10 +134,10 @@ impl Stream {
                     self.end_pictures(self.timeline.end(), !self.reader_ended);
                     return Ok(());
                 }
-                Filtered::Hungry => {}
+                Filtered::NeedsInput => {}
             }
         }
-        match self.reader.next()? {
+        match self.reader.next().map_err(|error| error.at_frame(self.read))? {
             Some(Event::Picture(_)) if self.pictures_ended => {}
             Some(Event::Picture(picture)) => self.take_picture(picture)?,
             Some(Event::Sound { track, frame, time }) => {
@@ -157,14 +158,15 @@ impl Stream {
         Ok(())
     }
 
-    fn take_picture(&mut self, mut picture: Picture) -> Result<()> {
+    fn take_picture(&mut self, mut timed: TimedPicture) -> Result<()> {
         self.read += 1;
-        if let Some(image) = &mut picture.image {
-            self.container.complete(image);
+        if let Some(picture) = &mut timed.picture {
+            self.container.complete(picture);
+            self.decoded_format = self.decoded_format.or_else(|| picture.format());
         }
         match &mut self.filter {
-            Some(filter) if picture.image.is_some() => filter.send(picture)?,
-            _ => self.place(picture),
+            Some(filter) if timed.picture.is_some() => filter.send(timed)?,
+            _ => self.place(timed),
         }
         Ok(())
     }
@@ -186,20 +188,27 @@ impl Stream {
         Ok(())
     }
 
-    fn place(&mut self, picture: Picture) {
+    fn place(&mut self, timed: TimedPicture) {
         if self.placed == 0 {
             self.timeline = Timeline::new(self.filter.as_ref().map_or(self.clock, |filter| filter.output));
         }
-        let (number, time) = (self.placed, self.timeline.place(picture.pts, picture.duration));
+        let (number, time) = (self.placed, self.timeline.place(timed.pts, timed.duration));
         self.placed += 1;
-        match picture.image {
+        match timed.picture {
             _ if self.options.frames.end == Some(number) => self.end_pictures(time, true),
-            image if number >= self.options.frames.start => {
-                let image = image.filter(|_| number >= self.first_wanted);
-                let image = image.map(|frame| Image { frame: Arc::new(frame), stored: picture.stored });
+            picture if number >= self.options.frames.start => {
+                let picture =
+                    picture.filter(|_| number >= self.first_wanted).map(|Picture { content, tags }| {
+                        match content {
+                            Content::Samples(samples) => (samples, tags),
+                            Content::ForFilter(_) => unreachable!(
+                                "only a filtered input has such pictures, and its filter converts them"
+                            ),
+                        }
+                    });
                 self.release_latest(time);
                 self.sound.advance(self.timeline.seconds(time));
-                self.latest = Some(Chosen { image, number, time, duration: 0 });
+                self.latest = Some(Chosen { picture, number, time, duration: 0 });
             }
             _ => self.sound.pass(self.timeline.seconds(time)),
         }

@@ -49,11 +49,10 @@ impl Expected {
         first: Option<&Codestream>,
     ) -> Result<(Source, Self)> {
         const SRGB: u32 = 16;
-        let mut source = Source::open(path, reading)?;
-        let wider = playable(source.config().format);
-        if wider != source.config().format && first.is_some_and(|first| has_format(&first.size, &wider)) {
-            source.widen_to(wider)?;
-        }
+        let input = source::ProbedInput::open(path, reading)?;
+        let wider = playable(input.description().video.format);
+        let format = first.filter(|first| has_format(&first.size, &wider)).map(|_| wider);
+        let source = Source::new(input, &source::Delivery { format, ..Default::default() })?;
         let mut config = source.config();
         // A bare codestream names no colour space, but only RGB goes through the colour transform.
         let transformed = first.is_some_and(|first| first.coding.colour_transform);

@@ -1,6 +1,5 @@
 //! Packets from a file, on one unbroken clock that starts with the file.
 
-pub(crate) mod seek;
 pub(crate) mod survey;
 
 use std::{

@@ -17,7 +17,13 @@ use ffmpeg_next::{
 };
 
 use super::{LogCapture, Nvdec};
-use crate::{Device, HostBuffer, gpu::BufferPool, source::pictures::raw::UploadTarget};
+use crate::{Device, HostBuffer, gpu::BufferPool, gpu::ChunkedUploader, picture::Layout};
+
+/// The way onto the encoder's card, for samples in the layout that it expects.
+pub struct UploadTarget {
+    pub uploader: Arc<ChunkedUploader>,
+    pub layout: Layout,
+}
 
 /// Where frames are put, and the device whose threads convert them, once there is one.
 #[derive(Clone)]

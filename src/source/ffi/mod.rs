@@ -7,10 +7,11 @@ mod fields;
 mod input;
 mod log;
 mod nvdec;
+mod pictures;
 mod planes;
 mod reread;
 
-pub(super) use buffers::{DeferredPacket, Memory, Threads, open_decoder, share};
+pub(super) use buffers::{DeferredPacket, Memory, Threads, UploadTarget, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
     StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, header_of, ignore_stream,
@@ -19,4 +20,5 @@ pub(super) use fields::{
 pub(super) use input::{InputFile, reread};
 pub(super) use log::{LogCapture, LogLine, explain};
 pub(super) use nvdec::{Card, Nvdec, Taken};
+pub(super) use pictures::new_picture;
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

@@ -1,29 +1,35 @@
-//! How many software decoders a stream gets, and how they share the cores.
+//! Which decoders a stream gets, and how they share the cores.
+
+use std::sync::Arc;
 
 use ffmpeg_next::{Stream, codec::Id};
 
 use super::{
-    ffmpeg::{Lane, Pictures, Template},
-    parallel::{Lanes, Pace},
+    ffmpeg::FfmpegDecoder,
+    interface::PictureDecoder,
+    jpeg2000::Jpeg2000Decoder,
+    parallel::{ParallelDecoder, ReadAhead},
+    pixels,
+    raw::{FirstPicture, RawDecoder},
     split_points::SplitPoints,
 };
 use crate::source::{
-    Options,
     demux::is_uncompressed,
     error::Result,
-    ffi::{Memory, Threads},
-    options::frames_in_budget,
+    ffi::{Card, Memory, Nvdec, StreamFacts, Threads},
+    options::{Options, frames_in_budget},
 };
 
 /// The threads on the slices of one frame. More cost ProRes time, while FFV1 needs them in long GOPs.
 const PRORES_THREADS: usize = 2;
 const FFV1_THREADS: usize = 8;
-/// A lane may run this far ahead in FFV1, which FFmpeg writes in GOPs of 12 unless told otherwise.
+/// A decoder may run this far ahead in FFV1, which FFmpeg writes in GOPs of 12 unless told otherwise.
 const LONGEST_GOP: usize = 16;
 
-/// What decides the crew, beside the codec.
-pub(crate) struct Needs {
-    pub frame_bytes: usize,
+/// What decides the choice, beside the codec.
+pub(crate) struct Needs<'a> {
+    pub facts: StreamFacts,
+    pub nvdec: Option<&'a NvdecDecoders>,
     /// Whether every frame decodes with no other.
     pub is_independent: bool,
     pub is_file: bool,
@@ -33,54 +39,113 @@ pub(crate) struct Needs {
     pub starts_midway: bool,
 }
 
+/// The share of NVDEC that a file gets.
+pub(crate) struct NvdecDecoders {
+    /// `None` for the emulator, whose decoders are software.
+    pub card: Option<Arc<Card>>,
+    pub count: usize,
+    /// The most pictures that may wait on the card.
+    pub window: usize,
+}
+
+type Boxed = Box<dyn PictureDecoder>;
+
 pub(crate) fn open_decoder(
     stream: &Stream,
     needs: &Needs,
     options: &Options,
     memory: &Memory,
-) -> Result<Box<dyn Pictures>> {
-    let (codec, threads) = (stream.parameters().id(), options.decoding_threads(needs.frame_bytes));
+) -> Result<Boxed> {
+    let (codec, frame_bytes) = (stream.parameters().id(), pixels::frame_bytes(&needs.facts));
+    let threads = options.decoding_threads(frame_bytes);
+    let ffmpeg = |threads, nvdec| FfmpegDecoder::open(stream, threads, memory, nvdec, options.is_filtered());
     // FFmpeg's frame threads each idle until their frame is fetched, and give nothing until all are
-    // fed. Lanes take their work from a queue, and share each frame among a few threads.
-    let sliced = |most| Lane::open(stream, Threads::Slices(threads.min(most)), memory, None);
-    let start = |count, open: &dyn Fn() -> Result<Lane>, cuts, pace| {
-        let lanes = (0..count).map(|_| open()).collect::<Result<_>>()?;
-        Ok(Box::new(Lanes::start(lanes, cuts, pace)) as Box<dyn Pictures>)
+    // fed. Parallel decoders take their work from a queue, and share each frame among a few threads.
+    let sliced = |most| Ok(Box::new(ffmpeg(Threads::Slices(threads.min(most)), None)?) as Boxed);
+    let parallel = |count, open: &dyn Fn() -> Result<Boxed>, split_points, limits| {
+        let decoders = (0..count).map(|_| open()).collect::<Result<_>>()?;
+        Ok(Box::new(ParallelDecoder::start(decoders, split_points, limits)?) as Boxed)
     };
+    if let Some(NvdecDecoders { card, count, window }) = needs.nvdec {
+        let open =
+            || Ok(Box::new(ffmpeg(Threads::ONE, card.as_ref().map(Nvdec::new).transpose()?)?) as Boxed);
+        let limits = ReadAhead { at_first: 1, ..ReadAhead::steady(*window, count + 2) };
+        return parallel(*count, &open, SplitPoints::of(stream), limits);
+    }
     match codec {
         _ if is_uncompressed(codec) && needs.is_independent => {
             // Other containers have ways of their own with raw video, such as flipping it.
             let is_plain = codec == Id::V210 || needs.is_bare;
-            let template = (is_plain && !options.is_filtered()).then(Template::default);
-            let plain = || Lane::open_plain(stream, memory, template.clone());
-            let (may_upload, shared) = (needs.is_file && template.is_some(), memory.clone());
+            let first = (is_plain && !options.is_filtered()).then(FirstPicture::default);
+            let open = || {
+                Ok(Box::new(RawDecoder::new(
+                    ffmpeg(Threads::ONE, None)?,
+                    codec,
+                    &needs.facts,
+                    first.clone(),
+                    memory,
+                )) as Boxed)
+            };
+            let (may_upload, shared) = (needs.is_file && first.is_some(), memory.clone());
             // A pipe's frames are not held back for others that may be long in coming.
             let otherwise = if needs.is_file { threads } else { 1 };
             let packets = Box::new(move || if may_upload { shared.read_ahead(threads) } else { otherwise });
-            start(
+            parallel(
                 threads,
-                &plain,
+                &open,
                 SplitPoints::Everywhere,
-                Pace { packets, at_first: 1, stretches: usize::MAX },
+                ReadAhead { packets, at_first: 1, stretches: usize::MAX },
             )
         }
         Id::PRORES => {
             // Enough to keep the cores busy while a GPU starts.
             let packets = threads * 3 / 2;
-            let pace = Pace::steady(packets, packets);
-            start(threads.div_ceil(PRORES_THREADS), &|| sliced(PRORES_THREADS), SplitPoints::Everywhere, pace)
+            let limits = ReadAhead::steady(packets, packets);
+            parallel(
+                threads.div_ceil(PRORES_THREADS),
+                &|| sliced(PRORES_THREADS),
+                SplitPoints::Everywhere,
+                limits,
+            )
         }
         // A damaged slice is patched from the frame before, which only a lone decoder always has.
         Id::FFV1 if !options.tolerate_errors => {
-            let packets = frames_in_budget(needs.frame_bytes).min(threads * LONGEST_GOP);
-            start(threads, &|| sliced(FFV1_THREADS), SplitPoints::Ffv1, Pace::steady(packets, threads + 2))
+            let packets = frames_in_budget(frame_bytes).min(threads * LONGEST_GOP);
+            parallel(
+                threads,
+                &|| sliced(FFV1_THREADS),
+                SplitPoints::Ffv1,
+                ReadAhead::steady(packets, threads + 2),
+            )
+        }
+        Id::JPEG2000 => {
+            let open = || Ok(Box::new(Jpeg2000Decoder::open(stream, &needs.facts, memory)?) as Boxed);
+            parallel(threads, &open, SplitPoints::Everywhere, ReadAhead::steady(threads, usize::MAX))
         }
         _ => {
-            let mut lane = Lane::open(stream, Threads::Frames(threads), memory, None)?;
+            let mut decoder = ffmpeg(Threads::Frames(threads), None)?;
             if needs.starts_midway {
-                lane.decoder.forgive_start();
+                decoder.decoder.forgive_start();
             }
-            Ok(Box::new(lane))
+            Ok(Box::new(decoder))
         }
     }
+}
+
+/// A decoder with one thread, for one file of an image sequence at a time.
+pub(crate) fn open_still_decoder(
+    stream: &Stream,
+    facts: &StreamFacts,
+    first: &FirstPicture,
+    options: &Options,
+    memory: &Memory,
+) -> Result<Boxed> {
+    let ffmpeg = || FfmpegDecoder::open(stream, Threads::ONE, memory, None, options.is_filtered());
+    Ok(match stream.parameters().id() {
+        Id::JPEG2000 => Box::new(Jpeg2000Decoder::open(stream, facts, memory)?),
+        Id::DPX if !options.is_filtered() => {
+            Box::new(RawDecoder::new(ffmpeg()?, Id::DPX, facts, Some(first.clone()), memory))
+        }
+        _ => Box::new(ffmpeg()?),
+    })
 }

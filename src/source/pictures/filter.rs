@@ -2,27 +2,34 @@
 
 use ffmpeg_next::{Error, Rational, filter, frame};
 
-use super::pixels;
+use super::{
+    from_ffmpeg::samples_of,
+    interface::{Content, Picture},
+    pixels,
+    tags::{PictureTags, known},
+    to_ffmpeg::image_of,
+};
 use crate::{
     picture::FieldOrder,
     source::{
-        Options,
-        error::{Result, refusal},
-        ffi::{self, Descriptor, Tags},
-        reader::{Clock, Picture, known},
+        error::{self, PictureError, Result},
+        ffi::{self, Descriptor, Memory, Tags},
+        options::Options,
+        reader::{Clock, TimedPicture},
     },
 };
 
 /// The size and the pixel format's code.
-pub(crate) type Shape = (u32, u32, Option<i32>);
+type Shape = (u32, u32, Option<i32>);
 
-pub(crate) fn shape(image: &frame::Video) -> Shape {
+fn shape(image: &frame::Video) -> Shape {
     (image.width(), image.height(), Descriptor::of(image).map(|descriptor| descriptor.code))
 }
 
+#[allow(clippy::large_enum_variant)]
 pub(crate) enum Filtered {
-    Picture(Picture),
-    Hungry,
+    Picture(TimedPicture),
+    NeedsInput,
     End,
 }
 
@@ -30,12 +37,17 @@ pub(crate) struct Filter {
     chain: String,
     /// Whether the chain can change timing, and not just the pixel format.
     is_users: bool,
+    /// The container's, or that of pictures that FFmpeg did not decode.
+    field_order: FieldOrder,
     input: Clock,
     /// The clock of the pictures that come out. It is final once the first has gone in.
     pub output: Clock,
     graph: Option<Graph>,
-    /// A picture of a new shape, which waits while the graph for the old one is drained.
-    waiting: Option<Picture>,
+    /// A picture of a new shape, with the time at which it ends. It waits while the graph for the old one is drained.
+    waiting: Option<(frame::Video, i64)>,
+    /// The tags of the latest picture that FFmpeg did not decode, since its frames lack some of them.
+    own_tags: Option<PictureTags>,
+    memory: Memory,
     /// Where the latest picture ends.
     end: i64,
     closed: bool,
@@ -58,7 +70,12 @@ impl Graph {
 
 impl Filter {
     /// `None` if the options ask for no change. `field_order` is the container's.
-    pub fn new(options: &Options, clock: Clock, field_order: FieldOrder) -> Result<Option<Self>> {
+    pub fn new(
+        options: &Options,
+        clock: Clock,
+        field_order: FieldOrder,
+        memory: &Memory,
+    ) -> Result<Option<Self>> {
         let format = options
             .pix_fmt
             .as_deref()
@@ -68,47 +85,55 @@ impl Filter {
         let steps = Vec::from_iter(options.filter.clone().into_iter().chain(format));
         let chain = steps.join(",");
         if chain.contains('\0') {
-            return Err(refusal!("the filter has a zero byte in it"));
+            return Err(PictureError::FilterFailed { chain, cause: "it has a zero byte in it".into() }.into());
         }
-        // Some decoders leave the container's field order out of their frames, where filters look for it.
-        let chain = match field_order {
-            _ if chain.starts_with('[') => chain,
-            FieldOrder::Progressive => chain,
-            FieldOrder::TopFirst => format!("setfield=tff,{chain}"),
-            FieldOrder::BottomFirst => format!("setfield=bff,{chain}"),
-        };
         let is_users = options.filter.is_some();
         let filter = Self {
             chain,
             is_users,
+            field_order,
             input: clock,
             output: clock,
             graph: None,
             waiting: None,
+            own_tags: None,
+            memory: memory.clone(),
             end: 0,
             closed: false,
         };
         Ok((!steps.is_empty()).then_some(filter))
     }
 
-    /// Call it only after [`Filtered::Hungry`].
-    pub fn send(&mut self, mut picture: Picture) -> Result<()> {
-        let Some(image) = &mut picture.image else { return Ok(()) };
+    /// Call it only after [`Filtered::NeedsInput`].
+    pub fn send(&mut self, timed: TimedPicture) -> Result<()> {
+        let Some(Picture { content, tags }) = timed.picture else { return Ok(()) };
+        let mut image = match content {
+            Content::ForFilter(image) => image,
+            Content::Samples(samples) => {
+                image_of(&samples, self.own_tags.insert(tags.clone()), &self.memory)?
+            }
+        };
+        self.field_order = tags.field_order.filter(|_| self.own_tags.is_some()).unwrap_or(self.field_order);
+        tags.write_to(&mut image);
+        image.set_pts(Some(timed.pts));
+        self.feed(image, timed.pts.saturating_add(timed.duration.unwrap_or(self.input.period())))
+    }
+
+    fn feed(&mut self, image: frame::Video, end: i64) -> Result<()> {
         let graph = match &mut self.graph {
-            Some(graph) if graph.shape != shape(image) => {
-                self.end = picture.pts;
-                self.waiting = Some(picture);
+            Some(graph) if graph.shape != shape(&image) => {
+                self.end = image.pts().unwrap_or(self.end);
+                self.waiting = Some((image, end));
                 return self.close();
             }
             Some(graph) => graph,
             None => {
-                let graph = ffi::explain(|| self.build(image)).map_err(|cause| self.failure(&cause))?;
+                let graph = ffi::explain(|| self.build(&image)).map_err(|cause| self.failure(&cause))?;
                 self.graph.insert(graph)
             }
         };
-        image.set_pts(Some(picture.pts));
-        self.end = picture.pts.saturating_add(picture.duration.unwrap_or(self.input.period()));
-        let sent = ffi::explain(|| graph.input()?.source().add(image).or_else(allow_end));
+        self.end = end;
+        let sent = ffi::explain(|| graph.input()?.source().add(&image).or_else(allow_end));
         sent.map_err(|cause| self.failure(&cause))
     }
 
@@ -125,24 +150,25 @@ impl Filter {
         let received = match &mut self.graph {
             Some(graph) => graph.output().and_then(|mut output| output.sink().frame(&mut image)),
             None if self.closed => Err(Error::Eof),
-            None => return Ok(Filtered::Hungry),
+            None => return Ok(Filtered::NeedsInput),
         };
         match received {
             Ok(()) => {
                 let duration =
                     Some(image.packet().duration).filter(|&duration| duration > 0 && !self.is_users);
-                Ok(Filtered::Picture(Picture {
-                    pts: image.pts().unwrap_or(0),
-                    image: Some(image),
-                    stored: None,
-                    duration,
-                }))
+                let (pts, mut tags) = (image.pts().unwrap_or(0), PictureTags::of(&image));
+                if let Some(own) = &self.own_tags {
+                    let PictureTags { colour, pixel_aspect, field_order, had_palette, .. } = tags;
+                    tags = PictureTags { colour, pixel_aspect, field_order, had_palette, ..own.clone() };
+                }
+                let picture = Picture { content: Content::Samples(samples_of(image, &self.memory)?), tags };
+                Ok(Filtered::Picture(TimedPicture { picture: Some(picture), pts, duration }))
             }
-            Err(Error::Other { errno: libc::EAGAIN }) if !self.closed => Ok(Filtered::Hungry),
+            Err(Error::Other { errno: libc::EAGAIN }) if !self.closed => Ok(Filtered::NeedsInput),
             Err(Error::Eof | Error::Other { errno: libc::EAGAIN }) => {
-                let Some(picture) = self.waiting.take() else { return Ok(Filtered::End) };
+                let Some((image, end)) = self.waiting.take() else { return Ok(Filtered::End) };
                 (self.graph, self.closed) = (None, false);
-                self.send(picture)?;
+                self.feed(image, end)?;
                 self.receive()
             }
             Err(error) => Err(self.failure(&error.to_string())),
@@ -165,7 +191,14 @@ impl Filter {
         let mut graph = filter::Graph::new();
         graph.add(&filter::find("buffer").ok_or(Error::FilterNotFound)?, "in", &arguments)?;
         let mut sink = graph.add(&filter::find("buffersink").ok_or(Error::FilterNotFound)?, "out", "")?;
-        graph.output("in", 0)?.input("out", 0)?.parse(&self.chain)?;
+        // Some decoders leave the field order out of their frames, where filters look for it.
+        let first_step = match self.field_order {
+            _ if self.chain.starts_with('[') => "",
+            FieldOrder::Progressive => "",
+            FieldOrder::TopFirst => "setfield=tff,",
+            FieldOrder::BottomFirst => "setfield=bff,",
+        };
+        graph.output("in", 0)?.input("out", 0)?.parse(&format!("{first_step}{}", self.chain))?;
         graph.validate()?;
         self.output = Clock {
             frame_rate: known(ffi::sink_frame_rate(&sink)).unwrap_or(frame_rate),
@@ -174,8 +207,8 @@ impl Filter {
         Ok(Graph { filters: graph, shape: shape(image) })
     }
 
-    fn failure(&self, cause: &str) -> crate::source::Error {
-        refusal!("the filter `{}` failed: {cause}", self.chain)
+    fn failure(&self, cause: &str) -> error::Error {
+        PictureError::FilterFailed { chain: self.chain.clone(), cause: cause.into() }.into()
     }
 }
 

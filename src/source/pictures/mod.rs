@@ -1,12 +1,15 @@
-//! Decoders of pictures, and the choice among them.
+//! Decoders of pictures, each behind [`interface::PictureDecoder`], and the choice among them.
 
 pub(crate) mod choice;
-pub(crate) mod convert;
-pub(crate) mod ffmpeg;
+mod ffmpeg;
 pub(crate) mod filter;
-pub(crate) mod jpeg2000;
-pub(crate) mod nvdec;
-pub(crate) mod parallel;
+mod from_ffmpeg;
+pub(crate) mod interface;
+mod jpeg2000;
+mod parallel;
 pub(crate) mod pixels;
 pub(crate) mod raw;
+pub(crate) mod samples;
 pub(crate) mod split_points;
+pub(crate) mod tags;
+pub(crate) mod to_ffmpeg;

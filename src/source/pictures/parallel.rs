@@ -1,33 +1,34 @@
 //! Several decoders at work on consecutive stretches of one stream, whose pictures come out in order.
 
-use std::{collections::VecDeque, thread};
-
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use ffmpeg_next::Packet;
 
 use super::{
-    ffmpeg::{Lane, Pictures, Received, Work},
+    interface::{CodedPicture, PictureDecoder, Received},
     split_points::SplitPoints,
 };
-use crate::source::error::{Result, refusal};
+use crate::{
+    pool::{OrderedPool, Results},
+    source::error::{Error, Result},
+};
 
 /// The timestamp of a picture that is decoded only to push others out.
 const FILLER: i64 = i64::MIN / 2;
 
-/// A lane answers each packet with its pictures and then [`Received::Hungry`], and ends a stretch with
+/// A decoder answers each packet with its pictures and then [`Received::NeedsInput`], and ends a stretch with
 /// [`Received::End`].
 type Answer = Result<Received>;
 
+/// Consecutive packets for one decoder.
 struct Stretch {
     /// `None` ends the whole stream.
-    packets: Receiver<Option<Work>>,
-    answers: Sender<Answer>,
+    packets: Receiver<Option<CodedPicture>>,
     /// Whether its first packet resets a decoder, which the very first of a stream may not.
-    is_cut: bool,
+    starts_afresh: bool,
 }
 
-/// How far the lanes may run ahead, which bounds their memory.
-pub(crate) struct Pace {
+/// How far the decoders may run ahead, which bounds their memory.
+pub(crate) struct ReadAhead {
     /// The most packets that are not yet answered in full.
     pub packets: Box<dyn Fn() -> usize + Send>,
     /// The same before any has been answered. A job of a few frames should not wait for many.
@@ -35,120 +36,120 @@ pub(crate) struct Pace {
     pub stretches: usize,
 }
 
-impl Pace {
+impl ReadAhead {
     pub fn steady(packets: usize, stretches: usize) -> Self {
         Self { packets: Box::new(move || packets), at_first: packets, stretches }
     }
 }
 
-pub(crate) struct Lanes {
-    cuts: SplitPoints,
-    /// `None` only while being dropped.
-    stretches: Option<Sender<Stretch>>,
+pub(crate) struct ParallelDecoder {
+    split_points: SplitPoints,
+    stretches: Sender<Stretch>,
     /// The stretch that takes the next packet, unless that begins another.
-    open: Option<Sender<Option<Work>>>,
-    answers: VecDeque<Receiver<Answer>>,
-    threads: Vec<thread::JoinHandle<()>>,
-    pace: Pace,
-    under_way: usize,
+    open: Option<Sender<Option<CodedPicture>>>,
+    /// It comes after the two senders, since they must be dropped first.
+    answers: OrderedPool<Answer>,
+    limits: ReadAhead,
+    stretches_under_way: usize,
+    packets_under_way: usize,
     answered: usize,
     ended: bool,
 }
 
-impl Lanes {
-    pub fn start(lanes: Vec<Lane>, cuts: SplitPoints, pace: Pace) -> Self {
-        let (stretches, queue) = unbounded::<Stretch>();
-        let spawn = |mut lane: Lane| {
-            let (queue, has_delay) = (queue.clone(), cuts.has_delay());
-            thread::spawn(move || {
-                for stretch in queue {
-                    _ = stretch.answers.send(decode(&mut lane, has_delay, &stretch).map(|()| Received::End));
-                }
-            })
+impl ParallelDecoder {
+    pub fn start(
+        decoders: Vec<Box<dyn PictureDecoder>>,
+        split_points: SplitPoints,
+        limits: ReadAhead,
+    ) -> Result<Self> {
+        let (stretches, queue) = unbounded();
+        let work = move |decoder: &mut Box<dyn PictureDecoder>, stretch, answers: &Results<Answer>| {
+            answers.send(
+                decode(&mut **decoder, split_points.has_delay(), stretch, answers).map(|()| Received::End),
+            );
         };
-        Self {
-            threads: lanes.into_iter().map(spawn).collect(),
-            cuts,
-            stretches: Some(stretches),
+        Ok(Self {
+            answers: OrderedPool::start("mj2-decoder", decoders, queue.into_iter(), work)
+                .map_err(Error::unreadable)?,
+            split_points,
+            stretches,
             open: None,
-            answers: VecDeque::new(),
-            under_way: 0,
-            pace,
+            limits,
+            stretches_under_way: 0,
+            packets_under_way: 0,
             answered: 0,
             ended: false,
-        }
+        })
     }
 
     fn has_room(&self) -> bool {
-        let Pace { ref packets, at_first, stretches } = self.pace;
-        self.under_way < packets().min(at_first + self.answered * self.answered)
-            && self.answers.len() < stretches
+        let ReadAhead { ref packets, at_first, stretches } = self.limits;
+        self.packets_under_way < packets().min(at_first + self.answered * self.answered)
+            && self.stretches_under_way < stretches
     }
 }
 
-impl Pictures for Lanes {
-    fn send(&mut self, work: Option<Work>) -> Result<()> {
-        self.ended = work.is_none();
-        if let Some(work) = &work {
-            self.under_way += 1;
-            let is_cut = self.cuts.is_before(&work.packet);
-            if is_cut || self.open.is_none() {
-                let ((sender, packets), (answer, answers)) = (unbounded(), unbounded());
-                if let Some(queue) = &self.stretches {
-                    _ = queue.send(Stretch { packets, answers: answer, is_cut });
-                }
-                self.answers.push_back(answers);
+impl PictureDecoder for ParallelDecoder {
+    fn send(&mut self, coded: Option<CodedPicture>) -> Result<()> {
+        self.ended = coded.is_none();
+        if let Some(coded) = &coded {
+            self.packets_under_way += 1;
+            let starts_afresh = self.split_points.is_before(&coded.packet);
+            if starts_afresh || self.open.is_none() {
+                let (sender, packets) = unbounded();
+                _ = self.stretches.send(Stretch { packets, starts_afresh });
+                self.stretches_under_way += 1;
                 self.open = Some(sender);
             }
         }
-        // A lane that has failed says so in its answers.
+        // A decoder that has failed says so in its answers.
         if let Some(open) = &self.open {
-            _ = open.send(work);
+            _ = open.send(coded);
         }
-        self.open.take_if(|_| self.cuts.are_everywhere());
+        self.open.take_if(|_| self.split_points.are_everywhere());
         Ok(())
     }
 
     fn receive(&mut self) -> Result<Received> {
         loop {
             if !self.ended && self.has_room() {
-                return Ok(Received::Hungry);
+                return Ok(Received::NeedsInput);
             }
-            let Some(answers) = self.answers.front() else { return Ok(Received::End) };
-            match answers.recv().map_err(|_| refusal!("a thread that decodes the input has stopped"))?? {
-                Received::Hungry => (self.under_way, self.answered) = (self.under_way - 1, self.answered + 1),
-                Received::End => _ = self.answers.pop_front(),
+            if self.stretches_under_way == 0 {
+                return Ok(Received::End);
+            }
+            match self.answers.receive(true).and_then(Result::ok).ok_or(Error::ThreadStopped)?? {
+                Received::NeedsInput => {
+                    (self.packets_under_way, self.answered) = (self.packets_under_way - 1, self.answered + 1)
+                }
+                Received::End => self.stretches_under_way -= 1,
                 received => return Ok(received),
             }
         }
     }
 }
 
-impl Drop for Lanes {
-    /// No decoder may be inside the GPU's driver when the program exits.
-    fn drop(&mut self) {
-        (self.stretches, self.open) = (None, None);
-        self.answers.clear();
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
-    }
-}
-
-fn decode(lane: &mut Lane, has_delay: bool, Stretch { packets, answers, is_cut }: &Stretch) -> Result<()> {
+fn decode(
+    decoder: &mut dyn PictureDecoder,
+    has_delay: bool,
+    Stretch { packets, starts_afresh }: Stretch,
+    answers: &Results<Answer>,
+) -> Result<()> {
     /// More than the pictures that any decoder holds back.
     const MOST_FILLERS: usize = 20;
     let (mut filler, mut owed, mut is_last) = (None::<Packet>, 0i64, false);
-    for work in packets {
-        let Some(work) = work else {
+    for coded in packets {
+        let Some(coded) = coded else {
             is_last = true;
             break;
         };
         if has_delay {
-            filler.get_or_insert_with(|| work.packet.clone());
+            filler.get_or_insert_with(|| coded.packet.clone());
             owed += 1;
         }
-        lane.send(Some(work))?;
-        owed -= forward(lane, answers)?.pictures;
-        if answers.send(Ok(Received::Hungry)).is_err() {
+        decoder.send(Some(coded))?;
+        owed -= forward(decoder, answers)?.pictures;
+        if !answers.send(Ok(Received::NeedsInput)) {
             return Ok(());
         }
     }
@@ -156,15 +157,15 @@ fn decode(lane: &mut Lane, has_delay: bool, Stretch { packets, answers, is_cut }
     // key frame again pushes out the pictures that are held back just as well. Fillers that an earlier
     // stretch left behind have all come out before this one's first picture.
     let mut has_pictures = false;
-    if let Some(mut packet) = filler.filter(|_| *is_cut && !is_last) {
+    if let Some(mut packet) = filler.filter(|_| starts_afresh && !is_last) {
         packet.set_pts(Some(FILLER));
         packet.set_dts(None);
         for _ in 0..MOST_FILLERS {
             if owed <= 0 {
                 return Ok(());
             }
-            lane.send(Some(Work { packet: packet.clone(), unread: None, fault: None }))?;
-            let forwarded = forward(lane, answers)?;
+            decoder.send(Some(CodedPicture { packet: packet.clone(), deferred: None, fault: None }))?;
+            let forwarded = forward(decoder, answers)?;
             (owed, has_pictures) = (owed - forwarded.pictures, has_pictures || forwarded.pictures > 0);
             if has_pictures && forwarded.ends_with_filler {
                 return Ok(());
@@ -172,9 +173,9 @@ fn decode(lane: &mut Lane, has_delay: bool, Stretch { packets, answers, is_cut }
         }
     }
     if has_delay {
-        lane.send(None)?;
-        forward(lane, answers)?;
-        lane.decoder.restart();
+        decoder.send(None)?;
+        forward(decoder, answers)?;
+        decoder.restart();
     }
     Ok(())
 }
@@ -185,25 +186,25 @@ struct Forwarded {
     ends_with_filler: bool,
 }
 
-/// Passes on what the lane has ready.
-fn forward(lane: &mut Lane, answers: &Sender<Answer>) -> Result<Forwarded> {
+/// Passes on what the decoder has ready.
+fn forward(decoder: &mut dyn PictureDecoder, answers: &Results<Answer>) -> Result<Forwarded> {
     let mut forwarded = Forwarded::default();
     loop {
-        let received = match lane.receive()? {
-            Received::Hungry | Received::End => return Ok(forwarded),
-            Received::Shot(shot) if shot.image.pts() == Some(FILLER) => {
+        let received = match decoder.receive()? {
+            Received::NeedsInput | Received::End => return Ok(forwarded),
+            Received::Picture(decoded) if decoded.packet_pts == Some(FILLER) => {
                 forwarded.ends_with_filler = true;
-                let Some(cause) = shot.damage else { continue };
+                let Some(cause) = decoded.damage else { continue };
                 Received::Lost(cause)
             }
-            Received::Shot(mut shot) => {
+            Received::Picture(mut decoded) => {
                 forwarded = Forwarded { pictures: forwarded.pictures + 1, ends_with_filler: false };
                 // FFmpeg's own guess goes by the timestamps before, and those were fillers'.
-                shot.pts = shot.image.pts().or(shot.pts);
-                Received::Shot(shot)
+                decoded.pts = decoded.packet_pts.or(decoded.pts);
+                Received::Picture(decoded)
             }
             lost => lost,
         };
-        _ = answers.send(Ok(received));
+        answers.send(Ok(received));
     }
 }

@@ -7,7 +7,7 @@ use ffmpeg_next::{ffi::*, frame};
 use crate::{
     picture::{ColourModel, Format, Layout, Packing, PlaneSize, Subsampling, Word},
     source::{
-        error::{Result, refusal},
+        error::{PictureError, Result},
         ffi::{Descriptor, PlaneRows, StreamFacts},
     },
 };
@@ -36,7 +36,17 @@ pub(crate) struct Pixels {
 impl Pixels {
     pub fn of(picture: &Arc<frame::Video>) -> Result<Self> {
         let descriptor = Descriptor::of(picture).filter(|descriptor| !descriptor.components().is_empty());
-        let descriptor = descriptor.ok_or_else(|| refusal!("the decoder gave a picture with no samples"))?;
+        let descriptor = descriptor.ok_or(PictureError::NoSamples)?;
+        let mut pixels = Self::new(descriptor, picture.width(), picture.height())?;
+        if let Storage::Palette = pixels.storage {
+            pixels.format.alpha = palette_has_alpha(picture)?;
+        }
+        pixels.format.check()?;
+        Ok(pixels)
+    }
+
+    /// The descriptor must have components. A palette counts as opaque.
+    pub fn new(descriptor: Descriptor, width: u32, height: u32) -> Result<Self> {
         let (name, components) = (descriptor.name(), descriptor.components());
         let depth = components.iter().map(|component| component.depth as u32).max().unwrap_or(0);
         refuse_undecided(descriptor, depth)?;
@@ -49,18 +59,10 @@ impl Pixels {
         };
         let (x, y) = descriptor.subsampling();
         let format = Format {
-            signed: false,
-            width: picture.width(),
-            height: picture.height(),
-            model: model(descriptor),
             subsampling: Subsampling { x, y },
-            depth: depth.max(8),
-            alpha: match storage {
-                Storage::Palette => palette_has_alpha(picture)?,
-                _ => components.len() % 2 == 0,
-            },
+            alpha: components.len() % 2 == 0,
+            ..Format::new(width, height, model(descriptor), depth.max(8))
         };
-        format.check()?;
         Ok(Self { descriptor, format, storage })
     }
 }
@@ -75,24 +77,14 @@ pub(crate) fn model(descriptor: Descriptor) -> ColourModel {
 }
 
 /// Refuses the formats that cannot be kept without a choice that is the user's to make.
-fn refuse_undecided(descriptor: Descriptor, depth: u32) -> Result<()> {
+fn refuse_undecided(descriptor: Descriptor, depth: u32) -> Result<(), PictureError> {
     let name = descriptor.name();
-    let wanted = ["gray16le", "ya16le", "gbrp16le", "gbrap16le"][descriptor.components().len() - 1];
-    if descriptor.has(AV_PIX_FMT_FLAG_FLOAT) {
-        Err(refusal!(
-            "the input has floating-point samples ({name}), and JPEG 2000 holds integers; --pix-fmt {wanted} \
-             rounds 0 to 1 to 16 bits and clips the rest, and --filter can apply a curve first"
-        ))
-    } else if descriptor.has(AV_PIX_FMT_FLAG_BAYER) {
-        Err(refusal!(
-            "the input is a Bayer mosaic ({name}), which must be interpolated; add --pix-fmt rgb48le"
-        ))
-    } else if depth > 16 {
-        Err(refusal!(
-            "the input has {depth}-bit samples ({name}), and the limit is 16; add --pix-fmt {wanted}"
-        ))
-    } else {
-        Ok(())
+    let nearest = ["gray16le", "ya16le", "gbrp16le", "gbrap16le"][descriptor.components().len() - 1];
+    match depth {
+        _ if descriptor.has(AV_PIX_FMT_FLAG_FLOAT) => Err(PictureError::Float { name, nearest }),
+        _ if descriptor.has(AV_PIX_FMT_FLAG_BAYER) => Err(PictureError::Bayer { name }),
+        17.. => Err(PictureError::TooDeep { depth, name, nearest }),
+        _ => Ok(()),
     }
 }
 
@@ -115,8 +107,7 @@ fn layout(descriptor: Descriptor) -> Layout {
 }
 
 pub(crate) fn plane_rows(picture: &Arc<frame::Video>, plane: usize, size: PlaneSize) -> Result<PlaneRows> {
-    PlaneRows::new(picture, plane, size)
-        .ok_or_else(|| refusal!("the decoder gave a picture that lacks samples"))
+    PlaneRows::new(picture, plane, size).ok_or(PictureError::NoSamples.into())
 }
 
 /// A palette picture's indices, and its colours as red, green, blue and alpha.
@@ -129,7 +120,7 @@ pub(crate) fn palette(picture: &Arc<frame::Video>) -> Result<(PlaneRows, Vec<[u8
 }
 
 /// Decoders leave the entries that they do not use at zero, so those count only if a pixel has them.
-pub(crate) fn palette_has_alpha(picture: &Arc<frame::Video>) -> Result<bool> {
+fn palette_has_alpha(picture: &Arc<frame::Video>) -> Result<bool> {
     let (indices, colours) = palette(picture)?;
     let mut used =
         (0..picture.height() as usize).flat_map(|y| indices.row(y)).map(|&index| colours[index as usize]);
@@ -152,5 +143,5 @@ pub(crate) fn frame_bytes(facts: &StreamFacts) -> usize {
 /// The name, if it is that of a pixel format.
 pub(crate) fn check_name(name: &str) -> Result<&str> {
     let known = name.parse::<ffmpeg_next::format::Pixel>().map(|_| name);
-    known.map_err(|_| refusal!("`{name}` is not a pixel format; `ffmpeg -pix_fmts` lists them"))
+    known.map_err(|_| PictureError::UnknownPixelFormat { name: name.into() }.into())
 }

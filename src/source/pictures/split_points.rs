@@ -47,10 +47,17 @@ impl SplitPoints {
         !matches!(self, Self::Everywhere | Self::Ffv1)
     }
 
+    /// The NAL units of a packet that are parameter sets, end to end.
+    pub fn parameter_sets(self, data: &[u8]) -> Vec<u8> {
+        let Self::Idr { is_hevc, length_bytes, .. } = self else { return Vec::new() };
+        let mut units = nal_units(data, length_bytes);
+        units.retain(|unit| nal_type(unit, is_hevc) & parameter_set_types(is_hevc) != 0);
+        units.concat()
+    }
+
     /// Whether the stream can be cut before this packet. It must see every packet, in order.
     pub fn is_before(&mut self, packet: &Packet) -> bool {
-        let has_new_setup = packet.side_data().any(|data| data.kind() == side_data::Type::NewExtraData);
-        if !self.are_everywhere() && (has_new_setup || packet.pts().is_none()) {
+        if !self.are_everywhere() && (has_new_setup(packet) || packet.pts().is_none()) {
             *self = Self::Nowhere;
         }
         match self {
@@ -58,11 +65,9 @@ impl SplitPoints {
             Self::Ffv1 => packet.is_key() && starts_ffv1_afresh(packet),
             Self::KeyFrames => packet.is_key(),
             Self::Idr { is_hevc, length_bytes, has_own_sets } => {
-                let (shift, mask, idr, sets): (_, _, u64, u64) =
-                    if *is_hevc { (1, 63, 3 << 19, 7 << 32) } else { (0, 31, 1 << 5, 3 << 7) };
-                let headers = nal_headers(packet.data().unwrap_or_default(), *length_bytes);
-                let types =
-                    headers.into_iter().fold(0, |types, header| types | 1u64 << (header >> shift & mask));
+                let (idr, sets) = (if *is_hevc { 3 << 19 } else { 1 << 5 }, parameter_set_types(*is_hevc));
+                let units = nal_units(packet.data().unwrap_or_default(), *length_bytes);
+                let types = units.into_iter().fold(0, |types, unit| types | nal_type(unit, *is_hevc));
                 *has_own_sets |= types & sets != 0;
                 packet.is_key() && types & idr != 0 && (types & sets == sets || !*has_own_sets)
             }
@@ -76,16 +81,32 @@ fn starts_ffv1_afresh(packet: &Packet) -> bool {
     packet.data().and_then(<[u8]>::first_chunk).is_some_and(|&start| u16::from_be_bytes(start) >= 0xFF00 / 2)
 }
 
-/// The first byte of each NAL unit.
-fn nal_headers(mut data: &[u8], length_bytes: Option<usize>) -> Vec<u8> {
+/// Whether the container gives the decoder new set-up data with this packet.
+pub(crate) fn has_new_setup(packet: &Packet) -> bool {
+    packet.side_data().any(|data| data.kind() == side_data::Type::NewExtraData)
+}
+
+/// A set of types with only this unit's, as bits.
+fn nal_type(unit: &[u8], is_hevc: bool) -> u64 {
+    unit.first().map_or(0, |header| 1 << if is_hevc { header >> 1 & 63 } else { header & 31 })
+}
+
+fn parameter_set_types(is_hevc: bool) -> u64 {
+    if is_hevc { 7 << 32 } else { 3 << 7 }
+}
+
+/// Each NAL unit, without the length or start code before it.
+pub(crate) fn nal_units(mut data: &[u8], length_bytes: Option<usize>) -> Vec<&[u8]> {
     let Some(length_bytes) = length_bytes else {
-        return data.windows(4).filter(|bytes| bytes[..3] == [0, 0, 1]).map(|bytes| bytes[3]).collect();
+        let starts: Vec<_> = memchr::memmem::find_iter(data, &[0, 0, 1]).chain([data.len()]).collect();
+        return starts.windows(2).map(|ends| &data[ends[0] + 3..ends[1]]).collect();
     };
-    let mut headers = Vec::new();
+    let mut units = Vec::new();
     while let Some((length, rest)) = data.split_at_checked(length_bytes) {
-        headers.extend(rest.first());
-        data =
-            rest.get(length.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte))..).unwrap_or_default();
+        let length = length.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
+        let (unit, rest) = rest.split_at(length.min(rest.len()));
+        units.push(unit);
+        data = rest;
     }
-    headers
+    units
 }

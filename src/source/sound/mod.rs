@@ -165,11 +165,12 @@ impl Sound {
     }
 
     /// A line for each track that had to be mended.
-    pub fn notes(&self) -> impl Iterator<Item = String> {
+    pub fn notes(&self) -> impl Iterator<Item = super::Note> {
         let mended = self.tracks.iter().zip(1..).filter(|(track, _)| track.filled + track.dropped > 0);
         mended.map(|(track, number)| {
-            let [filled, dropped] = [track.filled, track.dropped].map(|count| count as f64 / f64::from(track.format.rate));
-            format!("to stay in sync, sound track {number} has {filled:.3} s of gaps filled and {dropped:.3} s of overlap dropped")
+            let [filled, dropped] =
+                [track.filled, track.dropped].map(|count| count as f64 / f64::from(track.format.rate));
+            super::Note::SoundMended { track: number, filled, dropped }
         })
     }
 }

@@ -5,74 +5,45 @@ use std::{
     fs::File,
     path::{Path, PathBuf},
     sync::Arc,
-    thread,
 };
 
-use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+use crossbeam_channel::{Sender, unbounded};
 use ffmpeg_next::{Packet, codec::Id, ffi::AVPixelFormat, packet::Flags};
 
-use crate::source::{
-    Error, Options,
-    demux::Demuxer,
-    describe::Container,
-    error::{Result, refusal},
-    ffi::{DeferredPacket, Memory, StreamFacts},
-    media_file::main_picture,
-    pictures::{
-        ffmpeg::{Lane, Pictures, Received, Shot, Template, Work},
-        pixels,
+use crate::{
+    pool::OrderedPool,
+    source::{
+        demux::Demuxer,
+        describe::Container,
+        error::{Error, Result, refusal},
+        ffi::{DeferredPacket, Memory, StreamFacts},
+        media_file::main_picture,
+        options::Options,
+        pictures::{
+            choice::open_still_decoder,
+            interface::{CodedPicture, Picture, PictureDecoder, Received},
+            pixels,
+            raw::FirstPicture,
+        },
+        reader::{Clock, Event, Header, Reader, TimedPicture, chosen_rate},
     },
-    reader::{Clock, Event, Header, Picture, Reader, chosen_rate},
 };
 
 /// What came of one file.
 #[derive(Default)]
 struct Outcome {
-    shot: Option<Shot>,
+    picture: Option<Picture>,
     damage: Option<String>,
     refusal: Option<Error>,
-    stated_rate: Option<ffmpeg_next::Rational>,
-}
-
-/// Threads that decode files in the order in which they are asked to.
-struct Decoders {
-    /// `None` only while being dropped.
-    requests: Option<Sender<(PathBuf, Sender<Outcome>)>>,
-    threads: Vec<thread::JoinHandle<()>>,
-}
-
-impl Decoders {
-    fn start(lanes: Vec<Lane>) -> Self {
-        let (requests, queue) = unbounded::<(PathBuf, Sender<Outcome>)>();
-        let spawn = |mut lane: Lane| {
-            let queue = queue.clone();
-            thread::spawn(move || {
-                queue.iter().for_each(|(path, answer)| _ = answer.send(decode(&path, &mut lane)))
-            })
-        };
-        Self { requests: Some(requests), threads: lanes.into_iter().map(spawn).collect() }
-    }
-
-    fn ask(&self, path: &Path) -> Receiver<Outcome> {
-        let (answer, outcome) = bounded(1);
-        _ = self.requests.as_ref().map(|requests| requests.send((path.into(), answer)));
-        outcome
-    }
-}
-
-impl Drop for Decoders {
-    /// No thread may be inside the GPU's driver when the program exits.
-    fn drop(&mut self) {
-        self.requests = None;
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
-    }
 }
 
 pub(crate) struct Sequence {
-    decoders: Decoders,
-    /// The files that are yet to be asked for, and the answers to those that have been.
+    /// It comes before `outcomes`, since it must be dropped first.
+    requests: Sender<PathBuf>,
+    outcomes: OrderedPool<Outcome>,
+    /// The files that are yet to be asked for, and how many have been but are not yet taken.
     files: std::vec::IntoIter<PathBuf>,
-    pending: VecDeque<Receiver<Outcome>>,
+    pending: usize,
     /// How many may be pending.
     window: Box<dyn Fn() -> usize + Send>,
     first: Option<Outcome>,
@@ -103,13 +74,21 @@ impl Sequence {
         // A thread holds the file, and a picture besides if that must be decoded.
         let bytes = pixels::frame_bytes(&facts) / 6 * if is_plain { 4 } else { 9 };
         let count = options.decoding_threads(bytes).min(files.len() - skip);
-        let template = is_plain.then(Template::default);
-        let lanes = (0..count).map(|_| Lane::open_plain(&stream, memory, template.clone()));
+        let first = FirstPicture::default();
+        let decoders = (0..count)
+            .map(|_| open_still_decoder(&stream, &facts, &first, options, memory))
+            .collect::<Result<Vec<_>>>()?;
+        let (requests, queue) = unbounded::<PathBuf>();
+        let outcomes =
+            OrderedPool::start("mj2-decoder", decoders, queue.into_iter(), |decoder, path, results| {
+                results.send(decode(&path, &mut **decoder));
+            });
         let shared = memory.clone();
         let mut sequence = Self {
-            decoders: Decoders::start(lanes.collect::<Result<_>>()?),
+            requests,
+            outcomes: outcomes.map_err(Error::unreadable)?,
             files: Vec::from(&files[skip..]).into_iter(),
-            pending: VecDeque::new(),
+            pending: 0,
             window: Box::new(move || if is_plain { shared.read_ahead(count) } else { count }),
             first: None,
             skip,
@@ -120,8 +99,11 @@ impl Sequence {
         // After one plain file, the others need no decoding.
         sequence.first = sequence.next_outcome(if is_plain { 1 } else { count });
         let mut notes = Vec::new();
-        let rate =
-            chosen_rate(options.fps, sequence.first.as_ref().and_then(|first| first.stated_rate), &mut notes);
+        let rate = chosen_rate(
+            options.fps,
+            sequence.first.as_ref().and_then(|first| first.picture.as_ref()?.tags.frame_rate),
+            &mut notes,
+        );
         let header = Header {
             clock: Clock::counting(rate),
             container: Container::of(demuxer.input(), &stream),
@@ -134,9 +116,12 @@ impl Sequence {
     }
 
     fn next_outcome(&mut self, window: usize) -> Option<Outcome> {
-        let more = self.files.by_ref().take(window.saturating_sub(self.pending.len()));
-        self.pending.extend(more.map(|path| self.decoders.ask(&path)));
-        self.pending.pop_front()?.recv().ok()
+        for path in self.files.by_ref().take(window.saturating_sub(self.pending)) {
+            self.requests.send(path).ok()?;
+            self.pending += 1;
+        }
+        self.pending = self.pending.checked_sub(1)?;
+        self.outcomes.receive(true)?.ok()
     }
 }
 
@@ -144,16 +129,15 @@ impl Reader for Sequence {
     fn next(&mut self) -> Result<Option<Event>> {
         while self.events.is_empty() && self.next < self.end {
             let pts = self.next as i64;
-            let picture = |image, stored| Event::Picture(Picture { image, stored, pts, duration: Some(1) });
+            let picture = |picture| Event::Picture(TimedPicture { picture, pts, duration: Some(1) });
             if self.next >= self.skip {
                 let outcome = self.first.take().or_else(|| self.next_outcome((self.window)()));
-                let outcome =
-                    outcome.ok_or_else(|| refusal!("the thread that decodes frame {pts} has stopped"))?;
+                let outcome = outcome.ok_or(Error::ThreadStopped)?;
                 outcome.refusal.map_or(Ok(()), Err)?;
                 self.events.extend(outcome.damage.map(Event::Damage));
-                self.events.extend(outcome.shot.map(|shot| picture(Some(shot.image), shot.stored)));
+                self.events.extend(outcome.picture.map(Some).map(picture));
             } else {
-                self.events.push_back(picture(None, None));
+                self.events.push_back(picture(None));
             }
             self.next += 1;
         }
@@ -165,33 +149,32 @@ impl Reader for Sequence {
     }
 }
 
-fn decode(path: &Path, lane: &mut Lane) -> Outcome {
+fn decode(path: &Path, decoder: &mut dyn PictureDecoder) -> Outcome {
     let mut packet = Packet::empty();
     packet.set_flags(Flags::KEY);
-    let unread = File::open(path).and_then(|file| {
-        Ok(DeferredPacket { len: file.metadata()?.len() as usize, file: Arc::new(file), offset: 0 })
-    });
-    let (mut damage, mut shot) = (None, None);
+    let (mut damage, mut picture) = (None, None);
     let decode = || {
-        match unread.and_then(|unread| lane.read(Work { packet, unread: Some(unread), fault: None })) {
-            Ok(intake) => lane.take(intake)?,
-            Err(cause) => damage = Some(cause.to_string()),
-        }
+        let file = File::open(path).map_err(Error::unreadable)?;
+        let len = file.metadata().map_err(Error::unreadable)?.len() as usize;
+        let deferred = Some(DeferredPacket { len, file: Arc::new(file), offset: 0 });
+        decoder.send(Some(CodedPicture { packet, deferred, fault: None }))?;
         loop {
-            match lane.receive()? {
-                Received::Shot(mut next) => {
-                    damage = damage.take().or(next.damage.take());
-                    shot.get_or_insert(next);
+            match decoder.receive()? {
+                Received::Picture(decoded) => {
+                    damage = damage.take().or(decoded.damage);
+                    picture.get_or_insert(decoded.picture);
                 }
                 Received::Lost(cause) => _ = damage.get_or_insert(cause),
-                Received::Hungry => lane.send(None)?,
+                Received::NeedsInput => decoder.send(None)?,
                 Received::End => return Ok(()),
             }
         }
     };
-    let refusal = decode().err();
-    lane.decoder.restart();
-    let damage = damage.or_else(|| shot.is_none().then(|| "it holds no picture".into()));
-    let damage = damage.map(|cause| format!("{}: {cause}", path.display()));
-    Outcome { shot, damage, refusal, stated_rate: lane.decoder.frame_rate() }
+    let mut refusal = decode().err();
+    if let Some(Error::Unreadable(cause)) = refusal.take_if(|error| matches!(error, Error::Unreadable(_))) {
+        damage = Some(cause.to_string());
+    }
+    decoder.restart();
+    let damage = damage.or_else(|| picture.is_none().then(|| "it holds no picture".into()));
+    Outcome { picture, damage: damage.map(|cause| format!("{}: {cause}", path.display())), refusal }
 }

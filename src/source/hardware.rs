@@ -1,0 +1,107 @@
+//! When to decode on the GPU, and with how many decoders.
+
+use std::sync::Arc;
+
+use super::{
+    demux::Demuxer,
+    error::{Damage, Error, NvdecRefusal, Result},
+    ffi::Card,
+    media_file::main_picture,
+    options::Decoding,
+    pictures::{choice::NvdecDecoders, split_points::SplitPoints},
+    probe::ProbedInput,
+    stream::Stream,
+};
+use crate::{
+    device::{Backend, Device},
+    picture::{ColourModel, FieldOrder, Format, Layout, Subsampling},
+};
+
+/// The share of the card's free memory for pictures that wait for their turn.
+const MEMORY_SHARE: f64 = 0.15;
+/// No card has more NVDEC engines.
+const MOST_DECODERS: usize = 8;
+/// An engine decodes as fast as this many cores.
+const CORES_PER_ENGINE: usize = 8;
+/// The pictures that a decoder should be able to run ahead by.
+const FRAMES_PER_DECODER: usize = 60;
+/// With fewer pixels in a job, software has ended before the decoders have made up for their start.
+const FEWEST_PIXELS: u64 = 4_000_000_000;
+
+/// An input that has been opened again, with NVDEC as its decoder.
+pub(super) struct NvdecInput {
+    pub stream: Stream,
+    pub layout: Layout,
+    /// `None` for the emulator, whose decoders are software.
+    pub card: Option<Arc<Card>>,
+}
+
+/// `None` where the input stays with its software decoder.
+pub(super) fn open(input: &ProbedInput, device: &Device, choice: Decoding) -> Result<Option<NvdecInput>> {
+    match choice {
+        Decoding::Software => Ok(None),
+        Decoding::Auto => Ok(try_open(input, device, choice).ok()),
+        Decoding::Gpu => try_open(input, device, choice).map(Some).map_err(|error| match error {
+            Error::Nvdec(_) | Error::Cancelled => error,
+            Error::Damaged(Damage { cause, .. }) => Error::Nvdec(NvdecRefusal::Failed(cause)),
+            other => Error::Nvdec(NvdecRefusal::Failed(other.to_string())),
+        }),
+    }
+}
+
+fn try_open(input: &ProbedInput, device: &Device, choice: Decoding) -> Result<NvdecInput> {
+    use NvdecRefusal::*;
+    let require = |holds: bool, refusal| if holds { Ok(()) } else { Err(Error::Nvdec(refusal)) };
+    let (first, video) = (&input.first, &input.description.video);
+    require(device.backend() != Backend::Cpu, CpuBackend)?;
+    require(device.gpus().len() <= 1, SeveralCards)?;
+    require(!input.options.is_filtered(), Filtered)?;
+    require(!input.options.tolerate_errors, ToleratesErrors)?;
+    require(input.path.is_file() && input.files == [&*input.path], NotOneFile)?;
+    let is_usual = matches!(
+        first.format,
+        Format {
+            model: ColourModel::YCbCr,
+            subsampling: Subsampling::YUV420,
+            depth: 8 | 10,
+            alpha: false,
+            ..
+        }
+    );
+    require(is_usual && video.field_order == FieldOrder::Progressive, PictureFormat)?;
+    let pixels = u64::from(video.format.width) * u64::from(video.format.height);
+    let is_long = input.expected_frames().unwrap_or(0).saturating_mul(pixels) >= FEWEST_PIXELS;
+    require(choice == Decoding::Gpu || is_long && pixels >= 1920 * 1080, NoGain)?;
+
+    let mut demuxer = Demuxer::open(&input.path, &input.options, &input.memory)?;
+    let stream = main_picture(demuxer.input())?;
+    let (index, mut cuts) = (stream.index(), SplitPoints::of(&stream));
+    require(!matches!(cuts, SplitPoints::Nowhere), Codec)?;
+    // NVDEC reports no damage in VP9, and its AV1, film grain above all, has not been compared with dav1d's.
+    require(choice == Decoding::Gpu || matches!(cuts, SplitPoints::Idr { .. }), NoGain)?;
+    let card = (device.backend() == Backend::Gpu).then(|| Card::open(device.gpus()[0])).transpose()?;
+    let free = card.as_ref().map_or(Ok(1 << 30), |card| card.free_memory())?;
+    let frame_bytes = video.format.samples() * video.format.depth.div_ceil(8) as usize;
+    let window = ((free as f64 * MEMORY_SHARE) as usize / frame_bytes).clamp(4, 2048);
+    let packets = std::iter::from_fn(|| demuxer.next_packet()).filter(|packet| packet.stream() == index);
+    let stretches = packets.take(window).filter(|packet| cuts.is_before(packet)).take(MOST_DECODERS).count();
+    let decoders = stretches.min(window / FRAMES_PER_DECODER).max(1);
+    let engines = card.as_ref().map_or(Ok(MOST_DECODERS), |card| card.engines())?.min(decoders);
+    let is_faster = engines * CORES_PER_ENGINE > input.options.decoding_threads(frame_bytes);
+    require(choice == Decoding::Gpu || is_faster, NoGain)?;
+
+    let nvdec = NvdecDecoders { card, count: decoders, window };
+    let mut stream = input.reopen(0, Some(&nvdec))?;
+    let (decoded, ..) = stream.peek()?;
+    if let Some(card) = &nvdec.card {
+        require(decoded.frame.planes[0].host_bytes().is_err(), NoDecoder)?;
+        let expected = first.frame.to_samples(&first.format, &first.layout)?;
+        require(decoded.format == first.format, Differs)?;
+        require(
+            card.download(&decoded.frame)?.to_samples(&decoded.format, &decoded.layout)? == expected,
+            Differs,
+        )?;
+        require(choice == Decoding::Gpu || !card.has_unjudged(), NoGain)?;
+    }
+    Ok(NvdecInput { stream, layout: decoded.layout, card: nvdec.card })
+}

@@ -1,0 +1,31 @@
+//! What a user should know about how an input was read.
+
+use super::options::FrameRange;
+
+/// What a user should know about how an input was read.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Note {
+    #[error("the input states no frame rate, so it is taken as 24")]
+    RateAssumed,
+    #[error("the range {range} ends past the input's {frames} frames")]
+    RangePastEnd { range: FrameRange, frames: u64 },
+    #[error("NVDEC did not say whether these frames are intact")]
+    NvdecGaveNoVerdict,
+    /// Each item names a stream or a kind of data.
+    #[error("left out: {}", .0.join(", "))]
+    LeftOut(Vec<String>),
+    /// Tracks count from 1, and the times are in seconds.
+    #[error(
+        "to stay in sync, sound track {track} has {filled:.3} s of gaps filled and {dropped:.3} s of overlap dropped"
+    )]
+    SoundMended { track: usize, filled: f64, dropped: f64 },
+}
+
+impl Note {
+    /// Whether the output lacks something that the input has, or may hide damage.
+    pub fn is_loss(&self) -> bool {
+        !matches!(self, Self::RateAssumed | Self::RangePastEnd { .. })
+    }
+}

@@ -1,0 +1,164 @@
+//! An input that is open and described, before it is told where its frames go.
+
+use std::{
+    collections::HashSet,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    demux,
+    error::{Error, Result},
+    ffi::Memory,
+    media_file::MediaFile,
+    notes::Note,
+    options::{FrameRange, Options},
+    oversize::Oversize,
+    pictures::{choice::NvdecDecoders, samples::Samples},
+    reader::{Header, Reader},
+    stills::{numbering, sequence::Sequence},
+    stream::Stream,
+};
+use crate::{
+    encode::plan::Config,
+    picture::{Description, Format, Layout},
+};
+
+/// An input that has been decoded as far as its first chosen frame, which needs no device.
+/// [`Source::new`](super::Source::new) goes on to read it.
+pub struct ProbedInput {
+    pub(super) path: PathBuf,
+    pub(super) options: Options,
+    pub(super) memory: Memory,
+    pub(super) stream: Stream,
+    pub(super) first: Samples,
+    /// When the first chosen frame begins, in ticks after the first of all.
+    start: i64,
+    pub(super) description: Description,
+    expected_frames: Option<u64>,
+    pub(super) files: Vec<PathBuf>,
+    pub(super) notes: Vec<Note>,
+}
+
+impl ProbedInput {
+    /// Opens a file, a folder or pattern of numbered images, or `-` for standard input.
+    pub fn open(path: &Path, options: &Options) -> Result<Self> {
+        match Self::open_with(path, options.clone()) {
+            // A container may flag packets as key frames from which a decoder cannot start.
+            Err(Error::KeyFramesMislead | Error::Damaged(_)) if options.seek && options.frames.start > 0 => {
+                Self::open_with(path, Options { seek: false, ..options.clone() })
+            }
+            opened => opened,
+        }
+    }
+
+    fn open_with(path: &Path, options: Options) -> Result<Self> {
+        let (memory, range) = (Memory::default(), options.frames);
+        let (reader, header) = open_reader(path, &options, &memory, None)?;
+        let mut stream = Stream::new(reader, &header, &options, range.start, &memory)?;
+        let (first, tags, start) = stream.peek()?;
+        let timeline = &stream.timeline;
+        let mut description = Description::new(first.format, timeline.frame_rate);
+        (description.audio, description.video.timescale) = (header.audio, timeline.timescale);
+        let elapsed = timeline.seconds(start) - timeline.seconds(0);
+        stream.container.describe(&mut description.video, &tags, options.filter.is_some(), elapsed);
+        let end = header.frames.filter(|_| options.filter.is_none()).into_iter().chain(range.end).min();
+        Ok(Self {
+            path: path.into(),
+            options,
+            memory,
+            stream,
+            first,
+            start,
+            description,
+            expected_frames: end.map(|end| end.saturating_sub(range.start)),
+            files: header.files,
+            notes: header.notes,
+        })
+    }
+
+    /// Reads the input again, without the samples of the first `passed` chosen frames.
+    pub(super) fn reopen(&self, passed: u64, nvdec: Option<&NvdecDecoders>) -> Result<Stream> {
+        let frames = FrameRange { start: self.options.frames.start + passed, ..self.options.frames };
+        let mut options = Options { frames, ..self.options.clone() };
+        if passed > 0 && options.seek {
+            // Whether the key frames there can be trusted must be known before any frame is given out.
+            options.seek = !matches!(
+                Self::open_with(&self.path, options.clone()),
+                Err(Error::KeyFramesMislead | Error::Damaged(_))
+            );
+        }
+        let (reader, header) = open_reader(&self.path, &options, &self.memory, nvdec)?;
+        Stream::new(reader, &header, &self.options, frames.start, &self.memory)
+    }
+
+    /// When the first chosen frame begins: in ticks after the input's first, and for each sound track in
+    /// samples on the input's clock.
+    pub(crate) fn start(&self) -> (i64, Vec<i64>) {
+        (self.start, self.stream.sound.in_samples(self.stream.timeline.seconds(self.start)))
+    }
+
+    /// The tracks, as a container should record them.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// The format of the pictures before any filter; `None` if it is one that no frame can hold.
+    pub fn decoded_format(&self) -> Option<Format> {
+        self.stream.decoded_format
+    }
+
+    /// The encoder's configuration for these frames in `format`, which is their own or a wider one, with
+    /// default settings. The layout is final only in [`Source::config`](super::Source::config).
+    pub fn config(&self, format: Format) -> Config {
+        let (video, mut config) = (&self.description.video, Config::new(format));
+        config.layout =
+            if format == self.first.format { self.first.layout.clone() } else { Layout::planar(&format) };
+        (config.colour, config.frame_rate) = (video.colour, video.frame_rate);
+        (config.chroma_siting, config.pixel_aspect) = (video.chroma_siting, video.pixel_aspect);
+        config
+    }
+
+    /// The number of chosen frames, as far as the input's header tells.
+    pub fn expected_frames(&self) -> Option<u64> {
+        self.expected_frames
+    }
+
+    /// The files that are read; `-` stands for standard input.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Whether any of `paths` is, or links to, a file that is read.
+    pub fn reads_any(&self, paths: &[PathBuf]) -> bool {
+        let identity = |about: std::fs::Metadata| (about.dev(), about.ino());
+        let others: HashSet<_> = paths.iter().filter_map(|path| path.metadata().ok()).map(identity).collect();
+        let about = |path: &PathBuf| {
+            if path == Path::new("-") { demux::open_file(path)?.metadata() } else { path.metadata() }
+        };
+        !others.is_empty()
+            && self
+                .files
+                .iter()
+                .filter_map(|path| about(path).ok())
+                .any(|own| others.contains(&identity(own)))
+    }
+}
+
+fn open_reader(
+    path: &Path,
+    options: &Options,
+    memory: &Memory,
+    nvdec: Option<&NvdecDecoders>,
+) -> Result<(Box<dyn Reader>, Header)> {
+    fn boxed((reader, header): (impl Reader + 'static, Header)) -> (Box<dyn Reader>, Header) {
+        (Box::new(reader), header)
+    }
+    Ok(match numbering::find(path)? {
+        Some(files) => boxed(Sequence::open(files, options, memory)?),
+        None => match Oversize::open(path, options, memory)? {
+            Some(opened) => boxed(opened),
+            None => boxed(MediaFile::open(path, options, memory, nvdec)?),
+        },
+    })
+}
