@@ -83,7 +83,9 @@ impl Coding {
             sop: style & 2 != 0,
             eph: style & 4 != 0,
             progression: Progression::parse(body)?,
-            layers: body.try_get_u16()?,
+            layers: Some(body.try_get_u16()?)
+                .filter(|&layers| layers > 0)
+                .ok_or(Error::field("the number of layers", 0u8))?,
             colour_transform: body.try_get_u8()? != 0,
             components: ComponentCoding::parse(body, style)?,
         })
@@ -106,6 +108,17 @@ pub struct ComponentCoding {
 }
 
 impl ComponentCoding {
+    /// The style bit for passes that bypass the MQ coder.
+    pub const BYPASS: u8 = 0x01;
+    /// The style bit that ends a codeword segment with every pass.
+    pub const TERMINATE_EACH_PASS: u8 = 0x04;
+    /// The style bit for the HT block coder.
+    pub const HT: u8 = 0x40;
+    /// The style bit that lets each block choose between the two coders.
+    pub const MIXED: u8 = 0x80;
+    /// The side of a precinct where none is stated, which is also the largest.
+    pub const LARGEST_PRECINCT: u32 = 1 << 15;
+
     pub(super) fn parse(body: &mut &[u8], style: u8) -> Result<Self> {
         let (levels, across, down) = (body.try_get_u8()?, body.try_get_u8()?, body.try_get_u8()?);
         if levels > 32 {
@@ -125,14 +138,19 @@ impl ComponentCoding {
 
     /// Whether blocks may use the High-Throughput coder of Part 15.
     pub fn is_ht(&self) -> bool {
-        self.block_style & 0x40 != 0
+        self.block_style & Self::HT != 0
+    }
+
+    /// The size of the precincts of one resolution.
+    pub fn precinct(&self, resolution: u8) -> Size {
+        self.precincts.get(usize::from(resolution)).copied().unwrap_or(Size::square(Self::LARGEST_PRECINCT))
     }
 }
 
 /// The QCD or QCC segment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Quantisation {
-    /// 0 for none, 1 for steps derived from the first, 2 for a step for each band.
+    /// [`Quantisation::NONE`], [`Quantisation::DERIVED`] or [`Quantisation::EXPOUNDED`].
     pub style: u8,
     /// The number of guard bits.
     pub guard_bits: u8,
@@ -141,17 +159,30 @@ pub struct Quantisation {
 }
 
 impl Quantisation {
+    /// The style without quantisation, whose steps have exponents alone.
+    pub const NONE: u8 = 0;
+    /// The style that states the step of the LL band alone.
+    pub const DERIVED: u8 = 1;
+    /// The style that states every step.
+    pub const EXPOUNDED: u8 = 2;
+    /// The bands of 32 levels. No codestream has a use for more steps.
+    const MOST_STEPS: usize = 97;
+
     pub(super) fn parse(body: &mut &[u8]) -> Result<Self> {
         let first = body.try_get_u8()?;
         let (style, mut steps) = (first & 0x1F, Vec::new());
-        if style > 2 {
+        if style > Self::EXPOUNDED {
             return Err(Error::field("the quantisation style", style));
         }
         while steps.is_empty() || !body.is_empty() {
-            let word =
-                if style == 0 { u16::from(body.try_get_u8()? & 0xF8) << 8 } else { body.try_get_u16()? };
+            let word = if style == Self::NONE {
+                u16::from(body.try_get_u8()? & 0xF8) << 8
+            } else {
+                body.try_get_u16()?
+            };
             steps.push(((word >> 11) as u8, word & 0x7FF));
         }
+        steps.truncate(Self::MOST_STEPS);
         Ok(Self { style, guard_bits: first >> 5, steps })
     }
 }

@@ -41,6 +41,11 @@ pub enum Error {
     FalsePlt { tile: u16, listed: u64, actual: u64 },
     #[error("TLM does not match the tile-parts")]
     FalseTlm,
+    #[error("packet {index} of tile {tile} is damaged or cut short")]
+    Packet { tile: u16, index: usize },
+    /// It may well be sound.
+    #[error("a codestream with {0} is not supported")]
+    Unsupported(&'static str),
 }
 
 /// The result of reading a codestream.

@@ -14,6 +14,7 @@ use super::{
 
 /// The marker segments of the main header or of one tile-part's.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Header {
     /// Every segment in order, with the place of its parameters in the codestream.
     pub segments: Vec<(Marker, Range<usize>)>,
@@ -41,6 +42,7 @@ pub struct Header {
 
 /// One tile-part.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct TilePart {
     /// Isot.
     pub tile: u16,
@@ -58,6 +60,7 @@ pub struct TilePart {
 
 /// Every header of a codestream.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Codestream {
     /// SIZ.
     pub size: ImageSize,
@@ -174,6 +177,11 @@ impl Reader<'_> {
     fn header(&mut self, end: Marker, size: &ImageSize) -> Result<Header> {
         let mut header = Header::default();
         while self.peek()? != end {
+            // These reserved markers have no parameters, and a reader must pass over them (T.800 A.1.3).
+            if (0xFF30..=0xFF3F).contains(&self.peek()?.0) {
+                self.position += 2;
+                continue;
+            }
             let (segment, ()) = self.segment(|marker, body| header.add(marker, body, size))?;
             header.segments.push(segment);
         }

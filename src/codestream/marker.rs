@@ -24,5 +24,16 @@ macro_rules! markers {
 markers! {
     SOC = 0xFF4F, CAP = 0xFF50, SIZ = 0xFF51, COD = 0xFF52, COC = 0xFF53, TLM = 0xFF55, PRF = 0xFF56,
     PLM = 0xFF57, PLT = 0xFF58, CPF = 0xFF59, QCD = 0xFF5C, QCC = 0xFF5D, RGN = 0xFF5E, POC = 0xFF5F,
-    PPM = 0xFF60, PPT = 0xFF61, CRG = 0xFF63, COM = 0xFF64, SOT = 0xFF90, SOD = 0xFF93, EOC = 0xFFD9
+    PPM = 0xFF60, PPT = 0xFF61, CRG = 0xFF63, COM = 0xFF64, SOT = 0xFF90, SOP = 0xFF91,
+    EPH = 0xFF92, SOD = 0xFF93, EOC = 0xFFD9
+}
+
+impl Marker {
+    /// SOP, its length field and the packet's number.
+    pub(super) const SOP_SEGMENT_BYTES: usize = 6;
+
+    /// As it stands in a codestream.
+    pub const fn bytes(self) -> [u8; 2] {
+        self.0.to_be_bytes()
+    }
 }

@@ -3,28 +3,34 @@
 //! The blocks' bytes never come here. A `CodestreamLayout` has the headers and says where each piece of a
 //! block belongs; the back end puts the pieces there.
 
-mod bits;
 mod coding;
+mod contents;
 mod error;
+mod geometry;
 mod headers;
 mod lengths;
 mod marker;
 mod markers;
 mod packet;
+mod parameters;
+mod reader;
 mod size;
-mod tag_tree;
 
 use std::ops::Range;
 
 use bytemuck::NoUninit;
 
-use self::packet::PacketHeaders;
-pub(crate) use self::packet::first_inclusion_bits;
+use self::packet::write::PacketHeaders;
+pub(crate) use self::packet::write::first_inclusion_bits;
 pub use self::{
     coding::{Capabilities, Coder, Coding, ComponentCoding, Progression, ProgressionChange, Quantisation},
+    contents::{BlockContents, Chunk, Extent, TileContents},
     error::{Error, Result},
+    geometry::{Area, CodeBlock, Orientation, SubBand, TileGeometry},
     headers::{Codestream, Header, TilePart},
     marker::Marker,
+    parameters::{ComponentParameters, TileParameters},
+    reader::PacketReader,
     size::{ComponentSize, ImageSize, Rsiz},
 };
 use crate::encode::plan::{Plan, Quantiser, Wavelet};

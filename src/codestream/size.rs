@@ -36,6 +36,11 @@ impl Rsiz {
         codestream[Self::END - 2..Self::END].copy_from_slice(&self.0.to_be_bytes());
     }
 
+    /// Whether it needs extensions of Part 2.
+    pub fn has_extensions(self) -> bool {
+        self.0 & 0x8000 != 0
+    }
+
     /// Whether code-blocks may use the HT coder.
     pub fn is_ht(self) -> bool {
         self.0 & Self::HT.0 != 0
@@ -114,11 +119,10 @@ impl ImageSize {
 
     /// The profile that Rsiz claims, in words.
     pub fn profile(&self) -> String {
-        const PART_2: u16 = 0x8000;
         let [family, levels] = (self.rsiz & !Rsiz::HT.0).to_be_bytes();
         let (sublevel, level) = (levels >> 4, levels & 0xF);
         match (family, levels) {
-            _ if self.rsiz & PART_2 != 0 => "Part 2 extensions".into(),
+            _ if Rsiz(self.rsiz).has_extensions() => "Part 2 extensions".into(),
             (0, 0) => "unrestricted".into(),
             (0, 1 | 2) => format!("profile {}", levels - 1),
             (0, 3 | 4) => format!("cinema {}K", 2 * levels - 4),

@@ -30,6 +30,14 @@ pub fn ffmpeg_decode(codestream: &[u8], format: &Format) -> Vec<Vec<u16>> {
 
 /// OpenJPEG's codestream of a picture: lossless, or of about `bytes`.
 pub fn openjpeg_encode(picture: &[Vec<u16>], format: &Format, bytes: Option<u64>) -> Vec<u8> {
+    // Its ratio counts every component at full size.
+    let raw_bits = f64::from(format.width * format.height * format.depth) * format.components() as f64;
+    let options = bytes.map(|bytes| format!("-I -r {}", raw_bits / 8.0 / bytes as f64));
+    opj_compress(picture, format, &options.unwrap_or_default())
+}
+
+/// OpenJPEG's codestream of a picture, with these options of its program.
+pub fn opj_compress(picture: &[Vec<u16>], format: &Format, options: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let (raw, codestream) = (folder.path().join("in.rawl"), folder.path().join("out.j2k"));
     let frame = Frame::from_samples(picture, format).unwrap();
@@ -45,11 +53,7 @@ pub fn openjpeg_encode(picture: &[Vec<u16>], format: &Format, bytes: Option<u64>
     encoder.arg("-i").arg(&raw).arg("-o").arg(&codestream);
     encoder.args(["-F", &format!("{width},{height},{},{depth},u@{}", factors.len(), factors.join(":"))]);
     encoder.args(["-mct", if format.model == ColourModel::Rgb { "1" } else { "0" }]);
-    if let Some(bytes) = bytes {
-        // Its ratio counts every component at full size.
-        let raw_bits = f64::from(width * height * depth) * factors.len() as f64;
-        encoder.args(["-I", "-r", &(raw_bits / 8.0 / bytes as f64).to_string()]);
-    }
+    encoder.args(options.split_whitespace());
     run(&mut encoder);
     fs::read(codestream).unwrap()
 }

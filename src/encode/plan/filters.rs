@@ -2,8 +2,6 @@
 
 use std::sync::LazyLock;
 
-use bytemuck::NoUninit;
-
 use super::style::MAX_LEVELS;
 use crate::encode::constants::{LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA};
 
@@ -17,31 +15,6 @@ pub(crate) enum Wavelet {
     Reversible,
     /// 9/7 and the ICT.
     Irreversible,
-}
-
-/// A sub-band's filters: across, then down.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
-#[repr(u16)]
-#[allow(clippy::upper_case_acronyms)]
-pub(crate) enum Orientation {
-    LL,
-    HL,
-    LH,
-    HH,
-}
-
-impl Orientation {
-    pub const DETAILS: [Self; 3] = [Self::HL, Self::LH, Self::HH];
-
-    /// Whether the band is high-pass across, and whether down.
-    pub fn is_high(self) -> [bool; 2] {
-        [matches!(self, Self::HL | Self::HH), matches!(self, Self::LH | Self::HH)]
-    }
-
-    /// The band's nominal gain in bits (T.800 table E.1).
-    pub fn gain_bits(self) -> u32 {
-        self.is_high().into_iter().map(u32::from).sum()
-    }
 }
 
 /// The energy of the low and the high synthesis function at each level from 1.

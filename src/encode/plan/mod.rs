@@ -14,11 +14,11 @@ mod target;
 mod visual;
 
 pub(crate) use crate::{
-    codestream::{Coder, Progression},
+    codestream::{Coder, Orientation, Progression},
     convert::{Conversion, Curve, Denoise, GROUP, Light},
     picture::Size,
 };
-pub(crate) use filters::{Orientation, Wavelet};
+pub(crate) use filters::Wavelet;
 pub(crate) use geometry::{Block, Decomposition, Geometry};
 pub use notes::ConfigNote;
 pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};

@@ -1,6 +1,7 @@
 //! Tag trees (T.800 B.10.2).
 
-use super::bits::HeaderBits;
+use super::bits::{BitReader, BitWriter};
+use crate::codestream::geometry::BlockGrid;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -12,7 +13,7 @@ struct Node {
 
 /// A quadtree over a grid of small numbers, which tells them to a decoder bit by bit.
 #[derive(Default)]
-pub(super) struct TagTree {
+pub(super) struct TagTreeWriter {
     nodes: Vec<Node>,
     /// The columns and rows of leaves.
     shape: (usize, usize),
@@ -22,7 +23,7 @@ pub(super) struct TagTree {
     levels: Vec<(usize, usize)>,
 }
 
-impl TagTree {
+impl TagTreeWriter {
     /// Starts again with these leaves, in raster order.
     #[inline]
     pub fn reset(&mut self, columns: usize, rows: usize, leaves: impl Iterator<Item = u8>) {
@@ -58,7 +59,7 @@ impl TagTree {
     ///
     /// Returns the columns from `x` on in this row that are now known to be at least `limit`.
     #[inline]
-    pub fn tell(&mut self, x: usize, y: usize, limit: u8, bits: &mut HeaderBits) -> usize {
+    pub fn tell(&mut self, x: usize, y: usize, limit: u8, bits: &mut BitWriter) -> usize {
         // The decoder usually knows a near ancestor, and then knows all those above it.
         let (mut floor, mut unknown) = (0, self.levels.len());
         for (level, &(start, width)) in self.levels.iter().enumerate().skip(1) {
@@ -80,5 +81,51 @@ impl TagTree {
             (node.told, floor) = (node.value + 1, node.value);
         }
         0
+    }
+}
+
+/// The trees over all the grids of a tile, as far as a decoder has been told them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct TagTreeReader {
+    /// What each value is at least, and whether it is just that. A grid's nodes run from its root down.
+    nodes: Vec<(u16, bool)>,
+}
+
+impl TagTreeReader {
+    /// No tree has more nodes for each leaf, so a grid's first block gives the place of its tree.
+    const NODES_PER_LEAF: usize = 3;
+
+    /// Forgets all, for a tile with so many blocks.
+    pub fn reset(&mut self, blocks: usize) {
+        self.nodes.clear();
+        self.nodes.resize(Self::NODES_PER_LEAF * blocks, (0, false));
+    }
+
+    /// The leaf's value if it is below `limit`. Otherwise, the columns from `x` on in this row that are
+    /// now known to be at least `limit`.
+    #[inline]
+    pub fn read(
+        &mut self,
+        grid: &BlockGrid,
+        x: usize,
+        y: usize,
+        limit: u16,
+        bits: &mut BitReader,
+    ) -> Result<u16, usize> {
+        let (mut start, mut floor) = (Self::NODES_PER_LEAF * grid.first, 0);
+        for level in (0..grid.columns.max(grid.rows).next_power_of_two().ilog2() + 1).rev() {
+            let [width, height] = [grid.columns, grid.rows].map(|leaves| ((leaves - 1) >> level) + 1);
+            let (least, is_known) = &mut self.nodes[start + (y >> level) * width + (x >> level)];
+            *least = floor.max(*least);
+            while !*is_known && *least < limit {
+                *is_known = bits.bit();
+                *least += u16::from(!*is_known);
+            }
+            if !*is_known {
+                return Err((((x >> level) + 1) << level) - x);
+            }
+            (start, floor) = (start + width * height, *least);
+        }
+        Ok(floor)
     }
 }

@@ -1,12 +1,13 @@
-//! Packet headers (T.800 B.10).
+//! Writing packet headers (T.800 B.10).
 
 use std::ops::Range;
 
-use super::{Cut, Selection, bits::HeaderBits, markers, tag_tree::TagTree};
+use super::{FIRST_LENGTH_BITS, bits::BitWriter, tag_tree::TagTreeWriter};
+use crate::codestream::{Cut, Selection, markers};
 use crate::encode::plan::{BlockGrid, Coder, Packet, Plan};
 
 /// The header of every packet of a frame, and the size of its body.
-pub(super) struct PacketHeaders {
+pub(in crate::codestream) struct PacketHeaders {
     bytes: Vec<u8>,
     /// By precinct, then by layer.
     packets: Vec<(Range<usize>, u64)>,
@@ -19,7 +20,7 @@ impl PacketHeaders {
         let single_passes = (plan.style.coder == Coder::Ht).then(|| as_single_passes(selection));
         let selection = single_passes.as_ref().unwrap_or(selection);
         let layers = selection.layers.len();
-        let mut bits = HeaderBits::default();
+        let mut bits = BitWriter::default();
         let mut packets = Vec::with_capacity(plan.packets.precincts.len() * layers);
         let mut coders: [GridCoder; 3] = Default::default();
         for precinct in &plan.packets.precincts {
@@ -74,13 +75,11 @@ fn as_single_passes(selection: &Selection) -> Selection {
 /// The state that one band of a precinct carries from layer to layer.
 #[derive(Default)]
 struct GridCoder {
-    first_layers: TagTree,
-    missing_planes: TagTree,
+    first_layers: TagTreeWriter,
+    missing_planes: TagTreeWriter,
     /// Lblock of each block.
     length_bits: Vec<u8>,
 }
-
-const FIRST_LENGTH_BITS: u8 = 3;
 
 impl GridCoder {
     fn reset(&mut self, grid: &BlockGrid, selection: &Selection) {
@@ -96,7 +95,7 @@ impl GridCoder {
     }
 
     /// Codes what `layer` adds to each block, and returns the sum of those bytes.
-    fn code(&mut self, grid: &BlockGrid, selection: &Selection, layer: usize, bits: &mut HeaderBits) -> u64 {
+    fn code(&mut self, grid: &BlockGrid, selection: &Selection, layer: usize, bits: &mut BitWriter) -> u64 {
         let cuts = &selection.layers[layer][grid.blocks()];
         let earlier = layer.checked_sub(1).map(|layer| &selection.layers[layer][grid.blocks()]);
         let mut body = 0;
@@ -144,7 +143,7 @@ fn length_field(passes: u32, length: u32, length_bits: u8) -> (u32, u32) {
     (growth, width + growth)
 }
 
-fn code_addition(added: Cut, length_bits: &mut u8, bits: &mut HeaderBits) {
+fn code_addition(added: Cut, length_bits: &mut u8, bits: &mut BitWriter) {
     let (code, count) = pass_count_code(added.passes.into());
     let (growth, width) = length_field(added.passes.into(), added.length.into(), *length_bits);
     *length_bits += growth as u8;
