@@ -21,6 +21,13 @@ pub enum Error {
     UnknownKind(PathBuf),
     #[error("a .{extension} file holds one frame; give a numbered name such as frames/%06d.{extension}")]
     NotNumbered { extension: String },
+    #[error("{} lies outside the frames to write, and could be of another film", .0.display())]
+    OutsideRange(PathBuf),
+    #[error(
+        "{} is the sound of {} too; give the output a folder of its own, or a prefix before the number",
+        sound.display(), other.display()
+    )]
+    SharedSound { sound: PathBuf, other: PathBuf },
     #[error("only a .mj2 or .mov file can be resumed, be a part, or be joined from parts")]
     NotMovie,
     #[error("only a .mj2 file can be strict, and {} is QuickTime", .0.display())]

@@ -10,9 +10,10 @@ use bytes::Bytes;
 
 use super::{
     error::{Error, Mismatch, Result, require},
+    output::WriteOptions,
     read::{self, Codestreams},
     resume::part::{Manifest, Part, Piece},
-    writer::{WriteOptions, Writer},
+    writer::Writer,
 };
 use crate::picture::{AudioBlock, AudioTrack, Pcm};
 

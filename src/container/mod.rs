@@ -10,6 +10,8 @@ mod further_tags;
 mod join;
 mod jp2;
 mod movie;
+mod output;
+mod pattern;
 pub mod read;
 pub(crate) mod resume;
 pub(crate) mod stills;
@@ -25,6 +27,7 @@ pub use crate::picture::tracks::{
 pub use error::{Error, Mismatch};
 pub use files::staging::abandon_unfinished_files;
 pub use join::join;
+pub use output::{OutputKind, WriteOptions};
+pub use pattern::Pattern;
 pub use resume::part::Part;
-pub use stills::pattern::Pattern;
-pub use writer::{OutputKind, WriteOptions, Writer};
+pub use writer::Writer;

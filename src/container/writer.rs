@@ -9,72 +9,13 @@ use bytes::Bytes;
 
 use super::{
     error::{Error, Result, require},
-    files::staging::refuse_existing,
+    files::staging::{link_target, refuse_existing},
     movie::{Dialect, Movie},
+    output::{OutputKind, WriteOptions},
     resume::Records,
-    stills::{numbered::NumberedFiles, pattern::Pattern},
+    stills::numbered::NumberedFiles,
 };
 use crate::picture::{AudioBlock, Description};
-
-/// The kinds of output. The name picks one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OutputKind {
-    /// `.mj2` or `.mjp2`.
-    Mj2,
-    /// `.mov`.
-    QuickTime,
-    /// A pattern that ends in `.j2c`, `.j2k` or `.jhc`: bare codestreams.
-    Codestreams(Pattern),
-    /// A pattern that ends in `.jp2`.
-    Jp2(Pattern),
-    /// A pattern that ends in `.jph`.
-    Jph(Pattern),
-    /// `-`: codestreams, one after another, on standard output.
-    Stdout,
-}
-
-impl OutputKind {
-    /// The kind that `path` names.
-    pub fn of(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let pattern =
-            || Pattern::parse(path).ok_or_else(|| Error::NotNumbered { extension: extension.clone() });
-        match extension.as_str() {
-            "mj2" | "mjp2" => Ok(Self::Mj2),
-            "mov" => Ok(Self::QuickTime),
-            "j2c" | "j2k" | "jhc" => pattern().map(Self::Codestreams),
-            "jp2" => pattern().map(Self::Jp2),
-            "jph" => pattern().map(Self::Jph),
-            _ if path == Path::new("-") => Ok(Self::Stdout),
-            _ => Err(Error::UnknownKind(path.into())),
-        }
-    }
-
-    /// The pattern of numbered files.
-    pub fn pattern(&self) -> Option<&Pattern> {
-        match self {
-            Self::Codestreams(pattern) | Self::Jp2(pattern) | Self::Jph(pattern) => Some(pattern),
-            _ => None,
-        }
-    }
-
-    /// Whether this is one file that holds timing, colour tags and sound.
-    pub fn is_movie(&self) -> bool {
-        matches!(self, Self::Mj2 | Self::QuickTime)
-    }
-}
-
-/// How to write an output.
-#[derive(Clone, Debug, Default)]
-pub struct WriteOptions {
-    /// Whether existing files may be replaced.
-    pub overwrite: bool,
-    /// Whether to write only what ISO/IEC 15444-3 defines.
-    pub strict: bool,
-    /// The number of the first numbered file.
-    pub first_number: u64,
-}
 
 /// Writes codestreams and sound as they come. Files get their names only in [`Writer::finish`];
 /// dropping the writer before that removes them.
@@ -113,8 +54,9 @@ impl Writer {
         records: Records,
     ) -> Result<Self> {
         check(description)?;
-        let movie =
-            |dialect| Movie::create(path, description, dialect, options.overwrite, records).map(Box::new);
+        let movie = |dialect| {
+            Movie::create(&link_target(path), description, dialect, options.overwrite, records).map(Box::new)
+        };
         let numbered =
             |pattern, brand| NumberedFiles::create(pattern, brand, description, options).map(Box::new);
         let sink = match Self::check_name(path, options)? {

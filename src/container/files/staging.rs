@@ -1,9 +1,10 @@
 //! Temporary names for unfinished output, so that a failure leaves nothing that looks finished.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, Permissions},
     io,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
     path::{Path, PathBuf},
 };
 
@@ -57,6 +58,8 @@ impl Staging {
             Error::io(target, None)(error.kind().into())
         })?;
         unfinished.push(path.clone());
+        // What replaces a private file is private from its first byte.
+        inherit_access(&path, target);
         Ok((Self { path, overwrite, is_kept: false }, file))
     }
 
@@ -79,18 +82,33 @@ impl Staging {
         &self.path
     }
 
-    /// Renames each finished and synced file to its target, and syncs the folder.
+    /// Renames each finished and synced file to its target, and syncs their folders.
     pub fn publish(self, moves: impl Iterator<Item = (PathBuf, PathBuf)> + Clone) -> Result<()> {
+        self.publish_in_place_of(&[], moves)
+    }
+
+    /// As [`Staging::publish`], after removing `older`, so that not even a crash mixes old and new files.
+    pub fn publish_in_place_of(
+        self,
+        older: &[PathBuf],
+        moves: impl Iterator<Item = (PathBuf, PathBuf)> + Clone,
+    ) -> Result<()> {
         let _no_signal_meanwhile = UNFINISHED.lock();
-        moves.clone().try_for_each(|(_, target)| refuse_existing(&target, self.overwrite))?;
+        for (from, target) in moves.clone() {
+            refuse_existing(&target, self.overwrite)?;
+            inherit_access(&from, &target);
+        }
+        older.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io(path, None)))?;
+        let mut folders = BTreeSet::new();
         for (from, target) in moves {
+            folders.insert(folder_of(&target).to_owned());
             let mut from = TempPath::try_from_path(from).map_err(Error::io(&target, None))?;
             from.disable_cleanup(self.is_kept);
             let moved = if self.overwrite { from.persist(&target) } else { from.persist_noclobber(&target) };
             moved.map_err(|failure| Error::io(&target, None)(failure.error))?;
         }
         // Some network file systems cannot sync a folder; the files themselves are safe by now.
-        _ = File::open(folder_of(&self.path)).and_then(|folder| folder.sync_all());
+        folders.iter().for_each(|folder| _ = File::open(folder).and_then(|folder| folder.sync_all()));
         Ok(())
     }
 }
@@ -105,9 +123,28 @@ impl Drop for Staging {
     }
 }
 
+/// Gives `new` the owner, group and permissions of `old`, if that exists.
+fn inherit_access(new: &Path, old: &Path) {
+    let Ok(old) = old.metadata() else { return };
+    // Only root can give a file away, and some file systems have neither owners nor permissions.
+    _ = chown(new, None, Some(old.gid()));
+    _ = chown(new, Some(old.uid()), None);
+    _ = fs::set_permissions(new, Permissions::from_mode(old.mode() & 0o777));
+}
+
+/// The file that `path` leads to through any links, so that replacing it leaves the links as they are.
+/// It need not exist. [`refuse_existing`] must have passed, which rules out a circle of links.
+pub(crate) fn link_target(path: &Path) -> PathBuf {
+    path.read_link().map_or_else(|_| path.into(), |target| link_target(&folder_of(path).join(target)))
+}
+
 /// Refuses a target that may not be replaced.
 pub(crate) fn refuse_existing(target: &Path, overwrite: bool) -> Result<()> {
-    require!(target.metadata().ok().is_none_or(|found| found.is_file()), NotRegularFile(target.into()));
+    match target.metadata() {
+        Ok(found) => require!(found.is_file(), NotRegularFile(target.into())),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+        Err(cause) => return Err(Error::io(target, None)(cause)),
+    }
     match target.symlink_metadata() {
         Ok(_) if !overwrite => Err(Error::Exists(target.into())),
         _ => Ok(()),

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::container::{
     error::{Error, Result, require},
+    files::staging::link_target,
     read::read_at,
 };
 
@@ -51,6 +52,8 @@ pub(crate) struct Journal {
 impl Journal {
     /// Opens or begins the journal of `target`, and cuts the unfinished movie to the listed frames that are intact.
     pub fn open(target: &Path, job: &str) -> Result<Self> {
+        // The movie is renamed at the end, so it must lie on the file system of the one that it replaces.
+        let target = &*link_target(target);
         let [path, partial] = [".journal", ".partial"].map(|suffix| {
             let mut name = target.as_os_str().to_owned();
             name.push(suffix);

@@ -1,7 +1,7 @@
 //! Sequences of numbered files, and the WAV files that hold their sound.
 
 pub(super) mod numbered;
-pub(super) mod pattern;
+pub(crate) mod older;
 mod sound;
 
 pub(crate) use sound::sound_files;

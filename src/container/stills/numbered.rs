@@ -1,4 +1,4 @@
-//! A file for each frame, with a WAV file for each sound track beside them.
+//! A file for each frame, and a WAV file for each sound track.
 
 use std::{
     fs::{self, File},
@@ -9,16 +9,17 @@ use std::{
 
 use bytes::Bytes;
 
-use super::pattern::Pattern;
+use super::{older::Older, sound::SoundStem};
 use crate::{
     container::{
-        WriteOptions,
         error::{Error, Result, require},
         files::{
-            staging::{Staging, refuse_existing},
+            staging::{Staging, folder_of},
             write_queue::WriteQueue,
         },
         jp2,
+        output::WriteOptions,
+        pattern::Pattern,
         wav::Wav,
     },
     picture::{AudioBlock, Description},
@@ -29,11 +30,14 @@ pub(crate) struct NumberedFiles {
     queue: WriteQueue,
     staging: Staging,
     pattern: Pattern,
-    overwrite: bool,
+    options: WriteOptions,
     /// The boxes before each codestream; `None` for bare codestreams.
     preamble: Option<Vec<u8>>,
     numbers: Range<u64>,
-    sound: Vec<(String, Wav)>,
+    /// Each track's temporary name, its target and its file.
+    sound: Vec<(PathBuf, PathBuf, Wav)>,
+    /// For sound that goes beside the folder, which may be on another file system.
+    _sound_staging: Option<Staging>,
     bytes: u64,
 }
 
@@ -45,25 +49,29 @@ impl NumberedFiles {
         description: &Description,
         options: &WriteOptions,
     ) -> Result<Self> {
-        let folder = &pattern.folder;
+        let (folder, tracks) = (&pattern.folder, description.audio.len());
+        Older::find(&pattern, tracks)?.replaced(options)?;
         fs::create_dir_all(folder).map_err(Error::io(folder, None))?;
-        refuse_existing(&folder.join(pattern.name(options.first_number)), options.overwrite)?;
         let staging = Staging::folder(folder, options.overwrite)?;
+        let [inside, beside] = SoundStem::both(folder, &pattern.prefix);
+        let is_beside = options.sound_beside_folder && tracks > 0;
+        let sound_staging = is_beside
+            .then(|| Staging::folder(folder_of(&beside.path(0, 1)), options.overwrite))
+            .transpose()?;
         let mut sound = Vec::new();
         for (index, track) in description.audio.iter().enumerate() {
-            let number = if description.audio.len() == 1 { String::new() } else { (index + 1).to_string() };
-            let name = format!("{}audio{number}.wav", pattern.prefix);
-            let target = folder.join(&name);
-            refuse_existing(&target, options.overwrite)?;
-            let wav = Wav::create(&staging.path().join(&name), track).map_err(Error::io(&target, None))?;
-            sound.push((name, wav));
+            let target = if is_beside { &beside } else { &inside }.path(index, tracks);
+            let path = sound_staging.as_ref().unwrap_or(&staging).path().join(format!("{index}.wav"));
+            let wav = Wav::create(&path, track).map_err(Error::io(&target, None))?;
+            sound.push((path, target, wav));
         }
         Ok(Self {
             // Each write ends with a sync, which mostly waits.
             queue: WriteQueue::new(8),
             staging,
             pattern,
-            overwrite: options.overwrite,
+            options: options.clone(),
+            _sound_staging: sound_staging,
             preamble: brand.map(|brand| jp2::preamble(brand, &description.video, true)),
             numbers: options.first_number..options.first_number,
             sound,
@@ -74,7 +82,6 @@ impl NumberedFiles {
     pub fn write_frame(&mut self, codestream: Bytes) -> Result<()> {
         let name = self.pattern.name(self.numbers.end);
         let (path, target) = (self.staging.path().join(&name), self.pattern.folder.join(&name));
-        refuse_existing(&target, self.overwrite)?;
         let head = self.preamble.as_ref().map(|preamble| jp2::codestream_head(preamble, &codestream));
         let head = head.transpose()?.unwrap_or_default();
         let frame = self.numbers.end - self.numbers.start;
@@ -85,22 +92,24 @@ impl NumberedFiles {
     }
 
     pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
-        let (name, wav) = &mut self.sound[block.track];
+        let (_, target, wav) = &mut self.sound[block.track];
         require!(wav.has_samples() || block.start == 0, UnalignedSound);
-        wav.write(&block.data).map_err(Error::io(&self.pattern.folder.join(name), None))
+        wav.write(&block.data).map_err(Error::io(target, None))
     }
 
     pub fn finish(mut self) -> Result<u64> {
         self.queue.finish()?;
-        let mut names = Vec::new();
-        for (name, wav) in self.sound {
-            self.bytes += wav.finish().map_err(Error::io(&self.pattern.folder.join(&name), None))?;
-            names.push(name);
+        let older = Older::find(&self.pattern, self.sound.len())?.replaced(&self.options)?;
+        let mut sound = Vec::new();
+        for (path, target, wav) in self.sound {
+            self.bytes += wav.finish().map_err(Error::io(&target, None))?;
+            sound.push((path, target));
         }
         let from = PathBuf::from(self.staging.path());
         // The first frame moves last, so that a sequence cut short by a crash has no beginning.
-        let names = names.into_iter().chain(self.numbers.rev().map(|number| self.pattern.name(number)));
-        self.staging.publish(names.map(|name| (from.join(&name), self.pattern.folder.join(&name))))?;
+        let names = self.numbers.rev().map(|number| self.pattern.name(number));
+        let frames = names.map(|name| (from.join(&name), self.pattern.folder.join(&name)));
+        self.staging.publish_in_place_of(&older, sound.into_iter().chain(frames))?;
         Ok(self.bytes)
     }
 }

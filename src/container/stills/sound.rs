@@ -24,10 +24,12 @@ impl SoundStem {
         with_suffix(self.0.clone(), &format!("{number}.wav"))
     }
 
-    /// The files that exist, in the order of their tracks.
-    pub fn existing(&self) -> impl Iterator<Item = PathBuf> {
-        let several = (0..).map(|track| self.path(track, usize::MAX)).take_while(|path| path.exists());
-        Some(self.path(0, 1)).filter(|path| path.exists()).into_iter().chain(several)
+    /// The files that a reader would find once `written` tracks are there, as far as they exist now.
+    pub fn existing(&self, written: usize) -> impl Iterator<Item = PathBuf> {
+        let numbered = (0..).map(|track| (track, self.path(track, usize::MAX)));
+        let several =
+            numbered.take_while(move |(track, path)| written > 1 && *track < written || path.exists());
+        [self.path(0, 1)].into_iter().chain(several.map(|(_, path)| path)).filter(|path| path.exists())
     }
 }
 
@@ -38,8 +40,17 @@ fn with_suffix(mut path: PathBuf, suffix: &str) -> PathBuf {
 
 /// The WAV files of the sequence that `frame` is in, inside its folder or beside it, in track order.
 pub(crate) fn sound_files(frame: &Path) -> Vec<PathBuf> {
-    let stem = frame.file_stem().unwrap_or_default().to_string_lossy();
-    let is_digit = |c: char| c.is_ascii_digit();
-    let prefix = stem.trim_end_matches(|c| !is_digit(c)).trim_end_matches(is_digit);
-    SoundStem::both(folder_of(frame), prefix).iter().flat_map(SoundStem::existing).collect()
+    existing_sound(folder_of(frame), &prefix_of(frame), 0)
+}
+
+/// As [`SoundStem::existing`], for both places.
+pub(super) fn existing_sound(folder: &Path, prefix: &str, written: usize) -> Vec<PathBuf> {
+    SoundStem::both(folder, prefix).iter().flat_map(|stem| stem.existing(written)).collect()
+}
+
+/// The text before the last number in a file's name, extension aside.
+pub(super) fn prefix_of(frame: &Path) -> String {
+    let (stem, is_digit) =
+        (frame.file_stem().unwrap_or_default().to_string_lossy(), |c: char| c.is_ascii_digit());
+    stem.trim_end_matches(|c| !is_digit(c)).trim_end_matches(is_digit).into()
 }

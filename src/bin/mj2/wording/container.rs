@@ -10,6 +10,9 @@ pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
         NotMovie => {
             "in place of --part or --resume, numbered files can be written in stretches with --frames"
         }
+        OutsideRange(_) => {
+            "-y replaces a whole sequence, so delete the older files first, or leave out -y to add a stretch to them"
+        }
         StrictQuickTime(_) => "leave out --strict",
         StrictSound { .. } => "use --audio-bits 16 or --no-audio, or leave out --strict",
         SoundOnStdout => "add --no-audio to leave it out",
