@@ -1,6 +1,6 @@
 //! Jobs that are divided, joined, stopped and resumed.
 
-use std::{fs, io::Read, process::Stdio, thread, time::Duration};
+use std::{fs, io::Read, os::unix::fs::PermissionsExt, process::Stdio, thread, time::Duration};
 
 use libtest_mimic::Trial;
 
@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         parts_of_other_inputs_join_to_a_single_run["ffmpeg", "ffprobe"],
         a_part_decodes_nothing_far_before_it["ffmpeg"],
         wrong_parts_are_refused["ffmpeg"],
+        slurm_parts_ask_for_cores_and_fit_an_array["ffmpeg"],
         a_killed_run_resumes_to_the_same_bytes["ffmpeg"],
     ]
 }
@@ -139,9 +140,46 @@ fn a_killed_run_resumes_to_the_same_bytes() {
     folder.refuse("in.mp4 -o out.mj2 --resume --levels 2", &["other settings"]);
     // As a power cut may leave it.
     folder.write("out.mj2.journal", [&folder.read("out.mj2.journal")[..], b"{\"offs\0\0"].concat());
+    // A frame that the journal lists has changed on the disk, so coding starts again there.
+    let journal = String::from_utf8(folder.read("out.mj2.journal")).unwrap();
+    let frame_50: serde_json::Value = serde_json::from_str(journal.lines().nth(51).unwrap()).unwrap();
+    let mut partial = folder.read("out.mj2.partial");
+    partial[frame_50["offset"].as_u64().unwrap() as usize + 200] ^= 1;
+    folder.write("out.mj2.partial", partial);
     let resumed = folder.encode("in.mp4 -o out.mj2 --resume");
-    assert!(resumed["resumed_frames"].as_u64().unwrap() >= 50, "{resumed}");
+    assert_eq!(resumed["resumed_frames"], 49);
     assert_eq!((&resumed["frames"], &resumed["bit_rate"]), (&whole["frames"], &whole["bit_rate"]));
     assert!(folder.read("out.mj2") == folder.read("whole.mj2"));
     assert_eq!(folder.names("."), ["in.mp4", "out.mj2", "whole.mj2"]);
+}
+
+/// Scripts stand in for Slurm's commands, and nothing else is on the path.
+fn slurm_parts_ask_for_cores_and_fit_an_array() {
+    let folder = Folder::with(&format!("{CLIP} in.y4m"));
+    for (name, body) in [
+        ("sbatch", "echo \"$@\" >> bin/calls; echo 7"),
+        ("scontrol", "echo 'MaxArraySize            = 11'"),
+        ("sinfo", "echo 64; echo 6"),
+    ] {
+        let name = format!("bin/{name}");
+        folder.write(&name, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(folder.path(&name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let slurm = |options: &str| {
+        let mut command = folder.command(MJ2, &format!("slurm in.y4m -o out.mj2 {options}"));
+        command.env("PATH", folder.path("bin"));
+        command
+    };
+    folder.expect_failure(&mut slurm("--parts 11"), &["--parts 11", "the limit is 10"]);
+    assert!(!folder.path("bin/calls").exists());
+    for (options, cores) in
+        [("--parts 10", 6), ("-- --threads 20", 20), ("--part-sbatch=--cpus-per-task=3", 3)]
+    {
+        folder.write("bin/calls", "");
+        crate::folder::succeed(&mut slurm(options));
+        let calls = String::from_utf8(folder.read("bin/calls")).unwrap();
+        let asked: Vec<_> =
+            calls.split_whitespace().filter_map(|word| word.strip_prefix("--cpus-per-task=")).collect();
+        assert_eq!(asked, [cores.to_string()], "{calls}");
+    }
 }

@@ -23,13 +23,14 @@ pub struct Args {
     /// A .mj2 or .mov file, or a folder for an .mj2 file from each input
     #[arg(short, long)]
     output: PathBuf,
-    /// The parts of each input
+    /// The parts of each input, fewer than the cluster's MaxArraySize
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     parts: u64,
     /// An option of sbatch for every job, such as --sbatch=--partition=batch
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
-    /// An option of sbatch for the parts alone, such as --part-sbatch=--gres=gpu:1
+    /// An option of sbatch for the parts alone, such as --part-sbatch=--gres=gpu:1. Each part asks for
+    /// the cores of --threads, or else for 8 or as many as the smallest node has
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     part_sbatch: Vec<OsString>,
     /// Options of `mj2 encode`
@@ -66,13 +67,47 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         &command.get_matches_from(line.chain(args.options.clone())),
     )?)?;
     // Whatever would fail on every node is refused before anything is submitted.
+    let (mut counts, most) = (Vec::new(), most_array_tasks());
     for job in &jobs {
         ensure!(job.part.is_none() && !job.resume, "leave out --part and --resume; each part gets its own");
         ensure!(OutputKind::of(&job.output)?.is_movie(), "parts are joined into a .mj2 or .mov file");
         job.open().with_context(|| job.input.display().to_string())?;
+        let count = args.parts.min(job.count_frames()?).max(1);
+        ensure!(
+            count <= most,
+            "--parts {} is more than an array can have on this cluster; the limit is {most}",
+            args.parts
+        );
+        counts.push(count);
     }
-    jobs.iter().try_for_each(|job| submit(job, &args))?;
+    let cores = jobs[0].source.threads.unwrap_or_else(usual_cores);
+    jobs.iter().zip(counts).try_for_each(|(job, count)| submit(job, count, cores, &args))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What one of Slurm's commands prints; nothing if it cannot be run.
+fn ask(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output();
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into()).unwrap_or_default()
+}
+
+/// The most parts in an array. Their numbers begin at 1, and must stay below `MaxArraySize`.
+fn most_array_tasks() -> u64 {
+    const DEFAULT_MAX_ARRAY_SIZE: u64 = 1001;
+    let config = ask("scontrol", &["show", "config"]);
+    let number = |key: &str| {
+        let value = config.split_once(key)?.1.trim_start_matches([' ', '=']);
+        value.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()
+    };
+    let by_number = number("MaxArraySize").unwrap_or(DEFAULT_MAX_ARRAY_SIZE).saturating_sub(1);
+    by_number.min(number("max_array_tasks").unwrap_or(u64::MAX))
+}
+
+/// Slurm gives one core unless asked, and a part decodes, codes and writes at once. Eight cores feed a
+/// GPU and are seldom long in coming, but a part that asks for more than a node has is refused.
+fn usual_cores() -> usize {
+    let nodes = ask("sinfo", &["--noheader", "--exact", "--format=%c"]);
+    nodes.lines().filter_map(|cores| cores.trim().parse().ok()).fold(8, usize::min)
 }
 
 /// The files in a folder that holds no image sequence; otherwise the input itself.
@@ -91,8 +126,8 @@ fn expand(input: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn submit(job: &Job, args: &Args) -> anyhow::Result<()> {
-    let (count, program) = (args.parts.min(job.count_frames()?).max(1), std::env::current_exe()?);
+fn submit(job: &Job, count: u64, cores: usize, args: &Args) -> anyhow::Result<()> {
+    let program = std::env::current_exe()?;
     // The same job finds its parts again, and another job does not.
     let [source, settings] = job.digests()?;
     let mut folder = job.output.clone().into_os_string();
@@ -110,6 +145,12 @@ fn submit(job: &Job, args: &Args) -> anyhow::Result<()> {
         fs::write(folder.join(name), text).map(|()| [folder.join(name), folder.clone()])
     };
     let mut parts = sbatch("part", "%a");
+    let sets_cores = |option: &OsString| {
+        ["--cpus-per-", "-c"].iter().any(|name| option.to_string_lossy().starts_with(name))
+    };
+    if !args.sbatch.iter().chain(&args.part_sbatch).any(sets_cores) {
+        parts.arg(format!("--cpus-per-task={cores}"));
+    }
     parts.args(&args.part_sbatch).arg(format!("--array=1-{count}")).args(script("part.sh", PART_SCRIPT)?);
     let array =
         job_id(parts.arg(count.to_string()).arg(&program).arg("encode").arg(&job.input).args(&args.options))?;
