@@ -3,7 +3,7 @@
 mod boxes;
 mod channels;
 mod error;
-mod files;
+pub(crate) mod files;
 #[cfg_attr(not(feature = "check"), allow(dead_code))]
 pub(crate) mod form;
 mod further_tags;

@@ -13,6 +13,9 @@ pub fn trials() -> Vec<Trial> {
         the_summary_states_the_psnr["ffmpeg"],
         nothing_is_replaced_unasked["ffmpeg"],
         several_inputs_go_into_a_folder["ffmpeg"],
+        help_describes_every_command,
+        changed_pictures_are_not_called_lossless["ffmpeg"],
+        quiet_hides_no_loss["ffmpeg"],
         completions_and_manual_cover_the_options,
     ]
 }
@@ -104,4 +107,54 @@ fn completions_and_manual_cover_the_options() {
     assert!(String::from_utf8(folder.run(MJ2, "completions bash")).unwrap().contains("--tolerate-errors"));
     folder.run(MJ2, "man pages");
     assert!(String::from_utf8(folder.read("pages/mj2-encode.1")).unwrap().contains("tolerate\\-errors"));
+}
+
+fn help_describes_every_command() {
+    let help = String::from_utf8(Folder::new().run(MJ2, "--help")).unwrap();
+    let commands: Vec<_> = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    assert!(
+        commands.len() >= 10 && commands.iter().all(|line| line.split_whitespace().count() > 3),
+        "{help}"
+    );
+}
+
+fn changed_pictures_are_not_called_lossless() {
+    let folder = Folder::with(&format!("{CLIP} -frames:v 2 -pix_fmt yuv422p10le -c:v ffv1 in.mkv"));
+    for (options, change) in [
+        ("--pix-fmt yuv422p", "pixel_format"),
+        ("--pix-fmt yuv420p10le", "pixel_format"),
+        ("--filter negate", "filter"),
+        ("--denoise median", "denoise"),
+    ] {
+        let summary = folder.encode(&format!("in.mkv -o out.mj2 {options}"));
+        assert!(summary["lossless"] == false && summary["changes"][0] == change, "{summary}");
+        let printed = succeed(&mut folder.command(MJ2, &format!("encode in.mkv -y -o out.mj2 {options}")));
+        let text = String::from_utf8(printed.stderr).unwrap();
+        assert!(text.contains("not a copy") && !text.contains("lossless"), "{text}");
+    }
+    assert_eq!(folder.encode("in.mkv -o out.mj2 --pix-fmt yuv422p12le")["lossless"], true);
+}
+
+fn quiet_hides_no_loss() {
+    let gaps = "-vf select=gt(mod(n\\,5)\\,0) -fps_mode vfr";
+    let folder =
+        Folder::with(&format!("{CLIP} -c:v ffv1 {gaps} uneven.mkv -c:v ffv1 -timecode 01:00:00:00 in.mov"));
+    let warnings = |job: &str| {
+        String::from_utf8(succeed(&mut folder.command(MJ2, &format!("encode -q -y {job}"))).stderr).unwrap()
+    };
+    for (input, output, lost) in [
+        ("uneven.mkv", "frames/%d.j2c", "variable timing"),
+        ("uneven.mkv", "-", "variable timing"),
+        ("in.mov", "out.mj2 --strict", "timecode"),
+    ] {
+        let text = warnings(&format!("{input} -o {output}"));
+        assert!(text.starts_with("warning: ") && text.contains(lost), "{text}");
+        assert_eq!(warnings(&format!("{input} -o out.mj2")), "");
+    }
+    assert!(!warnings("in.mov -o -").contains("timing"));
 }

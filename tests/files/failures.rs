@@ -10,8 +10,12 @@ use std::{
 };
 
 use libtest_mimic::Trial;
+use mj2enc::{
+    Backend, Device, DeviceOptions,
+    pipeline::{Error, Job},
+};
 
-use crate::folder::{Folder, MJ2, succeed};
+use crate::folder::{CLIP, Folder, MJ2, succeed};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -21,6 +25,9 @@ pub fn trials() -> Vec<Trial> {
         signals_leave_nothing_behind,
         a_killed_job_leaves_nothing_that_opens["ffprobe"],
         a_file_that_appears_meanwhile_is_not_replaced,
+        an_input_that_changes_fails_the_job["ffmpeg"],
+        a_job_on_a_silent_pipe_can_be_cancelled["mkfifo"],
+        a_failed_write_ends_a_job_on_a_silent_pipe,
         a_gpu_fault_is_named,
         a_nearly_full_gpu_gives_the_same_file,
     ]
@@ -120,6 +127,70 @@ fn a_file_that_appears_meanwhile_is_not_replaced() {
     assert!(message(&mut child).contains("new.mj2 exists"));
     assert_eq!((child.wait().unwrap().code(), folder.read("new.mj2")), (Some(1), b"another job's".into()));
     assert_eq!(folder.names("."), ["in.raw", "new.mj2", "out.mj2"]);
+}
+
+fn cpu() -> Device {
+    Device::open(&DeviceOptions { backend: Backend::Cpu, ..DeviceOptions::default() }).unwrap()
+}
+
+fn an_input_that_changes_fails_the_job() {
+    let folder = Folder::with(&format!("{CLIP} -t 0.2 in.y4m -t 0.2 %d.png"));
+    // Neither the length nor the time of writing shows this change.
+    let rewrite = |name: &str| {
+        let file = File::options().write(true).open(folder.path(name)).unwrap();
+        let (modified, bytes) = (file.metadata().unwrap().modified().unwrap(), folder.read(name));
+        (&file).write_all(&bytes).unwrap();
+        file.set_modified(modified).unwrap();
+    };
+    let add = |name: &str| folder.write(name, folder.read("1.png"));
+    for (input, change, name) in [
+        ("in.y4m", &rewrite as &dyn Fn(&str), "in.y4m"),
+        ("%d.png", &rewrite, "4.png"),
+        ("%d.png", &add, "6.png"),
+    ] {
+        // File systems keep times in steps of a few milliseconds.
+        thread::sleep(Duration::from_millis(20));
+        let job = Job::new(folder.path(input), folder.path("out.mj2")).open().unwrap();
+        let outcome = job.run(&cpu(), |progress| {
+            if progress.frames == 2 {
+                change(name);
+            }
+        });
+        assert!(matches!(outcome, Err(Error::InputChanged(_))), "{name}: {outcome:?}");
+        assert!(!folder.names(".").iter().any(|name| name.starts_with("out")));
+    }
+}
+
+fn a_job_on_a_silent_pipe_can_be_cancelled() {
+    let folder = Folder::new();
+    folder.run("mkfifo", "in.y4m");
+    // Opening for both reading and writing does not wait for the other end.
+    let mut pipe = File::options().read(true).write(true).open(folder.path("in.y4m")).unwrap();
+    let frame = [&b"FRAME\n"[..], &[7; 64 * 64]].concat();
+    let job = Job::new(folder.path("in.y4m"), folder.path("out.mj2"));
+    thread::scope(|scope| {
+        let running = scope.spawn(|| job.open()?.run(&cpu(), |_| ()));
+        pipe.write_all(&[b"YUV4MPEG2 W64 H64 F25:1 Cmono\n", &frame.repeat(40)[..]].concat()).unwrap();
+        while folder.names(".").len() == 1 && !running.is_finished() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        job.cancellation().cancel();
+        let outcome = running.join().unwrap();
+        assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
+    });
+    assert_eq!(folder.names("."), ["in.y4m"]);
+}
+
+fn a_failed_write_ends_a_job_on_a_silent_pipe() {
+    let folder = folder();
+    let mut command = folder.command(MJ2, &format!("encode - {RAW} -o - --backend cpu --threads 1"));
+    command.stdout(File::options().write(true).open("/dev/full").unwrap());
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    // The job may end before it has read all of this.
+    _ = pipe.write_all(&folder.read("in.raw"));
+    assert!(message(&mut child).contains("No space left"));
+    assert_eq!(child.wait().unwrap().code(), Some(1));
 }
 
 fn a_gpu_fault_is_named() {

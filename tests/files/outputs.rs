@@ -6,7 +6,7 @@ use mj2enc::{
     container::{Description, WriteOptions, Writer},
 };
 
-use crate::folder::{CLIP, Folder, MJ2, number};
+use crate::folder::{CLIP, Folder, MJ2, number, succeed};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = trials![
@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
         strict_files_have_only_the_standards_boxes["ffmpeg"],
         numbered_files_have_their_sound_beside_them["ffmpeg"],
         standard_output_gets_the_same_codestreams["ffmpeg"],
+        cinema_and_imf_sound_goes_beside_the_folder["ffmpeg"],
         long_movies_keep_their_times["ffmpeg"],
         the_writer_refuses_what_it_cannot_hold,
         separate_fields_are_refused_as_an_input,
@@ -76,9 +77,6 @@ fn numbered_files_have_their_sound_beside_them() {
         );
         folder.refuse(&format!("in.mkv -o {pattern}"), &["exists"]);
         folder.refuse(&format!("{pattern} -y -o {pattern}"), &["is the input"]);
-        // The older frames 10 to 24 would pass for part of the new sequence.
-        let notes = folder.encode(&format!("in.mkv --frames ..10 -o {pattern}"))["notes"].to_string();
-        assert!(notes.contains("15 older files"), "{notes}");
     }
     folder.encode("in.mkv --frames 10..12 --no-audio -o part/%d.j2c");
     assert_eq!(folder.names("part"), ["10.j2c", "11.j2c"]);
@@ -86,11 +84,30 @@ fn numbered_files_have_their_sound_beside_them() {
     folder.refuse("in.mkv -o out.mp4", &[".mj2 or .mov"]);
 }
 
+fn cinema_and_imf_sound_goes_beside_the_folder() {
+    let folder = Folder::with(
+        "-f lavfi -i testsrc2=s=64x48:r=24 -f lavfi -i sine=r=48000 -t 0.125 -pix_fmt yuv422p10le -c:v ffv1 -c:a pcm_s16le in.nut",
+    );
+    for profile in ["dci", "imf"] {
+        folder.encode(&format!("in.nut --profile {profile} -o {profile}/%d.j2c --verify"));
+        assert_eq!(folder.names(profile), ["0.j2c", "1.j2c", "2.j2c"]);
+        assert!(
+            folder.sound(&format!("{profile}.audio.wav"), 0, "s16le") == folder.sound("in.nut", 0, "s16le")
+        );
+    }
+    // The folder's sound is found however the folder is named, and goes when the sequence is replaced.
+    succeed(folder.command(MJ2, "verify . --source ../in.nut").current_dir(folder.path("imf")));
+    folder.encode("in.nut -o imf/%d.j2c");
+    assert_eq!(folder.names("."), ["dci", "dci.audio.wav", "imf", "in.nut"]);
+    assert_eq!(folder.names("imf")[3], "audio.wav");
+}
+
 fn standard_output_gets_the_same_codestreams() {
     let folder = Folder::with(&format!("{CLIP} -f lavfi -i sine=d=1 -c:v ffv1 in.mkv"));
     folder.encode("in.mkv -o frames/%d.j2c");
     let files: Vec<_> = (0..25).flat_map(|frame| folder.read(&format!("frames/{frame}.j2c"))).collect();
-    assert!(folder.run(MJ2, "encode in.mkv --json -o -") == files);
+    assert!(folder.run(MJ2, "encode in.mkv --json --no-audio -o -") == files);
+    folder.refuse("in.mkv -o -", &["sound", "--no-audio"]);
 }
 
 fn one_pixel() -> (Description, Bytes) {

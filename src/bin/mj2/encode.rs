@@ -44,7 +44,7 @@ pub struct Args {
     /// standard output; or a folder, for an .mj2 file from each input
     #[arg(short, long, help_heading = "Output")]
     output: PathBuf,
-    /// Replace an existing output
+    /// Replace an existing output; for numbered files, the whole older sequence and its sound
     #[arg(short = 'y', long, help_heading = "Output")]
     overwrite: bool,
     /// Write only what ISO/IEC 15444-3 defines, for old and picky readers
@@ -163,8 +163,8 @@ impl Session {
         if !self.args.quiet && !self.args.json {
             say(&report);
         }
-        let mut json = serde_json::to_value(&report)?;
-        let check = self.args.verify.then(|| self.verify(job, report.summary.lossless)).transpose()?;
+        let mut json = report.to_json()?;
+        let check = self.args.verify.then(|| self.verify(job, &report.summary)).transpose()?;
         if let Some(check) = &check {
             json["verify"] = serde_json::to_value(check)?;
             if !check.passed() || !self.args.quiet && !self.args.json {
@@ -182,15 +182,15 @@ impl Session {
         Ok(())
     }
 
-    fn verify(&self, job: &Job, lossless: bool) -> anyhow::Result<check::Report> {
+    fn verify(&self, job: &Job, summary: &pipeline::Summary) -> anyhow::Result<check::Report> {
         let source = job.source_options()?;
         let options = check::Options {
             source: Some((&job.input, &source)),
-            min_psnr: lossless.then_some(f64::INFINITY),
+            min_psnr: summary.lossless_coding.then_some(f64::INFINITY),
             denoise: job.settings.denoise,
             profile: job.settings.profile,
-            frame_rate: None,
             threads: source.threads,
+            ..check::Options::default()
         };
         crate::verify::with_progress(&job.output, &options)
     }

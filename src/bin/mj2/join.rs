@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, process::ExitCode, sync::atomic::Ordering};
 
+use mj2enc::text::counted;
+
 use crate::{say, signals, summary::with_prefix};
 
 /// Put together the parts that `mj2 encode --part` made, with no coding
@@ -27,11 +29,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let bytes = mj2enc::container::join(&args.parts, &args.output, args.overwrite, progress)?;
     if !args.quiet {
         let (frames, size) = (frames.load(Ordering::Relaxed), with_prefix(bytes as f64));
-        say(format_args!(
-            "{}: {frames} frames from {} parts, {size}B",
-            args.output.display(),
-            args.parts.len()
-        ));
+        let (frames, parts) = (counted(frames, "frame"), counted(args.parts.len(), "part"));
+        say(format_args!("{}: {frames} from {parts}, {size}B", args.output.display()));
     }
     Ok(ExitCode::SUCCESS)
 }

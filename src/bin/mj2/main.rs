@@ -31,8 +31,11 @@ enum Command {
     Encode(encode::Args),
     Join(join::Args),
     Slurm(slurm::Args),
+    /// Decode every frame of a file, and compare it with its source
     Verify(verify::Args),
+    /// Describe a file's tracks and codestreams
     Info(info::Args),
+    /// Test this machine's encoder against reference decoders
     Conformance(conformance::Args),
     Bench(bench::Args),
     Completions(completions::Args),
@@ -47,6 +50,8 @@ Examples:
   mj2 help encode                          All that encode can do";
 
 fn main() -> ExitCode {
+    // What FFmpeg has to say of an input reaches the user as our own errors and notes.
+    ffmpeg_next::log::set_level(ffmpeg_next::log::Level::Quiet);
     let outcome = match Command::parse() {
         Command::Encode(args) => encode::run(args),
         Command::Join(args) => join::run(args),

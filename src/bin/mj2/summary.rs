@@ -2,8 +2,14 @@
 
 use std::fmt;
 
-use mj2enc::{Backend, Device, pipeline::Summary, text::counted};
+use mj2enc::{
+    Backend, Device,
+    pipeline::{Change, Summary},
+    text::counted,
+};
 use serde::Serialize;
+
+use crate::wording::word;
 
 /// The most faults that the text lists; JSON has them all.
 const MOST_LISTED: usize = 50;
@@ -33,14 +39,28 @@ impl Report<'_> {
             let rest: Vec<_> = damage[MOST_LISTED..].iter().map(|fault| fault.frame.to_string()).collect();
             lines.push(format!("warning: more damage at frames {}", rest.join(", ")));
         }
+        lines.extend(self.notes(true).map(|note| format!("warning: {note}")));
         lines
+    }
+
+    /// The notes that tell of a loss, or the others, in the program's words.
+    fn notes(&self, of_loss: bool) -> impl Iterator<Item = String> {
+        self.summary.notes.iter().filter(move |note| note.is_loss() == of_loss).map(|note| word(note))
+    }
+
+    /// `notes` has every note, and `warnings` repeats those that tell of a loss.
+    pub fn to_json(&self) -> serde_json::Result<serde_json::Value> {
+        let mut json = serde_json::to_value(self)?;
+        json["notes"] = self.notes(true).chain(self.notes(false)).collect();
+        json["warnings"] = self.notes(true).collect();
+        Ok(json)
     }
 }
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Summary { frames, bytes, bit_rate, description, .. } = &self.summary;
-        self.summary.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        self.notes(false).try_for_each(|note| writeln!(f, "note: {note}"))?;
         let (video, tracks) = (&description.video, description.audio.len());
         write!(
             f,
@@ -53,8 +73,13 @@ impl fmt::Display for Report<'_> {
         if tracks > 0 {
             write!(f, ", {}", counted(tracks, "sound track"))?;
         }
-        match (self.summary.lossless, self.summary.psnr) {
-            (true, _) => write!(f, "\n  lossless"),
+        if !self.summary.changes.is_empty() {
+            let causes: Vec<_> = self.summary.changes.iter().map(|&change| cause_of(change)).collect();
+            write!(f, "\n  not a copy of the input: the pictures are changed by {}", causes.join(" and "))?;
+        }
+        match (self.summary.lossless_coding, self.summary.psnr) {
+            (true, _) if self.summary.lossless => write!(f, "\n  lossless"),
+            (true, _) => write!(f, "\n  coded with no further loss"),
             (false, None) => write!(f, "\n  lossy, with no error found"),
             (false, Some(psnr)) if self.summary.psnr_is_estimate => {
                 write!(f, "\n  estimated PSNR {psnr:.2} dB")
@@ -63,6 +88,16 @@ impl fmt::Display for Report<'_> {
         }?;
         write!(f, ", {}B, {}bit/s", with_prefix(*bytes as f64), with_prefix(*bit_rate))?;
         write!(f, "; took {:.2} s, {:.1} fps", self.seconds, self.fps)
+    }
+}
+
+fn cause_of(change: Change) -> &'static str {
+    match change {
+        Change::Filter => "--filter",
+        Change::PixelFormat => "--pix-fmt",
+        Change::Denoise => "--denoise",
+        Change::Damage => "damage",
+        _ => "a conversion of their colours",
     }
 }
 

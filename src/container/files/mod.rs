@@ -1,4 +1,4 @@
 //! How any output reaches the disk: under a temporary name, written by threads of its own.
 
-pub(super) mod staging;
+pub(crate) mod staging;
 pub(super) mod write_queue;

@@ -1,0 +1,229 @@
+//! The choices that follow from the input, the settings and the output together, and running the job.
+
+use serde_json::json;
+
+use super::{
+    error::Error,
+    flow::Flow,
+    input_state::InputState,
+    job::Job,
+    note::Note,
+    summary::{Change, Progress, Summary, Totals},
+    tags::retag,
+};
+use crate::{
+    Coder, Config, Profile, Rate,
+    container::{
+        self, OutputKind, WriteOptions, Writer,
+        form::Form,
+        resume::{Records, journal::Journal, part::Label},
+        stills::older::Older,
+    },
+    device::Device,
+    encode::Encoder,
+    picture::{ColourModel, Description, Format, Subsampling, VideoTrack, tracks::playable},
+    source::{self, Delivery, ProbedInput, Source},
+};
+
+/// A job whose input is open and whose settings are checked. It has written nothing yet.
+pub struct OpenJob {
+    /// The job, with a flag for cancelling that is this run's own.
+    job: Job,
+    kind: OutputKind,
+    input: ProbedInput,
+    input_state: InputState,
+    /// The format in which frames go to the encoder.
+    delivered: Format,
+    convert_to_rgb: bool,
+    description: Description,
+    notes: Vec<Note>,
+    label: Option<Label>,
+    /// One line that changes with the job, and whenever a file of its input is written to.
+    journal_head: Option<String>,
+}
+
+impl Job {
+    /// Opens the input and checks the settings against it. This needs no device.
+    pub fn open(&self) -> Result<OpenJob, Error> {
+        let mut job = self.clone();
+        job.source.cancel = self.source.cancel.child();
+        let kind = Writer::check_name(&self.output, &self.write_options())?;
+        let input_state = InputState::of(&self.input);
+        let seek = self.part.is_some() || self.resume;
+        let options = source::Options { seek, ..job.source_options()? };
+        let digests = seek.then(|| self.digests()).transpose()?;
+        let input = ProbedInput::open(&self.input, &options)?;
+        self.check_output(&input, &kind)?;
+
+        let VideoTrack { format, colour, .. } = input.description().video;
+        let (mut notes, mut delivered) = (Vec::new(), format);
+        // A profile settles the coded format itself.
+        let profile = self.settings.profile;
+        // FFmpeg shows 4:4:4 YCbCr in a standard file as RGB, so lossy coding makes that true.
+        let convert_to_rgb = profile.is_none()
+            && self.settings.rate != Rate::Lossless
+            && (format.model, format.subsampling) == (ColourModel::YCbCr, Subsampling::NONE)
+            && colour.luma_weights().is_some();
+        if playable(format) != format && kind.is_movie() {
+            if profile.is_none() && !convert_to_rgb && !self.strict {
+                delivered = playable(format);
+                notes.push(Note::Widened(format));
+            } else if profile.is_some_and(|profile| profile != Profile::Dci) {
+                notes.push(Note::ShownWrongly(format));
+            }
+        }
+        let config = self.config(input.config(delivered), convert_to_rgb);
+        config.check()?;
+        notes.extend(config.notes().into_iter().map(Note::Config));
+
+        let mut description = input.description().clone();
+        retag(&mut description.video, config.coded_format());
+        let is_xyz = description.video.format.model == ColourModel::Xyz;
+        if is_xyz && kind.is_movie() && self.settings.coder != Coder::Ebcot {
+            notes.push(Note::XyzShownAsRgb);
+        }
+        let form = match kind {
+            OutputKind::Mj2 if self.strict => Form::Strict,
+            OutputKind::Mj2 | OutputKind::QuickTime => Form::Movie,
+            OutputKind::Jp2(_) | OutputKind::Jph(_) => Form::Stills,
+            OutputKind::Codestreams(_) | OutputKind::Stdout => Form::Codestreams,
+        };
+        notes.extend(Some(form.omitted(&description)).filter(|tags| !tags.is_empty()).map(Note::Unrecorded));
+        let journal_head = self.resume.then(|| {
+            let identity = json!([digests, self.part, input_state.versions()]).to_string();
+            format!("mj2 journal {}", source::digest(identity.as_bytes()))
+        });
+        let label = self.part.zip(digests).map(|(part, [source, settings])| {
+            let (start, sound_origins) = input.start();
+            Label { part, source, settings, strict: self.strict, start, sound_origins }
+        });
+        Ok(OpenJob {
+            job,
+            kind,
+            input,
+            input_state,
+            delivered,
+            convert_to_rgb,
+            description,
+            notes,
+            label,
+            journal_head,
+        })
+    }
+
+    /// Refuses an output that would replace a file of the input, or lose its sound.
+    fn check_output(&self, input: &ProbedInput, kind: &OutputKind) -> Result<(), Error> {
+        let tracks = input.description().audio.len();
+        let replaced = match kind.pattern() {
+            Some(pattern) => {
+                let Older { frames, sound, .. } = Older::find(pattern, tracks)?;
+                frames.into_iter().map(|(_, path)| path).chain(sound).collect()
+            }
+            None if kind.is_movie() => vec![self.output.clone()],
+            None if tracks > 0 => return Err(container::Error::SoundOnStdout.into()),
+            None => Vec::new(),
+        };
+        if !input.reads_any(&replaced) {
+            return Ok(());
+        }
+        let first = replaced.into_iter().find(|path| input.reads_any(std::slice::from_ref(path)));
+        Err(Error::OutputIsInput(first.unwrap_or_else(|| self.output.clone())))
+    }
+
+    fn write_options(&self) -> WriteOptions {
+        WriteOptions {
+            overwrite: self.overwrite,
+            strict: self.strict,
+            first_number: self.source.frames.start,
+            end_number: self.source.frames.end,
+            // Packagers such as asdcp-wrap take every file in the folder for a frame.
+            sound_beside_folder: matches!(self.settings.profile, Some(Profile::Dci | Profile::Imf)),
+        }
+    }
+
+    /// The configuration that describes the frames, with this job's choices.
+    fn config(&self, mut config: Config, convert_to_rgb: bool) -> Config {
+        (config.settings, config.batch, config.convert_to_rgb) =
+            (self.settings.clone(), self.batch, convert_to_rgb);
+        config
+    }
+}
+
+impl OpenJob {
+    /// The number of frames, as far as the input's header tells.
+    pub fn expected_frames(&self) -> Option<u64> {
+        self.input.expected_frames()
+    }
+
+    /// Encodes to the end, calling `progress` after each frame. No thread of the job outlasts this call.
+    pub fn run(self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
+        let Self { job, kind, input, description, mut notes, .. } = self;
+        let (source_format, decoded_format) = (input.description().video.format, input.decoded_format());
+        let journal = self.journal_head.map(|head| Journal::open(&job.output, &head)).transpose()?;
+        let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
+        notes.extend((resumed_frames > 0).then_some(Note::Resumed { frames: resumed_frames }));
+        let (on_gpu, format) = (Some(job.decoding), Some(self.delivered));
+        let delivery = Delivery { device: Some(device), on_gpu, format, passed_frames: resumed_frames };
+        let mut source = Source::new(input, &delivery)?;
+        // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
+        let (config, decoded_on_gpu) =
+            (job.config(source.config(), self.convert_to_rgb), source.decodes_on_gpu());
+        let records = Records { journal, label: self.label };
+        let writer = Writer::create_with(&job.output, &description, &job.write_options(), records)?;
+        let mut flow = Flow {
+            output: &job.output,
+            writer,
+            totals: Totals::new(&description.video),
+            stop: job.cancellation(),
+        };
+        let outcome = flow
+            .catch_up(&mut source, resumed_frames)
+            .and_then(|()| flow.run(source, Encoder::new(&config, device)?, progress));
+        // This comes first, since a change is the cause of whatever damage the reader then met.
+        self.input_state.check_unchanged()?;
+        let (input, Flow { writer, totals, .. }) = (outcome?, flow);
+        let bytes = writer.finish()?;
+
+        let Progress { frames, duration, .. } = totals.progress;
+        notes.extend(
+            totals.first_off_rate.filter(|_| !kind.is_movie()).map(|frame| Note::TimingLost { frame }),
+        );
+        let numbered = kind.pattern().and_then(|pattern| pattern.files().ok()).unwrap_or_default();
+        let files = (numbered.len() as u64).saturating_sub(frames);
+        notes.extend((files > 0).then_some(Note::AddedToSequence { files }));
+        let only_widens = |decoded: Format| {
+            Format { depth: decoded.depth.max(source_format.depth), ..decoded } == source_format
+        };
+        let changes = [
+            (job.source.filter.is_some(), Change::Filter),
+            (job.source.pix_fmt.is_some() && !decoded_format.is_some_and(only_widens), Change::PixelFormat),
+            (job.settings.denoise.is_some(), Change::Denoise),
+            (description.video.format.model != source_format.model, Change::ColourModel),
+            (!input.damage.is_empty(), Change::Damage),
+        ];
+        let changes: Vec<_> =
+            changes.into_iter().filter_map(|(is_so, change)| is_so.then_some(change)).collect();
+        let rate = job.settings.rate;
+        let psnr = description.video.format.psnr(totals.frame_errors.iter().sum::<f64>() / frames as f64);
+        Ok(Summary {
+            frames,
+            duration,
+            bytes,
+            bit_rate: totals.progress.bit_rate(),
+            largest_frame: totals.largest_frame,
+            lossless: rate == Rate::Lossless && changes.is_empty(),
+            lossless_coding: rate == Rate::Lossless,
+            changes,
+            frame_errors: totals.frame_errors,
+            psnr: Some(psnr).filter(|psnr| psnr.is_finite()),
+            psnr_is_estimate: !matches!(rate, Rate::Lossless | Rate::Psnr(_)),
+            source_format,
+            description,
+            resumed_frames,
+            decoded_on_gpu,
+            frames_from_gpu_memory: input.frames_from_gpu_memory,
+            notes: input.notes.into_iter().chain(notes).collect(),
+            damage: input.damage,
+        })
+    }
+}
