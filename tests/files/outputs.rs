@@ -17,7 +17,7 @@ pub fn trials() -> Vec<Trial> {
         cinema_and_imf_sound_goes_beside_the_folder["ffmpeg"],
         long_movies_keep_their_times["ffmpeg"],
         the_writer_refuses_what_it_cannot_hold,
-        separate_fields_are_refused_as_an_input,
+        separate_fields_are_woven_as_an_input["ffmpeg"],
     ];
     // It needs 4.6 GB of disk, so it runs only with `--ignored`.
     trials.extend(trials![movies_pass_4_gib].into_iter().map(|trial| trial.with_ignored_flag(true)));
@@ -150,7 +150,7 @@ fn movies_pass_4_gib() {
     assert_eq!(folder.pictures("-ss 67 out.mj2", "gray"), [7, 7]);
 }
 
-fn separate_fields_are_refused_as_an_input() {
+fn separate_fields_are_woven_as_an_input() {
     let (folder, (description, codestream)) = (Folder::new(), one_pixel());
     let mut writer = Writer::create(&folder.path("in.mj2"), &description, &WriteOptions::default()).unwrap();
     let size = (codestream.len() as u32 + 8).to_be_bytes();
@@ -161,5 +161,6 @@ fn separate_fields_are_refused_as_an_input() {
     let first = file.windows(4).position(|kind| kind == b"jp2c").unwrap();
     file[first - 4..first].copy_from_slice(&size);
     folder.write("in.mj2", file);
-    folder.refuse("in.mj2 -o out.mj2", &["two fields"]);
+    folder.encode("in.mj2 -o out.mj2");
+    assert_eq!(folder.pictures("out.mj2", "gray"), [7, 7]);
 }
