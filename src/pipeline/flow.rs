@@ -29,6 +29,7 @@ enum Bypass {
 pub(super) struct InputReport {
     frames: u64,
     pub frames_from_gpu_memory: u64,
+    pub has_narrowed: bool,
     pub notes: Vec<Note>,
     pub damage: Vec<Damage>,
 }
@@ -138,7 +139,7 @@ fn read(
     // The encoder can finish while the decoder's threads wind down.
     drop(encoder);
     let notes = source.notes().into_iter().map(Note::Source).collect();
-    Ok(InputReport { notes, damage: source.damage().into(), ..report })
+    Ok(InputReport { notes, has_narrowed: source.has_narrowed(), damage: source.damage().into(), ..report })
 }
 
 fn spool_error(output: &Path) -> impl FnOnce(io::Error) -> container::Error {

@@ -158,7 +158,7 @@ impl OpenJob {
     /// Encodes to the end, calling `progress` after each frame. No thread of the job outlasts this call.
     pub fn run(self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
         let Self { job, kind, input, description, mut notes, .. } = self;
-        let (source_format, decoded_format) = (input.description().video.format, input.decoded_format());
+        let source_format = input.description().video.format;
         let journal = self.journal_head.map(|head| Journal::open(&job.output, &head)).transpose()?;
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
         notes.extend((resumed_frames > 0).then_some(Note::Resumed { frames: resumed_frames }));
@@ -191,12 +191,9 @@ impl OpenJob {
         let numbered = kind.pattern().and_then(|pattern| pattern.files().ok()).unwrap_or_default();
         let files = (numbered.len() as u64).saturating_sub(frames);
         notes.extend((files > 0).then_some(Note::AddedToSequence { files }));
-        let only_widens = |decoded: Format| {
-            Format { depth: decoded.depth.max(source_format.depth), ..decoded } == source_format
-        };
         let changes = [
             (job.source.filter.is_some(), Change::Filter),
-            (job.source.pix_fmt.is_some() && !decoded_format.is_some_and(only_widens), Change::PixelFormat),
+            (job.source.pix_fmt.is_some() && input.has_narrowed, Change::PixelFormat),
             (job.settings.denoise.is_some(), Change::Denoise),
             (description.video.format.model != source_format.model, Change::ColourModel),
             (!input.damage.is_empty(), Change::Damage),

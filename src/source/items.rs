@@ -155,6 +155,12 @@ impl Source {
         self.notes.iter().cloned().chain(self.stream.sound.notes()).chain(short).chain(unjudged).collect()
     }
 
+    /// Whether [`Options::pix_fmt`] or a filter has so far given a picture a format or range that cannot
+    /// hold all of its samples.
+    pub fn has_narrowed(&self) -> bool {
+        self.stream.filter.as_ref().is_some_and(|filter| filter.has_narrowed)
+    }
+
     /// The faults that have been tolerated so far.
     pub fn damage(&self) -> &[Damage] {
         &self.stream.damage

@@ -103,11 +103,6 @@ impl ProbedInput {
         &self.description
     }
 
-    /// The format of the pictures before any filter; `None` if it is one that no frame can hold.
-    pub fn decoded_format(&self) -> Option<Format> {
-        self.stream.decoded_format
-    }
-
     /// The encoder's configuration for these frames in `format`, which is their own or a wider one, with
     /// default settings. The layout is final only in [`Source::config`](super::Source::config).
     pub fn config(&self, format: Format) -> Config {

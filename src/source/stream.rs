@@ -17,7 +17,7 @@ use super::{
     sound::Sound,
     timing::timeline::Timeline,
 };
-use crate::picture::{AudioBlock, Format};
+use crate::picture::AudioBlock;
 
 /// The most faults that are listed one by one.
 const MOST_DAMAGE: usize = 100_000;
@@ -39,14 +39,12 @@ pub(super) enum Output {
 
 pub(super) struct Stream {
     reader: Box<dyn Reader>,
-    filter: Option<Filter>,
+    pub filter: Option<Filter>,
     clock: Clock,
     options: Options,
     /// The first frame whose samples are wanted.
     first_wanted: u64,
     pub container: Container,
-    /// The format of the first picture, before any filter.
-    pub decoded_format: Option<Format>,
     pub timeline: Timeline,
     pub sound: Sound,
     pub damage: Vec<Damage>,
@@ -77,7 +75,6 @@ impl Stream {
             options: options.clone(),
             first_wanted,
             container: container.clone(),
-            decoded_format: None,
             timeline: Timeline::new(clock),
             sound: Sound::new(audio, options),
             damage: Vec::new(),
@@ -162,7 +159,6 @@ impl Stream {
         self.read += 1;
         if let Some(picture) = &mut timed.picture {
             self.container.complete(picture);
-            self.decoded_format = self.decoded_format.or_else(|| picture.format());
         }
         match &mut self.filter {
             Some(filter) if timed.picture.is_some() => filter.send(timed)?,

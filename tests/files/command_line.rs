@@ -138,6 +138,9 @@ fn changed_pictures_are_not_called_lossless() {
         assert!(text.contains("not a copy") && !text.contains("lossless"), "{text}");
     }
     assert_eq!(folder.encode("in.mkv -o out.mj2 --pix-fmt yuv422p12le")["lossless"], true);
+    // The format stays 8-bit 4:2:0, and the full range is squeezed.
+    folder.ffmpeg("-i in.mkv -c:v mjpeg -pix_fmt yuvj420p full.avi");
+    assert_eq!(folder.encode("full.avi -o out.mj2 --pix-fmt yuv420p")["lossless"], false);
 }
 
 fn quiet_hides_no_loss() {

@@ -10,7 +10,7 @@ use super::{
     to_ffmpeg::image_of,
 };
 use crate::{
-    picture::FieldOrder,
+    picture::{ColourModel, FieldOrder, Format},
     source::{
         error::{self, PictureError, Result},
         ffi::{self, Descriptor, Memory, Tags},
@@ -51,6 +51,10 @@ pub(crate) struct Filter {
     /// Where the latest picture ends.
     end: i64,
     closed: bool,
+    /// The format of the latest picture that went in, if a frame can hold it, and whether it has the full range.
+    sent: Option<(Format, bool)>,
+    /// Whether any picture has come out in a format or range that cannot hold all that went in.
+    pub has_narrowed: bool,
 }
 
 struct Graph {
@@ -100,13 +104,17 @@ impl Filter {
             memory: memory.clone(),
             end: 0,
             closed: false,
+            sent: None,
+            has_narrowed: false,
         };
         Ok((!steps.is_empty()).then_some(filter))
     }
 
     /// Call it only after [`Filtered::NeedsInput`].
     pub fn send(&mut self, timed: TimedPicture) -> Result<()> {
-        let Some(Picture { content, tags }) = timed.picture else { return Ok(()) };
+        let Some(picture) = timed.picture else { return Ok(()) };
+        self.sent = picture.format().map(|format| (format, picture.tags.is_full_range()));
+        let Picture { content, tags } = picture;
         let mut image = match content {
             Content::ForFilter(image) => image,
             Content::Samples(samples) => {
@@ -161,7 +169,12 @@ impl Filter {
                     let PictureTags { colour, pixel_aspect, field_order, had_palette, .. } = tags;
                     tags = PictureTags { colour, pixel_aspect, field_order, had_palette, ..own.clone() };
                 }
-                let picture = Picture { content: Content::Samples(samples_of(image, &self.memory)?), tags };
+                let samples = samples_of(image, &self.memory)?;
+                self.has_narrowed |= !self.sent.is_some_and(|(format, is_full)| {
+                    Format { depth: format.depth.max(samples.format.depth), ..format } == samples.format
+                        && (format.model != ColourModel::YCbCr || is_full == tags.is_full_range())
+                });
+                let picture = Picture { content: Content::Samples(samples), tags };
                 Ok(Filtered::Picture(TimedPicture { picture: Some(picture), pts, duration }))
             }
             Err(Error::Other { errno: libc::EAGAIN }) if !self.closed => Ok(Filtered::NeedsInput),
