@@ -2,19 +2,14 @@
 
 use std::{num::NonZero, sync::Arc};
 
+use fearless_simd::Level;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    encode::{
-        backend::{BatchLimits, Worker},
-        cpu,
-        gpu::Gpus,
-        plan::Plan,
-    },
-    error::{Error, Result, ensure},
-    gpu::{BufferPool, BusSpeed, HostBuffer},
-    picture::Frame,
+    error::{Error, NoGpu, Result, Setting, Shortage},
+    gpu::{Buffer, BufferPool, BusSpeed, Gpu, HostBuffer, Stream, bus},
+    picture::{Frame, Plane, PlaneData},
 };
 
 const MAX_THREADS: usize = 1024;
@@ -57,7 +52,8 @@ struct Inner {
     fallback_reason: Option<String>,
     threads: ThreadPool,
     buffers: Arc<BufferPool>,
-    gpus: Option<Gpus>,
+    /// Empty on the CPU back end.
+    gpus: Vec<Gpu>,
 }
 
 impl Device {
@@ -65,21 +61,27 @@ impl Device {
     pub fn open(options: &DeviceOptions) -> Result<Self> {
         let count =
             options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-        ensure!((1..=MAX_THREADS).contains(&count), "--threads is {count}; the range is 1 to {MAX_THREADS}");
+        Setting::Threads.check_range(count as f64, 1.0, MAX_THREADS as f64)?;
+        let ordinals = if options.gpus.is_empty() { &[0][..] } else { &options.gpus }.iter();
         let (backend, gpus, fallback_reason) = match options.backend {
-            Backend::Cpu => (Backend::Cpu, None, None),
+            Backend::Cpu => (Backend::Cpu, Vec::new(), None),
             #[cfg(feature = "emulator")]
-            Backend::Emulator => (Backend::Emulator, Some(Gpus::emulated(&options.gpus)), None),
-            Backend::Auto | Backend::Gpu => match Gpus::open(&options.gpus) {
-                Ok(gpus) => (Backend::Gpu, Some(gpus), None),
-                Err(reason) if options.backend == Backend::Auto => (Backend::Cpu, None, Some(reason)),
+            Backend::Emulator => (Backend::Emulator, ordinals.map(|_| Gpu::emulated()).collect(), None),
+            Backend::Auto | Backend::Gpu => match ordinals.map(|&ordinal| Gpu::open(ordinal)).collect() {
+                Ok(gpus) => (Backend::Gpu, gpus, None),
+                Err(reason) if options.backend == Backend::Auto => {
+                    (Backend::Cpu, Vec::new(), Some(reason.to_string()))
+                }
                 Err(reason) => return Err(Error::NoGpu(reason)),
             },
         };
         let threads =
             ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("mj2-cpu-{index}"));
-        let threads = threads.build().map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?;
-        let name = gpus.as_ref().map_or_else(|| cpu::name(count), Gpus::name);
+        let threads = threads.build().map_err(|error| Shortage::Threads(error.to_string()))?;
+        let name = match backend {
+            Backend::Cpu => cpu_name(count),
+            _ => gpus.iter().map(Gpu::name).collect::<Vec<_>>().join(" and "),
+        };
         let buffers = BufferPool::shared();
         Ok(Self(Arc::new(Inner { backend, name, fallback_reason, threads, buffers, gpus })))
     }
@@ -107,35 +109,46 @@ impl Device {
     /// A buffer for a frame, which a GPU can read at the full speed of the bus.
     pub fn allocate(&self, len: usize) -> Result<HostBuffer> {
         let buffer = self.0.buffers.take(len)?;
-        self.0.gpus.iter().for_each(|gpus| gpus.pin(&buffer));
+        // One pin serves every GPU.
+        self.0.gpus.iter().take(1).for_each(|gpu| gpu.pin(&buffer));
         Ok(buffer)
     }
 
     /// Copies a frame into the memory of the first GPU.
     pub fn upload(&self, frame: &Frame) -> Result<Frame> {
-        self.0.gpus.as_ref().ok_or(Error::NoGpu("this is the CPU back end".into()))?.upload(frame)
+        let gpu = self.0.gpus.first().ok_or(Error::NoGpu(NoGpu::CpuBackend))?;
+        let mut stream = Stream::new(gpu)?;
+        let upload = |plane: &Plane| {
+            let bytes = plane.host_bytes()?;
+            let buffer = Buffer::new(gpu, bytes.len().max(1))?;
+            stream.upload(&[(buffer.view(), bytes)])?;
+            let data = PlaneData::Gpu(buffer.into_plane_bytes()).slice(0..bytes.len());
+            Ok(Plane { data, stride: plane.stride })
+        };
+        Ok(Frame { planes: frame.planes.iter().map(upload).collect::<Result<_>>()? })
     }
 
     /// Times copies to and from the first GPU; `None` on the CPU back end.
     pub fn measure_bus(&self) -> Result<Option<BusSpeed>> {
-        self.0.gpus.as_ref().map(Gpus::measure_bus).transpose()
+        self.0.gpus.first().map(bus::measure).transpose()
     }
 
-    /// The bytes of GPU memory that this device's encoders and uploaded frames hold.
+    /// The bytes of GPU memory that this device's encoders and frames hold.
     pub fn gpu_memory(&self) -> usize {
-        self.0.gpus.as_ref().map_or(0, Gpus::memory_held)
+        self.0.gpus.iter().map(Gpu::held).sum()
     }
 
-    /// The CUDA devices in use.
-    #[cfg(feature = "ffmpeg")]
-    pub(crate) fn gpus(&self) -> Vec<usize> {
-        self.0.gpus.as_ref().map_or_else(Vec::new, Gpus::ordinals)
+    /// None on the CPU back end.
+    pub(crate) fn gpus(&self) -> &[Gpu] {
+        &self.0.gpus
     }
 
-    /// A way to read frames of about this size straight onto the GPU, if there is one.
+    /// A way to read frames of about this size straight onto the GPU. There is none with several GPUs,
+    /// since any of them may get a frame.
     #[cfg(feature = "ffmpeg")]
     pub(crate) fn uploader(&self, frame_bytes: usize) -> Option<Arc<crate::gpu::ChunkedUploader>> {
-        self.0.gpus.as_ref()?.uploader(frame_bytes)
+        let [gpu] = self.gpus() else { return None };
+        crate::gpu::ChunkedUploader::new(gpu, frame_bytes)
     }
 
     /// Runs `work` so that its parallel parts use this device's threads.
@@ -161,11 +174,10 @@ impl Device {
         });
         results.into_iter().flatten()
     }
+}
 
-    pub(crate) fn create_workers(&self, plan: &Arc<Plan>) -> Result<(BatchLimits, Vec<Box<dyn Worker>>)> {
-        match &self.0.gpus {
-            Some(gpus) => gpus.create_workers(plan, self),
-            None => Ok(cpu::create_workers(plan, self)),
-        }
-    }
+fn cpu_name(threads: usize) -> String {
+    let level = format!("{:?}", Level::new());
+    let level = level.split('(').next().unwrap_or_default().to_uppercase();
+    format!("{threads} thread{}, {level}", if threads == 1 { "" } else { "s" })
 }

@@ -67,6 +67,6 @@ pub use encode::{
     backend::StageTime,
     plan::{Config, ConfigNote, Profile, Rate, Settings},
 };
-pub use error::{Error, PlaneError, Result};
+pub use error::{Error, GpuFault, NoGpu, PlaneError, Result, Shortage};
 pub use gpu::{BusSpeed, HostBuffer};
 pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Size, Subsampling};

@@ -30,7 +30,7 @@ pub(super) struct HtTables {
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, align(4))]
 pub(super) struct MelStep {
     pub state: u8,
     /// The place at which that state starts.

@@ -2,23 +2,15 @@
 
 pub(crate) mod backend;
 mod batch;
+pub(crate) mod constants;
 pub(crate) mod cpu;
-pub(crate) mod gpu;
+mod gpu;
 mod ht_tables;
 mod mq_table;
 pub(crate) mod plan;
 mod queues;
 mod rate;
 mod rounding;
-
-pub(crate) mod constants {
-    macro_rules! shared_constants {
-        ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr;)*) => {
-            $($(#[$doc])* pub const $name: $type = $value;)*
-        };
-    }
-    include!("constants.rs");
-}
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -29,7 +21,7 @@ pub use self::queues::{FrameSender, PacketReceiver};
 use crate::{
     device::Device,
     encode::{
-        backend::{StageTime, StageTimer},
+        backend::{BatchLimits, StageTime, StageTimer, Worker},
         plan::{Config, Plan},
     },
     error::{Error, Result, ensure},
@@ -69,7 +61,7 @@ impl Encoder {
     /// Checks `config`, and starts the encoder's threads.
     pub fn new(config: &Config, device: &Device) -> Result<Self> {
         let plan = Arc::new(Plan::new(config)?);
-        let (limits, workers) = device.create_workers(&plan)?;
+        let (limits, workers) = create_workers(&plan, device)?;
         let coders = workers.into_iter().map(|worker| BatchCoder::new(plan.clone(), device.clone(), worker));
         let (sender, receiver) = queues::start(&plan, limits, coders.collect())?;
         Ok(Self { sender: Some(sender), receiver, early: VecDeque::new(), batch: limits.batch })
@@ -124,7 +116,7 @@ impl Encoder {
         let plan = Arc::new(Plan::new(config)?);
         ensure!(!frames.is_empty(), "there are no frames to profile");
         frames.iter().try_for_each(|frame| frame.check(&plan.planes))?;
-        let (limits, mut workers) = device.create_workers(&plan)?;
+        let (limits, mut workers) = create_workers(&plan, device)?;
         let mut coder = BatchCoder::new(plan, device.clone(), workers.swap_remove(0));
         let batch: Vec<Frame> = frames.iter().cycle().take(limits.batch).cloned().collect();
         // The first run allocates.
@@ -139,5 +131,13 @@ impl Encoder {
             .into_iter()
             .map(|stage| StageTime { time: stage.time / limits.batch as u32, ..stage })
             .collect())
+    }
+}
+
+fn create_workers(plan: &Arc<Plan>, device: &Device) -> Result<(BatchLimits, Vec<Box<dyn Worker>>)> {
+    if device.gpus().is_empty() {
+        Ok(cpu::create_workers(plan, device))
+    } else {
+        gpu::create_workers(plan, device)
     }
 }

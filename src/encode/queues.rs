@@ -14,7 +14,7 @@ use super::{
     plan::{Goal, Plan},
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, Shortage},
     picture::{Frame, PlaneSize},
     pool::{OrderedPool, Panicked, Results},
 };
@@ -166,7 +166,7 @@ pub(super) fn start(
     let (_alive, alive) = bounded(0);
     let batches = Batches { frames, alive, permits: bounded(limits.loading), next_index: 0, limits };
     let workers = OrderedPool::start("mj2-worker", coders, batches, code_batch)
-        .map_err(|error| Error::OutOfMemory(format!("no threads: {error}")))?;
+        .map_err(|error| Shortage::Threads(error.to_string()))?;
     let running = Some(Running { window, _alive });
     let receiver = PacketReceiver { early: VecDeque::new(), next_index: 0, running, workers };
     Ok((FrameSender { planes: plan.planes.clone(), frames: frame_sender, window: window_sender }, receiver))

@@ -1,8 +1,10 @@
 //! The encoder's errors.
 
+mod device;
 mod invalid;
 mod planes;
 
+pub use device::{GpuFault, NoGpu, Shortage};
 pub use invalid::{Invalid, Setting, SettingFault};
 pub use planes::PlaneError;
 
@@ -15,13 +17,13 @@ pub enum Error {
     Invalid(Invalid),
     /// The GPU back end was asked for, and cannot run here.
     #[error("no usable GPU: {0}")]
-    NoGpu(String),
+    NoGpu(NoGpu),
     /// The GPU or its driver reported a fault.
     #[error("the GPU failed: {0}")]
-    Gpu(String),
+    Gpu(GpuFault),
     /// Memory ran out, even for one frame at a time.
     #[error("out of memory: {0}")]
-    OutOfMemory(String),
+    OutOfMemory(Shortage),
     /// The encoder has ended: it was flushed, it failed, or its other half was dropped.
     #[error("the encoder takes no more frames")]
     Closed,
@@ -68,6 +70,18 @@ impl From<&str> for Internal {
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
         Self::Invalid(invalid)
+    }
+}
+
+impl From<GpuFault> for Error {
+    fn from(fault: GpuFault) -> Self {
+        Self::Gpu(fault)
+    }
+}
+
+impl From<Shortage> for Error {
+    fn from(shortage: Shortage) -> Self {
+        Self::OutOfMemory(shortage)
     }
 }
 

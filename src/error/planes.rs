@@ -39,10 +39,3 @@ pub enum PlaneError {
     #[error("a plane of 16-bit samples in GPU memory has an odd address or stride")]
     Misaligned,
 }
-
-impl PlaneError {
-    /// Fails with this error unless the condition holds.
-    pub(crate) fn unless(self, holds: bool) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(self) }
-    }
-}

@@ -9,12 +9,13 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::pages::{Pages, too_large};
-use crate::error::Result;
+use super::pages::Pages;
+use crate::error::{Result, Shortage};
 
 /// Keeps memory pinned until it is dropped.
 pub(crate) type Pin = Box<dyn Any + Send + Sync>;
 
+/// Smaller buffers would each cost a mapping and a pin for little memory.
 const SMALLEST_CLASS: usize = 1 << 16;
 
 /// Allocations are never given back while the pool lives, since unpinning stalls the GPU. They come
@@ -43,8 +44,9 @@ impl BufferPool {
     }
 
     pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBuffer> {
-        // Eight classes for each doubling.
-        let unit = len.max(SMALLEST_CLASS).checked_next_power_of_two().ok_or_else(|| too_large(len))? / 16;
+        // Sizes are rounded up to one of eight classes for each doubling, so that buffers can be used again.
+        let unit =
+            len.max(SMALLEST_CLASS).checked_next_power_of_two().ok_or(Shortage::Host { bytes: len })? / 16;
         let class = len.max(SMALLEST_CLASS).next_multiple_of(unit);
         let idle =
             self.idle.lock().range_mut(class..=class.saturating_mul(2)).find_map(|(_, idle)| idle.pop());

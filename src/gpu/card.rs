@@ -1,58 +1,81 @@
-//! What the back end asks of a GPU, and the buffers and queues built on that.
+//! An opened GPU, and the one budget for its memory.
+#![allow(unsafe_code)]
 
-use std::{
-    ops::Range,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use bytemuck::NoUninit;
+use super::{
+    buffers::BufferPool,
+    cuda,
+    driver::{Address, Driver, Module},
+};
+use crate::error::{NoGpu, Result};
 
-use super::buffers::Pin;
-use crate::{encode::backend::StageTimer, error::Result, gpu::BufferPool};
-
-/// A pointer into a card's memory.
-pub(crate) type Address = u64;
-
-/// A CUDA device, or the emulator that stands in for one in tests.
-pub(crate) trait Card: Send + Sync {
-    fn name(&self) -> &str;
-    fn ordinal(&self) -> usize;
-    fn free_memory(&self) -> Result<usize>;
-    /// Memory aligned to 256 bytes.
-    fn allocate(&self, len: usize) -> Result<Address>;
-    fn free(&self, address: Address, len: usize);
-    /// Lets every card read and write this host memory at the full speed of the bus. It must outlive
-    /// the pin. Without one, copies are slower.
-    fn pin(&self, addresses: Range<usize>) -> Option<Pin>;
-    fn stream(&self) -> Result<Box<dyn Stream>>;
+/// The uses among which a GPU's free memory is divided. The twentieth that they leave is for the
+/// driver, for NVDEC's own surfaces, and for pools that outgrow their estimates.
+#[derive(Clone, Copy)]
+pub(crate) enum Share {
+    /// The batches that are being coded.
+    Batches,
+    /// Frames that have been read or decoded onto the GPU, and wait for their batch.
+    #[cfg(feature = "ffmpeg")]
+    WaitingFrames,
 }
 
-/// Work that runs in order. Callers keep every address within a live buffer.
-pub(crate) trait Stream: Send {
-    /// Queues a copy from memory that is not pinned, which the driver reads before it returns.
-    fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()>;
-    /// Copies to the card, and waits.
-    fn upload(&mut self, copies: &[(Address, &[u8])]) -> Result<()>;
-    /// Copies from the card, and waits.
-    fn download(&mut self, copies: &mut [(Address, &mut [u8])]) -> Result<()>;
-    fn launch(&mut self, kernel: &str, grid: [u32; 3], threads: u32, arguments: &[u8]) -> Result<()>;
-    fn wait(&mut self) -> Result<()>;
-}
-
-/// A card, a count of the bytes taken from it, and the host memory that it copies from and to.
+/// A CUDA device, or the emulator that stands in for one in tests. Clones share it.
 #[derive(Clone)]
-pub(crate) struct Memory {
-    pub card: Arc<dyn Card>,
+pub(crate) struct Gpu {
+    pub(super) driver: Arc<dyn Driver>,
+    /// The bytes in its live allocations.
     held: Arc<AtomicUsize>,
-    pub buffers: Arc<BufferPool>,
+    /// The host memory that it copies from and to.
+    pub host_buffers: Arc<BufferPool>,
 }
 
-impl Memory {
-    pub fn new(card: Arc<dyn Card>) -> Self {
-        Self { card, held: Arc::default(), buffers: BufferPool::shared() }
+impl Gpu {
+    pub fn open(ordinal: usize) -> Result<Self, NoGpu> {
+        cuda::open(ordinal).map(Self::new)
+    }
+
+    #[cfg(feature = "emulator")]
+    pub fn emulated() -> Self {
+        Self::new(super::emulator::open())
+    }
+
+    fn new(driver: Arc<dyn Driver>) -> Self {
+        Self { driver, held: Arc::default(), host_buffers: BufferPool::shared() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.driver.name()
+    }
+
+    /// Its number among the CUDA devices.
+    pub fn ordinal(&self) -> usize {
+        self.driver.ordinal()
+    }
+
+    /// For other libraries: makes its context current on this thread, and returns that `CUcontext`.
+    #[cfg(feature = "ffmpeg")]
+    pub fn bind(&self) -> Result<*mut std::ffi::c_void> {
+        self.driver.bind()
+    }
+
+    /// Compiles a module now, which its first launch would otherwise wait for.
+    pub fn load(&self, module: &Module) -> Result<()> {
+        self.driver.load(module)
+    }
+
+    /// The bytes that one use may plan to take, of those that are free now.
+    pub fn budget(&self, share: Share) -> Result<usize> {
+        let percent = match share {
+            Share::Batches => 80,
+            #[cfg(feature = "ffmpeg")]
+            Share::WaitingFrames => 15,
+        };
+        Ok(self.driver.free_memory()? / 100 * percent)
     }
 
     pub fn held(&self) -> usize {
@@ -61,107 +84,34 @@ impl Memory {
 
     /// Pins `bytes`, if they are the pool's.
     pub fn pin(&self, bytes: &[u8]) {
-        self.buffers.pin_once(bytes, |addresses| self.card.pin(addresses));
+        // SAFETY: the pool drops each pin before it unmaps the pages.
+        self.host_buffers.pin_once(bytes, |addresses| unsafe { self.driver.pin(addresses) });
+    }
+
+    pub(super) fn allocate(&self, len: usize) -> Result<Allocation> {
+        let address = self.driver.allocate(len)?;
+        self.held.fetch_add(len, Relaxed);
+        Ok(Allocation { address, len, gpu: self.clone() })
+    }
+
+    /// Whether one is a clone of the other.
+    #[cfg(feature = "ffmpeg")]
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.held, &other.held)
     }
 }
 
-/// Memory on a card; none by default.
-#[derive(Default)]
-pub(crate) struct Buffer {
+/// Bytes of a GPU's memory, which are freed when this is dropped.
+pub(super) struct Allocation {
     pub address: Address,
     pub len: usize,
-    memory: Option<Memory>,
+    pub gpu: Gpu,
 }
 
-impl Drop for Buffer {
+impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Some(memory) = &self.memory {
-            memory.card.free(self.address, self.len);
-            memory.held.fetch_sub(self.len, Relaxed);
-        }
-    }
-}
-
-/// A stream, and the memory of its card.
-pub(crate) struct Queue {
-    stream: Box<dyn Stream>,
-    memory: Memory,
-}
-
-impl Queue {
-    pub fn new(memory: &Memory) -> Result<Self> {
-        Ok(Self { stream: memory.card.stream()?, memory: memory.clone() })
-    }
-
-    /// Makes `buffer` at least `len` long, losing its contents if it must grow.
-    pub fn reserve(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
-        if buffer.len < len {
-            self.stream.wait()?;
-            *buffer = Buffer::default();
-            *buffer =
-                Buffer { address: self.memory.card.allocate(len)?, len, memory: Some(self.memory.clone()) };
-            self.memory.held.fetch_add(len, Relaxed);
-        }
-        Ok(())
-    }
-
-    /// The same for a need that varies: it grows to `ample` if the card has room.
-    pub fn reserve_amply(&mut self, buffer: &mut Buffer, len: usize, ample: usize) -> Result<()> {
-        if buffer.len >= len {
-            return Ok(());
-        }
-        self.reserve(buffer, ample.max(len)).or_else(|_| self.reserve(buffer, len))
-    }
-
-    /// Makes room in `buffer` for a table that changes with every launch.
-    pub fn reserve_table(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
-        self.reserve_amply(buffer, len, (4 * len).max(1 << 16))
-    }
-
-    pub fn buffer_with<T: NoUninit>(&mut self, items: &[T]) -> Result<Buffer> {
-        let mut buffer = Buffer::default();
-        self.reserve(&mut buffer, size_of_val(items).max(1))?;
-        self.upload(&[(buffer.address, bytemuck::cast_slice(items))])?;
-        Ok(buffer)
-    }
-
-    pub fn write<T: NoUninit>(&mut self, to: Address, items: &[T]) -> Result<()> {
-        self.stream.write(to, bytemuck::cast_slice(items))
-    }
-
-    /// Copies to the card, and waits.
-    pub fn upload(&mut self, copies: &[(Address, &[u8])]) -> Result<()> {
-        copies.iter().for_each(|copy| self.memory.pin(copy.1));
-        self.stream.upload(copies)
-    }
-
-    /// Copies from the card, and waits.
-    pub fn download(&mut self, copies: &mut [(Address, &mut [u8])]) -> Result<()> {
-        copies.iter().for_each(|copy| self.memory.pin(copy.1));
-        self.stream.download(copies)
-    }
-
-    pub fn launch(
-        &mut self,
-        kernel: &str,
-        grid: [usize; 3],
-        threads: usize,
-        arguments: &impl NoUninit,
-    ) -> Result<()> {
-        self.stream.launch(
-            kernel,
-            grid.map(|count| count as u32),
-            threads as u32,
-            bytemuck::bytes_of(arguments),
-        )
-    }
-
-    /// While profiling, waits for the work so far and charges it to `stage`.
-    pub fn lap(&mut self, timer: &mut StageTimer, stage: &'static str) -> Result<()> {
-        if timer.is_running() {
-            self.stream.wait()?;
-            timer.lap(stage);
-        }
-        Ok(())
+        // SAFETY: this is one whole allocation, and the views of it have ended.
+        unsafe { self.gpu.driver.free(self.address, self.len) };
+        self.gpu.held.fetch_sub(self.len, Relaxed);
     }
 }

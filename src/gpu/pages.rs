@@ -8,7 +8,7 @@ use std::{
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, Shortage};
 
 /// A large array, whose pages are touched only when they are used.
 ///
@@ -18,15 +18,11 @@ pub(crate) struct Pages<T>(MmapMut, PhantomData<T>);
 impl<T: Pod> Pages<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let pages = MmapMut::map_anon(bytes).map_err(|_| too_large(bytes))?;
+        let pages = MmapMut::map_anon(bytes).map_err(|_| Shortage::Host { bytes })?;
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
         Ok(Self(pages, PhantomData))
     }
-}
-
-pub(crate) fn too_large(len: usize) -> Error {
-    Error::OutOfMemory(format!("the host cannot give {len} bytes"))
 }
 
 impl<T: Pod> Deref for Pages<T> {

@@ -9,7 +9,7 @@ use super::{
     format::Format,
     layout::{Layout, Packing, PlaneSize, Word},
 };
-use crate::error::{PlaneError, Result};
+use crate::error::{PlaneError, Result, ensure};
 
 /// The memory behind a [`Plane`].
 #[derive(Clone)]
@@ -65,6 +65,11 @@ impl GpuBytes {
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Self {
         Self { address, len, ordinal, _owner: owner }
+    }
+
+    /// Whether, as far as is known, the CUDA device with this number holds them.
+    pub(crate) fn may_be_on(&self, ordinal: usize) -> bool {
+        self.ordinal.is_none_or(|own| own == ordinal)
     }
 
     /// The CUDA device pointer.
@@ -141,7 +146,7 @@ impl Frame {
         let sizes = layout.unpadded(format)?;
         let stride = |plane: usize| sizes[plane].row_bytes;
         let need: usize = (0..sizes.len()).map(|plane| stride(plane) * sizes[plane].rows).sum();
-        PlaneError::FrameBytes { have: data.len(), need }.unless(data.len() == need)?;
+        ensure(data.len() == need, PlaneError::FrameBytes { have: data.len(), need })?;
         let plane = |plane| Plane::new(data.split_to(stride(plane) * sizes[plane].rows), stride(plane));
         Ok(Self { planes: (0..sizes.len()).map(plane).collect() })
     }
@@ -153,13 +158,13 @@ impl Frame {
     pub fn from_samples(components: &[impl AsRef<[u16]>], format: &Format) -> Result<Self> {
         format.check()?;
         let (have, need, depth) = (components.len(), format.components(), format.depth);
-        PlaneError::Components { have, need }.unless(have == need)?;
+        ensure(have == need, PlaneError::Components { have, need })?;
         for (component, samples) in components.iter().map(AsRef::as_ref).enumerate() {
             let (width, height) = format.component_size(component);
             let (have, need) = (samples.len(), width * height);
-            PlaneError::Samples { component, have, need }.unless(have == need)?;
+            ensure(have == need, PlaneError::Samples { component, have, need })?;
             let sample = samples.iter().copied().max().unwrap_or(0);
-            PlaneError::PastDepth { component, sample, depth }.unless(u32::from(sample) >> depth == 0)?;
+            ensure(u32::from(sample) >> depth == 0, PlaneError::PastDepth { component, sample, depth })?;
         }
         let samples = components.iter().flat_map(|component| component.as_ref());
         let bytes: Vec<u8> = match format.depth {
@@ -188,13 +193,15 @@ impl Frame {
     /// Refuses a frame with fewer bytes than the encoder would read.
     pub(crate) fn check(&self, sizes: &[PlaneSize]) -> Result<()> {
         let (have, need) = (self.planes.len(), sizes.len());
-        PlaneError::Planes { have, need }.unless(have == need)?;
-        for (index, (plane, &PlaneSize { row_bytes, rows })) in self.planes.iter().zip(sizes).enumerate() {
+        ensure(have == need, PlaneError::Planes { have, need })?;
+        for (index, (plane, size @ &PlaneSize { row_bytes, rows })) in
+            self.planes.iter().zip(sizes).enumerate()
+        {
             let (stride, have) = (plane.stride, plane.len());
             let is_in_range = (row_bytes..=i32::MAX as usize).contains(&stride);
-            PlaneError::Stride { plane: index, stride, row_bytes }.unless(is_in_range)?;
-            let need = stride * (rows - 1) + row_bytes;
-            PlaneError::PlaneBytes { plane: index, have, rows, need }.unless(have >= need)?;
+            ensure(is_in_range, PlaneError::Stride { plane: index, stride, row_bytes })?;
+            let need = size.span(stride);
+            ensure(have >= need, PlaneError::PlaneBytes { plane: index, have, rows, need })?;
         }
         Ok(())
     }

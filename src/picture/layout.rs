@@ -1,7 +1,7 @@
 //! Where each component's samples lie in a frame's planes.
 
 use super::format::Format;
-use crate::error::{PlaneError, Result};
+use crate::error::{PlaneError, Result, ensure};
 
 /// The unsigned integer that holds a sample, perhaps among others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,13 @@ pub struct PlaneSize {
     pub rows: usize,
 }
 
+impl PlaneSize {
+    /// The bytes from the start of the first row to the end of the last one's samples.
+    pub(crate) fn span(&self, stride: usize) -> usize {
+        stride * (self.rows - 1) + self.row_bytes
+    }
+}
+
 /// The place of every component: planar, packed or semi-planar.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -132,20 +139,26 @@ impl Layout {
         const MAX_STEP: usize = 64;
         format.check()?;
         let (have, need, depth) = (self.components.len(), format.components(), format.depth);
-        PlaneError::Components { have, need }.unless(have == need)?;
+        ensure(have == need, PlaneError::Components { have, need })?;
         let mut sizes = Vec::new();
         for (component, packing) in self.components.iter().enumerate() {
             let &Packing { plane, offset, step, word, shift } = packing;
             let is_triple = word == Word::Triple;
-            PlaneError::NotAField { component, depth, shift }
-                .unless(!is_triple || depth == 10 && shift % 10 == 0)?;
-            PlaneError::PlaneIndex { component, plane }.unless(plane < 4)?;
+            ensure(
+                !is_triple || depth == 10 && shift % 10 == 0,
+                PlaneError::NotAField { component, depth, shift },
+            )?;
+            ensure(plane < 4, PlaneError::PlaneIndex { component, plane })?;
             let steps = if is_triple { 1 } else { word.bytes() }..=MAX_STEP;
-            PlaneError::Step { component, offset, step, limit: MAX_STEP }
-                .unless(offset <= MAX_STEP && steps.contains(&step))?;
+            ensure(
+                offset <= MAX_STEP && steps.contains(&step),
+                PlaneError::Step { component, offset, step, limit: MAX_STEP },
+            )?;
             let bits = 8 * word.bytes();
-            PlaneError::PastWord { component, depth, shift, bits }
-                .unless(shift.saturating_add(depth) as usize <= bits)?;
+            ensure(
+                shift.saturating_add(depth) as usize <= bits,
+                PlaneError::PastWord { component, depth, shift, bits },
+            )?;
             let (width, height) = format.component_size(component);
             sizes.resize(sizes.len().max(plane + 1), PlaneSize::default());
             let size = &mut sizes[plane];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     demux::Demuxer,
     error::{Damage, Error, NvdecRefusal, Result},
-    ffi::Card,
+    ffi::NvdecEngines,
     media_file::main_picture,
     options::Decoding,
     pictures::{choice::NvdecDecoders, split_points::SplitPoints},
@@ -14,11 +14,10 @@ use super::{
 };
 use crate::{
     device::{Backend, Device},
+    gpu::Share,
     picture::{ColourModel, FieldOrder, Format, Layout, Subsampling},
 };
 
-/// The share of the card's free memory for pictures that wait for their turn.
-const MEMORY_SHARE: f64 = 0.15;
 /// No card has more NVDEC engines.
 const MOST_DECODERS: usize = 8;
 /// An engine decodes as fast as this many cores.
@@ -33,7 +32,7 @@ pub(super) struct NvdecInput {
     pub stream: Stream,
     pub layout: Layout,
     /// `None` for the emulator, whose decoders are software.
-    pub card: Option<Arc<Card>>,
+    pub card: Option<Arc<NvdecEngines>>,
 }
 
 /// `None` where the input stays with its software decoder.
@@ -79,14 +78,14 @@ fn try_open(input: &ProbedInput, device: &Device, choice: Decoding) -> Result<Nv
     require(!matches!(cuts, SplitPoints::Nowhere), Codec)?;
     // NVDEC reports no damage in VP9, and its AV1, film grain above all, has not been compared with dav1d's.
     require(choice == Decoding::Gpu || matches!(cuts, SplitPoints::Idr { .. }), NoGain)?;
-    let card = (device.backend() == Backend::Gpu).then(|| Card::open(device.gpus()[0])).transpose()?;
-    let free = card.as_ref().map_or(Ok(1 << 30), |card| card.free_memory())?;
+    let card =
+        (device.backend() == Backend::Gpu).then(|| NvdecEngines::open(&device.gpus()[0])).transpose()?;
     let frame_bytes = video.format.samples() * video.format.depth.div_ceil(8) as usize;
-    let window = ((free as f64 * MEMORY_SHARE) as usize / frame_bytes).clamp(4, 2048);
+    let window = (device.gpus()[0].budget(Share::WaitingFrames)? / frame_bytes).clamp(4, 2048);
     let packets = std::iter::from_fn(|| demuxer.next_packet()).filter(|packet| packet.stream() == index);
     let stretches = packets.take(window).filter(|packet| cuts.is_before(packet)).take(MOST_DECODERS).count();
     let decoders = stretches.min(window / FRAMES_PER_DECODER).max(1);
-    let engines = card.as_ref().map_or(Ok(MOST_DECODERS), |card| card.engines())?.min(decoders);
+    let engines = card.as_ref().map_or(Ok(MOST_DECODERS), |card| card.count())?.min(decoders);
     let is_faster = engines * CORES_PER_ENGINE > input.options.decoding_threads(frame_bytes);
     require(choice == Decoding::Gpu || is_faster, NoGain)?;
 

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     error::{Damage, PictureError, Result},
-    ffi::{Card, Memory, UploadTarget},
+    ffi::{Memory, NvdecEngines, UploadTarget},
     hardware,
     notes::Note,
     options::{Decoding, FrameRange, Options},
@@ -71,7 +71,7 @@ pub struct Source {
     range: FrameRange,
     expected_frames: Option<u64>,
     decodes_on_gpu: bool,
-    card: Option<Arc<Card>>,
+    card: Option<Arc<NvdecEngines>>,
     notes: Vec<Note>,
     ended: bool,
 }

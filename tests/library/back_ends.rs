@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 use mj2enc::{
-    Backend, Bytes, Device, Frame, Plane, Rate,
+    Backend, Bytes, Coder, ColourModel, Config, Denoise, Device, Encoder, Format, Frame, Layout, Plane, Rate,
     check::{Pattern, openjpeg},
 };
 
@@ -13,6 +13,10 @@ pub fn trials() -> Vec<Trial> {
         random_jobs_decode_in_openjpeg,
         kernels_on_the_host_write_what_the_cpu_does,
         the_gpu_writes_what_the_cpu_does["gpu"],
+        signed_samples_are_coded_as_such_on_the_cpu["opj_decompress"],
+        signed_samples_are_coded_alike_by_the_kernels,
+        signed_samples_are_coded_alike_on_the_gpu["gpu"],
+        a_frame_on_another_gpu_is_refused["gpu"],
     ]
 }
 
@@ -85,4 +89,77 @@ fn agrees_with_the_cpu(device: &Device, seeds: std::ops::Range<u64>, largest_sid
             assert_eq!(ours.squared_error, expected.squared_error, "seed {seed}");
         }
     }
+}
+
+/// Random signed values with both extremes, and a frame of their two's complement.
+fn signed_picture(model: ColourModel, depth: u32) -> (Format, Vec<Vec<i32>>, Frame) {
+    let format = Format { signed: true, ..Format::new(37, 11, model, depth) };
+    let (mut rng, half) = (fastrand::Rng::with_seed(depth.into()), 1 << (depth - 1));
+    let mut component = |_| {
+        let random = std::iter::repeat_with(|| rng.i32(-half..half));
+        [-half, half - 1, -1, 0].into_iter().chain(random).take(37 * 11).collect()
+    };
+    let values: Vec<Vec<i32>> = (0..format.components()).map(&mut component).collect();
+    let bits = |values: &Vec<i32>| values.iter().map(|value| (value & (2 * half - 1)) as u16).collect();
+    let bits: Vec<Vec<u16>> = values.iter().map(bits).collect();
+    let frame = Frame::from_samples(&bits, &format).unwrap();
+    assert_eq!(frame.to_samples(&format, &Layout::planar(&format)).unwrap(), bits);
+    (format, values, frame)
+}
+
+const SIGNED: [(ColourModel, u32); 3] =
+    [(ColourModel::Grey, 8), (ColourModel::Rgb, 12), (ColourModel::Grey, 16)];
+
+/// OpenJPEG writes each component to a PGX file: a line of text, then big-endian signed integers.
+fn signed_samples_are_coded_as_such_on_the_cpu() {
+    for (model, depth) in SIGNED {
+        let ((format, values, frame), folder) = (signed_picture(model, depth), tempfile::tempdir().unwrap());
+        std::fs::write(folder.path().join("in.j2c"), &encode(&Config::new(format), &CPU, &[frame])[0].data)
+            .unwrap();
+        let mut decoder = std::process::Command::new("opj_decompress");
+        decoder.args(["-i", "in.j2c", "-o", "out.pgx"]).current_dir(folder.path());
+        assert!(decoder.output().unwrap().status.success());
+        for (index, values) in values.iter().enumerate() {
+            let file = std::fs::read(folder.path().join(format!("out_{index}.pgx"))).unwrap();
+            let samples =
+                file.strip_prefix(format!("PG ML - {depth} 37 11\n").as_bytes()).expect("it is signed");
+            let found = samples.chunks(depth.div_ceil(8) as usize).map(|bytes| {
+                bytes[1..].iter().fold(i32::from(bytes[0] as i8), |high, &low| high << 8 | i32::from(low))
+            });
+            assert_eq!(&found.collect::<Vec<_>>(), values, "{format}");
+        }
+    }
+}
+
+fn signed_samples_are_coded_alike_by_the_kernels() {
+    signed_samples_agree_with_the_cpu(&open(Backend::Emulator));
+}
+
+fn signed_samples_are_coded_alike_on_the_gpu() {
+    signed_samples_agree_with_the_cpu(&open(Backend::Gpu));
+}
+
+fn signed_samples_agree_with_the_cpu(device: &Device) {
+    for (model, depth) in SIGNED {
+        let (format, _, frame) = signed_picture(model, depth);
+        for (coder, rate, denoise) in [
+            (Coder::default(), Rate::Lossless, None),
+            (Coder::default(), Rate::Psnr(40.0), None),
+            (Coder::Ht, Rate::Lossless, Some(Denoise::Median)),
+        ] {
+            let mut config = Config::new(format);
+            (config.settings.coder, config.settings.rate, config.settings.denoise) = (coder, rate, denoise);
+            let [ours, expected] =
+                [device, &*CPU].map(|device| encode(&config, device, std::slice::from_ref(&frame)));
+            assert!(ours[0].data == expected[0].data, "{config:?}");
+        }
+    }
+}
+
+fn a_frame_on_another_gpu_is_refused() {
+    let format = Format::new(8, 8, ColourModel::Grey, 8);
+    let frame = open(Backend::Gpu).upload(&Pattern::Noise.frame(&format, 0, 0).unwrap()).unwrap();
+    let encoder = Encoder::new(&Config::new(format), &open(Backend::Emulator)).unwrap();
+    let error = encoder.encode_all([frame]).unwrap_err();
+    assert!(error.to_string().contains("another GPU"), "{error}");
 }

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use libtest_mimic::Trial;
 use mj2enc::{
-    Backend, ColourModel, Config, Encoder, Error, Format, Frame, Plane, Rate, Settings, Size, check::Pattern,
+    Backend, ColourModel, Config, Encoder, Error, Format, Frame, Plane, PlaneError, Rate, Settings, Size,
+    check::Pattern,
 };
 
 use crate::cases::{CPU, config, encode, open};
@@ -14,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         the_halves_stop_each_other,
         the_batch_size_never_changes_the_bytes,
         settings_past_a_limit_are_refused_by_name,
+        samples_that_do_not_fit_the_format_are_refused,
     ]
 }
 
@@ -101,5 +103,16 @@ fn settings_past_a_limit_are_refused_by_name() {
         change(&mut config);
         let message = Encoder::new(&config, &CPU).err().unwrap().to_string();
         assert!(message.contains(expected), "{message}");
+    }
+}
+
+fn samples_that_do_not_fit_the_format_are_refused() {
+    for (depth, signed) in [(8, false), (10, false), (12, true), (15, false)] {
+        let (format, sample) = (Format { signed, ..Format::new(2, 1, ColourModel::Rgb, depth) }, 1 << depth);
+        assert!(Frame::from_samples(&[[0, sample - 1]; 3], &format).is_ok());
+        let refusal = Frame::from_samples(&[[0, 0], [0, 0], [0, sample]], &format).unwrap_err();
+        assert_eq!(refusal, PlaneError::PastDepth { component: 2, sample, depth }.into());
+        let refusal = Frame::from_samples(&[&[0][..], &[0; 3], &[0; 2]], &format).unwrap_err();
+        assert_eq!(refusal, PlaneError::Samples { component: 0, have: 1, need: 2 }.into());
     }
 }

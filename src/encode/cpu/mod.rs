@@ -35,12 +35,6 @@ const SAMPLES_IN_FLIGHT: usize = 30_000_000;
 /// The samples in one task of block coding.
 const TASK_SAMPLES: usize = 1 << 15;
 
-pub(crate) fn name(threads: usize) -> String {
-    let level = format!("{:?}", Level::new());
-    let level = level.split('(').next().unwrap_or_default().to_uppercase();
-    format!("{threads} thread{}, {level}", if threads == 1 { "" } else { "s" })
-}
-
 pub(crate) fn create_workers(plan: &Arc<Plan>, device: &Device) -> (BatchLimits, Vec<Box<dyn Worker>>) {
     let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 2).min(device.threads() + 1);
     let worker = |_| Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new())) as Box<dyn Worker>;

@@ -1,65 +1,45 @@
-//! Measures the error of decoded frames on the card (cuda/reconstruct.cu).
-
-use bytemuck::NoUninit;
+//! Measures the error of decoded frames on the GPU (cuda/encode/reconstruct.cu).
 
 use super::{
-    Shared,
-    transform::{Transform, wavelet_grid},
+    arguments::{RECONSTRUCT_THREADS, ReconstructArgs, WAVELET_THREADS},
+    shared::{MODULE, Shared},
+    wavelet::wavelet_grid,
 };
 use crate::{
+    convert::gpu::Batch,
     encode::{
         backend::ErrorMeasurement,
         plan::{BlockSet, Goal, Plan},
     },
     error::Result,
-    gpu::card::{Address, Buffer, Queue},
+    gpu::{Buffer, Stream, View},
 };
-
-const THREADS: usize = 128;
-
-#[derive(Clone, Copy, NoUninit)]
-#[repr(C)]
-struct ReconstructArgs {
-    coefficients: Address,
-    decoded: Address,
-    blocks: Address,
-    dropped_planes: Address,
-    multipliers: Address,
-    components: Address,
-    source: Address,
-    squared_error: Address,
-    picture: [u32; 4],
-    picture_strides: [u32; 4],
-    writes_picture: u32,
-    depth: u32,
-    sample_bytes: u32,
-    component_count: u32,
-    decorrelated: u32,
-    segment_rows: u32,
-}
 
 #[derive(Default)]
 pub(super) struct Reconstruction {
     /// For one frame at a time.
-    decoded: Buffer,
-    /// Each trial's error, then its multipliers, then its dropped planes.
-    trials: Buffer,
+    decoded: Buffer<f32>,
+    /// Each trial's error, then each one's multipliers, then each one's dropped planes.
+    trials: Buffer<u8>,
 }
 
 impl Reconstruction {
-    pub fn bytes(plan: &Plan) -> usize {
+    /// The size of `decoded`.
+    pub fn words(plan: &Plan) -> usize {
         let is_measured = matches!(plan.target.goal, Goal::SquaredError(_));
-        if is_measured { 4 * plan.geometry.picture(plan.style.levels).1 } else { 0 }
+        if is_measured { plan.geometry.picture(plan.style.levels).1 } else { 0 }
     }
 
     pub fn run(
         &mut self,
         shared: &Shared,
-        queue: &mut Queue,
-        transform: &Transform,
+        stream: &mut Stream,
+        batch: &Batch,
+        coefficients: View<f32>,
         trials: &[ErrorMeasurement],
     ) -> Result<Vec<u64>> {
-        let plan = &*shared.plan;
+        let (plan, (sources, sample_bytes)) = (&*shared.plan, batch.samples());
+        let (blocks, bands) = (plan.geometry.blocks.len(), plan.geometry.bands.len());
         let mut errors = vec![0u64; trials.len()];
         let mut table = bytemuck::cast_slice::<_, u8>(&errors).to_vec();
         let multipliers = table.len();
@@ -68,27 +48,24 @@ impl Reconstruction {
         );
         let dropped_planes = table.len();
         table.extend(trials.iter().flat_map(|trial| trial.dropped_planes));
-        queue.reserve(&mut self.decoded, Self::bytes(plan))?;
-        queue.reserve_table(&mut self.trials, table.len())?;
-        queue.write(self.trials.address, &table)?;
+        stream.reserve(&mut self.decoded, Self::words(plan))?;
+        stream.reserve_table(&mut self.trials, table.len())?;
+        stream.write(self.trials.view(), &table)?;
 
         let (picture, _) = plan.geometry.picture(plan.style.levels);
         let field = |index: usize| {
             std::array::from_fn(|component| picture.get(component).map_or(0, |array| array[index]))
         };
         for (index, trial) in trials.iter().enumerate() {
-            let in_table = |start: usize, each: usize| self.trials.address + (start + index * each) as u64;
-            let (source, sample_bytes) = transform.samples(plan, trial.job.frame);
             let mut arguments = ReconstructArgs {
-                coefficients: transform.coefficients.address
-                    + (4 * trial.job.frame * plan.geometry.words) as u64,
-                decoded: self.decoded.address,
-                blocks: shared.tables.blocks(BlockSet::All).address,
-                dropped_planes: in_table(dropped_planes, plan.geometry.blocks.len()),
-                multipliers: in_table(multipliers, 4 * plan.geometry.bands.len()),
-                components: shared.tables.decompositions.address,
-                source,
-                squared_error: in_table(0, 8),
+                coefficients: coefficients.part(trial.job.frame, plan.geometry.words).pointer(),
+                decoded: self.decoded.pointer(),
+                blocks: shared.tables.of(BlockSet::All).blocks.pointer(),
+                dropped_planes: self.trials.slice(dropped_planes..).part(index, blocks).pointer(),
+                multipliers: self.trials.slice(multipliers..).cast().part(index, bands).pointer(),
+                components: shared.tables.decompositions.pointer(),
+                source: sources.part(trial.job.frame, 1).pointer(),
+                squared_error: self.trials.view().cast().part(index, 1).pointer(),
                 picture: field(0),
                 picture_strides: field(1),
                 writes_picture: 0,
@@ -98,20 +75,25 @@ impl Reconstruction {
                 decorrelated: plan.style.decorrelates.into(),
                 segment_rows: 0,
             };
-            queue.launch("dequantise", [plan.geometry.blocks.len(), 1, 1], THREADS, &arguments)?;
+            stream.launch(&MODULE, "dequantise", [blocks, 1, 1], RECONSTRUCT_THREADS, &arguments)?;
             for (index, level) in
                 plan.geometry.decompositions[..plan.style.levels as usize].iter().enumerate().rev()
             {
                 let grid;
                 (grid, arguments.segment_rows) = wavelet_grid(level, 1);
-                arguments.components =
-                    shared.tables.decompositions.address + (index * size_of_val(&level[..])) as u64;
+                arguments.components = shared.tables.decompositions.view().part(index, level.len()).pointer();
                 arguments.writes_picture = (index == 0).into();
-                queue.launch("synthesise", grid, THREADS, &arguments)?;
+                stream.launch(&MODULE, "synthesise", grid, WAVELET_THREADS, &arguments)?;
             }
-            queue.launch("compare", [plan.format.height as usize, 1, 1], THREADS, &arguments)?;
+            stream.launch(
+                &MODULE,
+                "compare",
+                [plan.format.height as usize, 1, 1],
+                RECONSTRUCT_THREADS,
+                &arguments,
+            )?;
         }
-        queue.download(&mut [(self.trials.address, bytemuck::cast_slice_mut(&mut errors))])?;
+        stream.download(&mut [(self.trials.view(), bytemuck::cast_slice_mut(&mut errors))])?;
         Ok(errors)
     }
 }

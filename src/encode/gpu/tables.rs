@@ -1,59 +1,87 @@
-//! The parts of a plan that kernels read, and the coders' look-up tables, in a card's memory.
+//! The parts of a plan that kernels read, and the coders' look-up tables, in a GPU's memory.
 
-use super::ht::Slots;
+use std::array::from_fn;
+
+use super::arguments::MqTables;
 use crate::{
     encode::{
-        ht_tables::HT_TABLES,
+        ht_tables::{HT_TABLES, HtTables},
         mq_table::Row,
-        plan::{BlockSet, Coder, Plan},
+        plan::{Block, BlockSet, Coder, Decomposition, Plan},
     },
     error::Result,
-    gpu::card::{Buffer, Queue},
+    gpu::{Buffer, Stream},
 };
 
+/// The tables of the coder that is not in use are empty.
+#[derive(Default)]
 pub(super) struct Tables {
-    pub decompositions: Buffer,
-    /// Modelling's selectors, the MQ coder's rows, and each context's first state; or the HT tables.
-    pub look_ups: Buffer,
-    blocks: Buffer,
-    sample: Buffer,
-    /// For the HT coder.
-    block_slots: Slots,
-    sample_slots: Slots,
+    /// By level and component.
+    pub decompositions: Buffer<Decomposition>,
+    pub mq: Buffer<MqTables>,
+    pub ht: Buffer<HtTables>,
+    all: BlockTables,
+    sample: BlockTables,
+}
+
+#[derive(Default)]
+pub(super) struct BlockTables {
+    pub blocks: Buffer<Block>,
+    /// Where each HT block's slot starts within a frame's part of the pool, and the size of that part.
+    pub slots: Buffer<u32>,
+    pub slot_chunks: u32,
 }
 
 impl Tables {
-    pub fn new(plan: &Plan, queue: &mut Queue) -> Result<Self> {
-        let is_ht = plan.style.coder == Coder::Ht;
-        let rows = Row::all().flat_map(|row| [false, true].map(|is_lps| mq_state(row.next(is_lps))));
-        let look_ups: Vec<u32> = match is_ht {
-            true => bytemuck::pod_collect_to_vec(bytemuck::bytes_of(&**HT_TABLES)),
-            false => (0..=u8::MAX).map(selector).chain(rows).chain(Row::starts().map(mq_state)).collect(),
+    /// They are ready for the later work of `stream`.
+    pub fn new(plan: &Plan, stream: &mut Stream) -> Result<Self> {
+        let mut tables = Self {
+            decompositions: stream.buffer_with(&plan.geometry.decompositions.concat())?,
+            all: BlockTables::new(plan, BlockSet::All, stream)?,
+            sample: BlockTables::new(plan, BlockSet::Sample, stream)?,
+            ..Self::default()
         };
-        let mut slots = |set| if is_ht { Slots::new(plan, set, queue) } else { Ok(Slots::default()) };
-        Ok(Self {
-            block_slots: slots(BlockSet::All)?,
-            sample_slots: slots(BlockSet::Sample)?,
-            decompositions: queue.buffer_with(&plan.geometry.decompositions.concat())?,
-            look_ups: queue.buffer_with(&look_ups)?,
-            blocks: queue.buffer_with(plan.blocks(BlockSet::All))?,
-            sample: queue.buffer_with(plan.blocks(BlockSet::Sample))?,
-        })
-    }
-
-    pub fn slots(&self, set: BlockSet) -> &Slots {
-        match set {
-            BlockSet::Sample => &self.sample_slots,
-            BlockSet::All => &self.block_slots,
+        if plan.style.coder == Coder::Ht {
+            tables.ht = stream.buffer_with(std::slice::from_ref(&**HT_TABLES))?;
+        } else {
+            let rows: Vec<_> = Row::all().collect();
+            let starts: Vec<_> = Row::starts().into_iter().collect();
+            tables.mq = stream.buffer_with(&[MqTables {
+                selectors: from_fn(|choice| selector(choice as u8)),
+                next_states: from_fn(|index| mq_state(rows[index / 2].next(index % 2 == 1))),
+                first_states: from_fn(|context| mq_state(starts[context])),
+            }])?;
         }
+        Ok(tables)
     }
 
-    pub fn blocks(&self, set: BlockSet) -> &Buffer {
+    pub fn of(&self, set: BlockSet) -> &BlockTables {
         match set {
             BlockSet::Sample => &self.sample,
-            BlockSet::All => &self.blocks,
+            BlockSet::All => &self.all,
         }
     }
+}
+
+impl BlockTables {
+    fn new(plan: &Plan, set: BlockSet, stream: &mut Stream) -> Result<Self> {
+        let mut tables = Self { blocks: stream.buffer_with(plan.blocks(set))?, ..Self::default() };
+        if plan.style.coder == Coder::Ht {
+            let start = |size| {
+                tables.slot_chunks += size;
+                tables.slot_chunks - size
+            };
+            let starts: Vec<u32> = slot_sizes(plan, set).map(start).collect();
+            tables.slots = stream.buffer_with(&starts)?;
+        }
+        Ok(tables)
+    }
+}
+
+/// The size of each HT block's slot, in chunks. One chunk holds a quad, which takes at most 96 bits of
+/// MagSgn, 15 of VLC and 2 of MEL, to which stuffing adds one in 15.
+pub(super) fn slot_sizes(plan: &Plan, set: BlockSet) -> impl Iterator<Item = u32> {
+    plan.blocks(set).iter().map(|block| u32::from(block.width.div_ceil(2) * block.height.div_ceil(2)) + 1)
 }
 
 /// The byte permutation that lines up the chosen symbols of a column: for each row its magnitude
@@ -63,7 +91,7 @@ fn selector(choice: u8) -> u32 {
     chosen.rev().fold(0x8888_8888, |selector, byte| selector << 4 | byte)
 }
 
-/// A row as cuda/mq.cu keeps it.
+/// A row as cuda/encode/mq.cu keeps it.
 fn mq_state(row: Row) -> u32 {
     u32::from(row.qe()) << 16 | u32::from(row.0) << 3 | u32::from(row.mps()) << 2
 }

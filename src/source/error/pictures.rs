@@ -69,6 +69,16 @@ pub enum NvdecRefusal {
     NoDecoder,
     #[error("its first frame differs from the software decoder's")]
     Differs,
+    #[error("the driver's libnvcuvid is not installed")]
+    NoLibrary,
+    #[error("this FFmpeg was built without NVDEC")]
+    NotInFfmpeg,
+    #[error("the picture changes to {0}")]
+    ChangesTo(String),
+    #[error("the picture is cropped at the top or left")]
+    Cropped,
+    #[error("the picture has film grain that NVDEC leaves out")]
+    FilmGrain,
     /// What went wrong when it was tried.
     #[error("{0}")]
     Failed(String),

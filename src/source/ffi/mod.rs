@@ -14,11 +14,11 @@ mod reread;
 pub(super) use buffers::{DeferredPacket, Memory, Threads, UploadTarget, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
-    StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, header_of, ignore_stream,
-    indexed_end, is_hidden, set_picture_tags, sink_frame_rate,
+    StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, ignore_stream, indexed_end,
+    is_hidden, set_picture_tags, sink_frame_rate,
 };
 pub(super) use input::{InputFile, reread};
 pub(super) use log::{LogCapture, LogLine, explain};
-pub(super) use nvdec::{Card, Nvdec, Taken};
+pub(super) use nvdec::{Nvdec, NvdecEngines, NvdecPicture};
 pub(super) use pictures::new_picture;
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

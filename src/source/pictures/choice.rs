@@ -16,7 +16,7 @@ use super::{
 use crate::source::{
     demux::is_uncompressed,
     error::Result,
-    ffi::{Card, Memory, Nvdec, StreamFacts, Threads},
+    ffi::{Memory, Nvdec, NvdecEngines, StreamFacts, Threads},
     options::{Options, frames_in_budget},
 };
 
@@ -42,7 +42,7 @@ pub(crate) struct Needs<'a> {
 /// The share of NVDEC that a file gets.
 pub(crate) struct NvdecDecoders {
     /// `None` for the emulator, whose decoders are software.
-    pub card: Option<Arc<Card>>,
+    pub card: Option<Arc<NvdecEngines>>,
     pub count: usize,
     /// The most pictures that may wait on the card.
     pub window: usize,

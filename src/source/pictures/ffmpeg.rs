@@ -14,7 +14,7 @@ use super::{
 use crate::source::{
     decoder::{Decoded, Decoder},
     error::{Error, Result},
-    ffi::{Memory, Nvdec, Taken, Threads},
+    ffi::{Memory, Nvdec, NvdecPicture, Threads},
 };
 
 pub(crate) struct FfmpegDecoder {
@@ -75,7 +75,7 @@ impl PictureDecoder for FfmpegDecoder {
             (image.pts(), image.timestamp(), image.packet().duration, image.is_key());
         let tags = PictureTags { frame_rate: self.decoder.frame_rate(), ..PictureTags::of(&image) };
         let content = match self.nvdec.as_ref().map(|nvdec| nvdec.take(&image)).transpose()?.flatten() {
-            Some(Taken { header, frame, layout, is_damaged }) => {
+            Some(NvdecPicture { header, frame, layout, is_damaged }) => {
                 damage = damage.or_else(|| is_damaged.then(|| "NVDEC met an error in its data".into()));
                 Content::Samples(Samples { format: Pixels::of(&Arc::new(header))?.format, layout, frame })
             }

@@ -144,7 +144,7 @@ impl Placement {
             }
             Ok(())
         };
-        let data = target.uploader.carry(self.len(), read).map_err(Error::unreadable)?;
+        let data = target.uploader.upload(self.len(), read).map_err(Error::unreadable)?;
         checked?;
         Ok(data.map(|data| self.divide(&data)))
     }

@@ -2,7 +2,14 @@
 
 use std::error::Error;
 
+use mj2enc::Shortage;
+
 pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
-    _ = error;
-    None
+    match error.downcast_ref()? {
+        mj2enc::Error::OutOfMemory(Shortage::Gpu { .. }) => {
+            Some(format!("{error}; free some, or use --backend cpu"))
+        }
+        mj2enc::Error::Frame { index, cause } => Some(format!("frame {index}: {}", super::word(&**cause))),
+        _ => None,
+    }
 }
