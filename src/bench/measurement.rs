@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Attempt, Clip, Peer};
-use crate::{Backend, Format, Rate};
+use crate::{Backend, Format, Rate, text::counted};
 
 /// Every encoder on one clip at one rate.
 #[derive(Clone, Debug, Serialize)]
@@ -131,7 +131,7 @@ impl MeasurementSet {
             Rate::Quality(quality) => format!("quality {quality}"),
         };
         let origin = self.peer_quality.map(|quality| format!(" (nvJPEG2000's size at Q-factor {quality})"));
-        let frames = count(self.frames, "frame");
+        let frames = counted(self.frames, "frame");
         format!("{}: {}, {frames}, {rate}{}", self.label, self.format, origin.unwrap_or_default())
     }
 }
@@ -173,9 +173,4 @@ impl Measurement {
         };
         format!("{name}{}", if self.resident { ", resident" } else { "" })
     }
-}
-
-/// "1 frame", "8 frames".
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

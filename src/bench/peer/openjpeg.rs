@@ -10,15 +10,15 @@ use super::{PeerGoal, Workload, has_colour_transform};
 use crate::{
     bench::{
         Attempt, Clip, Run,
-        measurement::count,
         peer::timing::{PeerEncoder, Timing},
     },
     decode::openjpeg::{Handles, Log, log, user_data},
+    text::counted,
 };
 
 pub(super) fn time(workload: &Workload, goal: &PeerGoal, timing: Timing) -> (String, Attempt<Run>) {
     let run = timing.run(|| Ok(OpenJpeg { workload, goal, codestream: RefCell::default() }));
-    (format!("64x64 blocks, {}", count(timing.threads, "thread")), run)
+    (format!("64x64 blocks, {}", counted(timing.threads, "thread")), run)
 }
 
 struct OpenJpeg<'a> {

@@ -7,7 +7,8 @@ use std::{ffi::c_void, mem, ptr, slice, sync::LazyLock};
 use libloading::Library;
 
 use super::{PeerGoal, Workload, has_colour_transform, openjpeg::widen, quality_for};
-use crate::bench::{Attempt, Run, mean_bytes, measurement::count, peer::timing::PeerEncoder};
+use crate::bench::{Attempt, Run, mean_bytes, peer::timing::PeerEncoder};
+use crate::text::counted;
 
 const VERSION: &str = "0.31";
 
@@ -97,7 +98,7 @@ pub(super) fn time(workload: &Workload, goal: &PeerGoal) -> (String, Attempt<Run
         }
     };
     let run = step.and_then(|step| workload.timing(workload.threads, 1).run(|| OpenJph::new(workload, step)));
-    (format!("64x64 blocks, {}", count(workload.threads, "thread")), run)
+    (format!("64x64 blocks, {}", counted(workload.threads, "thread")), run)
 }
 
 struct OpenJph<'a> {

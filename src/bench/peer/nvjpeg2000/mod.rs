@@ -8,8 +8,9 @@ use encoder::NvJpeg2000;
 use super::{PeerGoal, Workload, quality_for};
 use crate::{
     Coder,
-    bench::{Attempt, Run, mean_bytes, measurement::count, peer::timing::PeerEncoder},
+    bench::{Attempt, Run, mean_bytes, peer::timing::PeerEncoder},
     check::nvjpeg2000::Api,
+    text::counted,
 };
 
 /// It codes one frame at a time on each stream, and needs about this many to fill a large card.
@@ -42,7 +43,7 @@ pub(super) fn time(workload: &Workload, goal: &PeerGoal) -> Vec<(String, Attempt
         match quality {
             Err(error) => runs.push((blocks, Err(error))),
             Ok(quality) => runs.extend(shapes.into_iter().map(|(threads, depth)| {
-                let streams = format!("{} streams on {}", threads * depth, count(threads, "thread"));
+                let streams = format!("{} streams on {}", threads * depth, counted(threads, "thread"));
                 let factor = quality.map(|quality| format!(", Q-factor {quality:.1}")).unwrap_or_default();
                 let run = workload.timing(threads, depth).run(|| NvJpeg2000::new(workload, block, quality));
                 (format!("{blocks}, {streams}{factor}"), run)

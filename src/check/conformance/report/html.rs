@@ -8,9 +8,9 @@ use crate::check::page;
 
 pub(super) fn page(report: &Report) -> String {
     let cases = match (report.damage, report.full) {
-        (Some(damage), _) => format!("damaged on purpose (--damage {})", word(damage)),
+        (Some(damage), _) => format!("damaged on purpose ({})", word(damage)),
         (None, true) => "every case of each group".into(),
-        (None, false) => "a sample of each group; --full runs them all".into(),
+        (None, false) => "a sample of each group".into(),
     };
     let body = html! {
         p.verdict.good[report.passed].bad[!report.passed] { (report.verdict()) }

@@ -14,7 +14,7 @@ use super::{
     finding::Outcome,
     judges::{Judge, Role},
 };
-use crate::{Backend, Device, check::Result};
+use crate::{Backend, Device, check::Result, text::counted};
 
 /// Failed cases past so many get no pictures and keep no streams.
 const MAX_ILLUSTRATED: usize = 40;
@@ -197,7 +197,7 @@ impl Report {
     fn verdict(&self) -> String {
         let (cases, missed) =
             (self.cases.len(), self.judges_that_missed_damage().map(|judge| judge.name).collect::<Vec<_>>());
-        let cases = if cases == 1 { "1 case".into() } else { format!("{cases} cases") };
+        let cases = counted(cases, "case");
         match self.failed_cases {
             0 if missed.is_empty() => format!("Passed: {cases}, none failed"),
             0 => format!("FAILED: a damaged stream got past {}", missed.join(" and ")),

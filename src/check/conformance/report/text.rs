@@ -78,7 +78,11 @@ impl Display for Report {
                 .try_for_each(|(judge, reason, _)| writeln!(f, "  {judge}: {reason}"))?;
         }
         if self.failed_cases > MAX_LISTED {
-            writeln!(f, "\n{} more failed; --report DIR gives them all.", self.failed_cases - MAX_LISTED)?;
+            writeln!(
+                f,
+                "\n{} more failed; the written report has them all.",
+                self.failed_cases - MAX_LISTED
+            )?;
         }
         writeln!(f, "\n{} ({:.1} s).", self.verdict(), self.seconds)
     }
