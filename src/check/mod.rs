@@ -8,6 +8,7 @@ pub mod info;
 pub(crate) mod nvjpeg2000;
 pub(crate) mod page;
 mod pattern;
+mod planes;
 #[doc(hidden)]
 pub mod profile;
 pub mod verify;

@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
         each_kind_of_damage_fails_the_run,
         a_failure_has_a_picture_and_a_command_that_repeats_it,
         missing_judges_are_skipped,
+        a_known_fault_excuses_no_other_objection,
         a_judge_that_crashes_or_passes_everything_fails_the_run,
         the_kernels_on_the_host_write_the_cpus_bytes,
         the_gpu_passes["gpu"],
@@ -27,15 +28,15 @@ fn judges(report: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn there_are_hundreds_of_cases_and_thousands_in_full() {
-    let shop = TestDir::new();
-    let [sample, full] = ["", "--full"].map(|flag| shop.mj2(&format!("conformance --list {flag}")));
+    let dir = TestDir::new();
+    let [sample, full] = ["", "--full"].map(|flag| dir.mj2(&format!("conformance --list {flag}")));
     let names: BTreeSet<_> = full.lines().collect();
     assert!(sample.lines().count() >= 300 && names.len() >= 2000 && names.len() == full.lines().count());
     assert!(sample.lines().all(|name| names.contains(name)));
     assert!(full.chars().all(|c| c.is_ascii_alphanumeric() || "/-_=,.\n".contains(c)), "a name needs quotes");
     let outside = names.iter().find(|name| !sample.contains(**name)).unwrap();
-    assert_eq!(shop.mj2(&format!("conformance --list --case {outside}")).trim(), *outside);
-    shop.fails("conformance --case size", &["no case is named `size`"]);
+    assert_eq!(dir.mj2(&format!("conformance --list --case {outside}")).trim(), *outside);
+    dir.fails("conformance --case size", &["no case is named `size`"]);
 }
 
 fn every_judge_found_passes_sound_streams_and_catches_damage() {
@@ -53,11 +54,11 @@ fn every_judge_found_passes_sound_streams_and_catches_damage() {
 }
 
 fn each_kind_of_damage_fails_the_run() {
-    let shop = TestDir::new();
+    let dir = TestDir::new();
     for (damage, role) in [("samples", "decoder"), ("syntax", "syntax"), ("container", "container")] {
-        shop.fails(&format!("{SMALL} --damage {damage} --report {damage}"), &["FAILED"]);
+        dir.fails(&format!("{SMALL} --damage {damage} --report {damage}"), &["FAILED"]);
         let report: Value =
-            serde_json::from_slice(&fs::read(shop.path(damage).join("conformance.json")).unwrap()).unwrap();
+            serde_json::from_slice(&fs::read(dir.path(damage).join("conformance.json")).unwrap()).unwrap();
         assert_eq!(report["failed_cases"], report["cases"].as_array().unwrap().len());
         assert!(
             judges(&report).filter(|judge| judge["role"] == role).all(|judge| judge["passed"] == 0),
@@ -67,19 +68,19 @@ fn each_kind_of_damage_fails_the_run() {
 }
 
 fn a_failure_has_a_picture_and_a_command_that_repeats_it() {
-    let shop = TestDir::new();
-    shop.fails(&format!("{SMALL} --damage samples --report out"), &["OpenJPEG: frame 0"]);
-    let page = fs::read_to_string(shop.path("out/conformance.html")).unwrap();
+    let dir = TestDir::new();
+    dir.fails(&format!("{SMALL} --damage samples --report out"), &["OpenJPEG: frame 0"]);
+    let page = fs::read_to_string(dir.path("out/conformance.html")).unwrap();
     assert!(page.contains("src=\"data:image/png;base64,") && !page.contains("http"));
     let command = page.split_once("<pre>mj2 ").unwrap().1.split_once("</pre>").unwrap().0;
-    shop.fails(command, &["FAILED: 1 of 1 case"]);
-    let kept = fs::read_dir(shop.path("out/failures")).unwrap().next().unwrap().unwrap().path();
+    dir.fails(command, &["FAILED: 1 of 1 case"]);
+    let kept = fs::read_dir(dir.path("out/failures")).unwrap().next().unwrap().unwrap().path();
     assert!(kept.join("0.j2c").exists() && kept.join("movie.mj2").exists());
 }
 
-/// Runs a few cases with no programs on the path but the test_dir's.
-fn run_alone(shop: &TestDir, success: bool) -> String {
-    expect_status(shop.mj2_command(SMALL).env("PATH", shop.path("")).output().unwrap(), success)
+/// Runs a few cases with no programs on the path but the folder's.
+fn run_alone(dir: &TestDir, success: bool) -> String {
+    expect_status(dir.mj2_command(SMALL).env("PATH", dir.path("")).output().unwrap(), success)
 }
 
 fn missing_judges_are_skipped() {
@@ -97,16 +98,28 @@ fn a_judge_that_crashes_or_passes_everything_fails_the_run() {
         ("jpylyzer", lenient, "a damaged stream got past jpylyzer"),
     ];
     for (program, body, complaint) in fakes {
-        let shop = TestDir::new();
+        let dir = TestDir::new();
         let script = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo 9.9 && exit\n{body}\nexit 0\n");
-        fs::write(shop.path(program), script).unwrap();
-        fs::set_permissions(shop.path(program), fs::Permissions::from_mode(0o755)).unwrap();
-        let text = run_alone(&shop, false);
+        fs::write(dir.path(program), script).unwrap();
+        fs::set_permissions(dir.path(program), fs::Permissions::from_mode(0o755)).unwrap();
+        let text = run_alone(&dir, false);
         assert!(text.contains(complaint), "{text}");
     }
 }
 
-fn twin_agrees(arguments: &str) {
+fn a_known_fault_excuses_no_other_objection() {
+    // JasPer 4.2 is known to give wrong samples for this case, but not to crash on it.
+    let dir = TestDir::new();
+    fs::write(dir.path("jasper"), "#!/bin/sh\n[ \"$1\" = --version ] && echo 4.2.9 && exit\nkill -KILL $$\n")
+        .unwrap();
+    fs::set_permissions(dir.path("jasper"), fs::Permissions::from_mode(0o755)).unwrap();
+    let case =
+        "conformance --backend cpu --case formats-lossy/grey-15/67x35/natural/bits_per_sample=3/coder=ebcot";
+    let text = expect_status(dir.mj2_command(case).env("PATH", dir.path("")).output().unwrap(), false);
+    assert!(text.contains("JasPer: frame 0: signal"), "{text}");
+}
+
+fn cpu_back_end_agrees(arguments: &str) {
     let report = TestDir::new().json(arguments);
     let twin = judges(&report).find(|judge| judge["role"] == "twin").unwrap();
     assert_eq!(twin["passed"], report["cases"].as_array().unwrap().len());
@@ -114,9 +127,9 @@ fn twin_agrees(arguments: &str) {
 }
 
 fn the_kernels_on_the_host_write_the_cpus_bytes() {
-    twin_agrees("conformance --backend emulator --case controls/ycbcr422-10 --case packed-words");
+    cpu_back_end_agrees("conformance --backend emulator --case controls/ycbcr422-10 --case packed-words");
 }
 
 fn the_gpu_passes() {
-    twin_agrees("conformance --backend gpu");
+    cpu_back_end_agrees("conformance --backend gpu");
 }

@@ -60,7 +60,7 @@ impl<'a> Coded<'a> {
             return Err(Error::PacketOrder { frames: case.frames });
         }
         let (config, format) = (&case.config, case.config.coded_format());
-        let facts = Facts::new(&format, &Codestream::parse(&packets[0].data)?);
+        let facts = Facts::new(&format, packets.iter().map(|packet| &packet.data[..]))?;
         fs::create_dir(&folder)?;
         let mut frames = Vec::new();
         for (source, packet) in sources.into_iter().zip(packets) {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    ColourModel, Format,
-    check::{Error, Result, header::Codestream},
+    check::{Error, Result, planes::uncoded_planes},
+    codestream::{Codestream, Extent, PacketReader},
+    picture::{ColourModel, Format},
 };
 
 /// What a rule may ask about a stream.
@@ -32,10 +33,30 @@ pub(super) struct Facts {
     progression: String,
     sop: bool,
     eph: bool,
+    /// The most magnitude bit-planes of any sub-band, in any frame.
+    bit_planes: u32,
+    /// Whether a code-block of any frame ends above its last bit-plane.
+    drops_planes: bool,
 }
 
 impl Facts {
-    pub fn new(format: &Format, codestream: &Codestream) -> Self {
+    /// `frames` holds at least one codestream.
+    pub fn new<'a>(format: &Format, frames: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let (mut facts, mut packets) = (None, PacketReader::default());
+        for bytes in frames {
+            let codestream = Codestream::parse(bytes)?;
+            let facts = facts.get_or_insert_with(|| Self::of_headers(format, &codestream));
+            for tile in packets.read(&codestream, bytes, Extent::ALL)? {
+                let planes = tile.geometry.bands.iter().map(|band| tile.parameters.planes(band));
+                facts.bit_planes = planes.fold(facts.bit_planes, u32::max);
+                facts.drops_planes |=
+                    (0..tile.blocks.len()).any(|block| uncoded_planes(tile, block) > Some(0));
+            }
+        }
+        facts.ok_or(Error::NoFrames)
+    }
+
+    fn of_headers(format: &Format, codestream: &Codestream) -> Self {
         let Format { width, height, depth, alpha, subsampling, .. } = *format;
         let (coding, blocks) = (&codestream.coding, &codestream.coding.components);
         Self {
@@ -58,6 +79,7 @@ impl Facts {
             progression: format!("{:?}", coding.progression),
             sop: coding.sop,
             eph: coding.eph,
+            ..Self::default()
         }
     }
 
@@ -71,7 +93,7 @@ impl Facts {
 pub(super) enum Kind {
     /// The judge does not offer this, and is not asked.
     Limit,
-    /// The judge is asked. If it objects, that is its own fault; if not, it is a pass.
+    /// The judge is asked. If it raises the rule's objection, that is its own fault.
     Fault,
     /// The judge's word counts for nothing either way, and it is not asked.
     Untrusted,
@@ -84,6 +106,10 @@ pub(super) struct Rule {
     pub kind: Kind,
     /// The first version without it; every version has it unless set.
     before: Option<String>,
+    /// The last version that is known to have it. `4.2` takes in 4.2.9.
+    through: Option<String>,
+    /// For a fault, words of the one objection that it excuses.
+    objection: Option<String>,
     /// For each fact: a value, a list of values, or a table of `min` and `max`.
     when: Map<String, Value>,
     says: String,
@@ -100,6 +126,11 @@ impl Faults {
         let invalid = |reason| Error::Table { file: "faults.toml", reason };
         let faults: Self = toml::from_str(include_str!("../../../conformance/faults.toml"))
             .map_err(|error| invalid(error.to_string()))?;
+        let is_open =
+            |rule: &&Rule| rule.objection.is_none() || rule.before.is_none() && rule.through.is_none();
+        if let Some(rule) = faults.rule.iter().filter(|rule| rule.kind == Kind::Fault).find(is_open) {
+            return Err(invalid(format!("`{}` needs an objection and a last version", rule.says)));
+        }
         let known = Facts::default().by_name();
         match faults.rule.iter().flat_map(|rule| rule.when.keys()).find(|name| known.get(name).is_none()) {
             Some(name) => Err(invalid(format!("`{name}` is not a fact of a stream"))),
@@ -107,12 +138,35 @@ impl Faults {
         }
     }
 
-    /// The first rule that holds for this version of a judge and this stream.
-    pub fn find(&self, judge: &str, version: &str, facts: &Facts) -> Option<&Rule> {
-        let facts = facts.by_name();
+    /// The first rule by which this version of a judge is not asked about this stream.
+    pub fn exemption(&self, judge: &str, version: &str, facts: &Facts) -> Option<&Rule> {
+        self.find(judge, version, facts, |rule| rule.kind != Kind::Fault)
+    }
+
+    /// The first known fault that accounts for this objection.
+    pub fn excuse(&self, judge: &str, version: &str, facts: &Facts, objection: &str) -> Option<&Rule> {
+        self.find(judge, version, facts, |rule| {
+            rule.objection.as_ref().is_some_and(|words| objection.contains(words))
+        })
+    }
+
+    fn find(
+        &self,
+        judge: &str,
+        version: &str,
+        facts: &Facts,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> Option<&Rule> {
+        let (facts, version) = (facts.by_name(), numbers(version));
         self.rule.iter().find(|rule| {
-            rule.judges.iter().any(|name| name == judge)
-                && rule.before.as_deref().is_none_or(|fixed| numbers(version) < numbers(fixed))
+            wanted(rule)
+                && rule.judges.iter().any(|name| name == judge)
+                && rule.before.as_deref().is_none_or(|fixed| version < numbers(fixed))
+                && rule
+                    .through
+                    .as_deref()
+                    .map(numbers)
+                    .is_none_or(|last| version.iter().take(last.len()).le(&last))
                 && rule.when.iter().all(|(name, wanted)| holds(wanted, &facts[name]))
         })
     }
@@ -121,9 +175,10 @@ impl Faults {
 impl Rule {
     /// What is wrong, and in which versions.
     pub fn text(&self) -> String {
-        match &self.before {
-            Some(version) => format!("before {version}: {}", self.says),
-            None => self.says.clone(),
+        match (&self.before, &self.through) {
+            (Some(version), _) => format!("before {version}: {}", self.says),
+            (_, Some(version)) => format!("up to {version}: {}", self.says),
+            _ => self.says.clone(),
         }
     }
 }
@@ -154,7 +209,7 @@ mod tests {
         let faults = Faults::load().unwrap();
         let part_1 = Facts { depth: 8, levels: 5, width: 64, height: 64, ..Facts::default() };
         let ht = Facts { ht: true, ..part_1.clone() };
-        let kind = |judge, version, facts| faults.find(judge, version, facts).map(|rule| rule.kind);
+        let kind = |judge, version, facts| faults.exemption(judge, version, facts).map(|rule| rule.kind);
         assert_eq!(kind("FFmpeg", "5.1.9", &ht), Some(Kind::Untrusted));
         assert_eq!(kind("FFmpeg", "7.0.2", &ht), Some(Kind::Untrusted));
         assert_eq!(kind("FFmpeg", "7.1", &ht), None);
@@ -162,5 +217,23 @@ mod tests {
         assert_eq!(kind("FFmpeg", "5.1.9", &part_1), None);
         assert_eq!(kind("OpenJPH", "0.31", &part_1), Some(Kind::Limit));
         assert_eq!(kind("OpenJPH", "0.31", &ht), None);
+    }
+
+    #[test]
+    fn a_fault_excuses_only_its_own_objection_versions_and_streams() {
+        let faults = Faults::load().unwrap();
+        let whole = Facts { ht: true, depth: 8, block_width: 64, ..Facts::default() };
+        let dropping = Facts { drops_planes: true, ..whole.clone() };
+        let excused =
+            |version, facts, objection| faults.excuse("nvJPEG2000", version, facts, objection).is_some();
+        let misread = "frame 0: the PSNR is 21.00 dB, under the bound of 40.00";
+        assert!(excused("0.11.0", &dropping, misread));
+        assert!(!excused("0.11.0", &whole, misread));
+        assert!(!excused("0.12.0", &dropping, misread));
+        assert!(!excused(
+            "0.11.0",
+            &dropping,
+            "frame 0: nvjpeg2kStreamParse failed with status 3 (bad codestream)"
+        ));
     }
 }

@@ -32,7 +32,8 @@ fn verdict(report: &str, coded: &Coded, scratch: &Path) -> Finding {
         if !between(entry, "<isValid", "</isValid>").is_some_and(|verdict| verdict.ends_with(">True")) {
             let tests = between(entry, "<tests>", "</tests>").unwrap_or_default().split('<');
             let failed: Vec<_> = tests.filter_map(|tag| tag.strip_suffix(">False")).collect();
-            return Err(Objection::from(format!("it is not valid: {}", failed.join(", "))).in_frame(index));
+            let why = if failed.is_empty() { "it names no failed test".into() } else { failed.join(", ") };
+            return Err(Objection::from(format!("it is not valid: {why}")).in_frame(index));
         }
     }
     Ok(None)

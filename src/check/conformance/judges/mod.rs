@@ -106,22 +106,22 @@ impl Judge {
     /// One outcome for each case.
     pub fn outcomes(&self, cases: &[&Coded], faults: &Faults) -> Vec<Outcome> {
         let Ok(found) = &self.found else { return vec![Outcome::Skipped; cases.len()] };
-        let rules: Vec<_> =
-            cases.iter().map(|coded| faults.find(self.name, &found.version, &coded.facts)).collect();
-        let asked =
-            cases.iter().zip(&rules).filter(|(_, rule)| rule.is_none_or(|rule| rule.kind == Kind::Fault));
+        let exemptions: Vec<_> =
+            cases.iter().map(|coded| faults.exemption(self.name, &found.version, &coded.facts)).collect();
+        let asked = cases.iter().zip(&exemptions).filter(|(_, rule)| rule.is_none());
         let mut findings = (found.examine)(&asked.map(|(&coded, _)| coded).collect::<Vec<_>>()).into_iter();
-        let outcomes = rules.iter().map(|rule| match rule.map(|rule| (rule.kind, rule.text())) {
-            Some((Kind::Limit, reason)) => Outcome::Unsupported { reason },
-            Some((Kind::Untrusted, fault)) => Outcome::KnownFault { fault, reason: None },
-            known => match (findings.next().unwrap_or_else(|| Err("the judge gave no answer".into())), known)
-            {
-                (Ok(psnr), _) => Outcome::Pass { psnr },
-                (Err(Objection::Unsupported(reason)), _) => Outcome::Unsupported { reason },
-                (Err(Objection::Wrong { reason, .. }), Some((_, fault))) => {
-                    Outcome::KnownFault { fault, reason: Some(reason) }
+        let outcomes = cases.iter().zip(exemptions).map(|(coded, exemption)| match exemption {
+            Some(rule) if rule.kind == Kind::Limit => Outcome::Unsupported { reason: rule.text() },
+            Some(rule) => Outcome::KnownFault { fault: rule.text(), reason: None },
+            None => match findings.next().unwrap_or_else(|| Err("the judge gave no answer".into())) {
+                Ok(psnr) => Outcome::Pass { psnr },
+                Err(Objection::Unsupported(reason)) => Outcome::Unsupported { reason },
+                Err(Objection::Wrong { reason, difference }) => {
+                    match faults.excuse(self.name, &found.version, &coded.facts, &reason) {
+                        Some(rule) => Outcome::KnownFault { fault: rule.text(), reason: Some(reason) },
+                        None => Outcome::Fail { reason, difference },
+                    }
                 }
-                (Err(Objection::Wrong { reason, difference }), None) => Outcome::Fail { reason, difference },
             },
         });
         outcomes.collect()
