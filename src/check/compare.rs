@@ -29,9 +29,9 @@ pub struct Mismatch {
     /// The row within the component.
     pub y: usize,
     /// The source's sample.
-    pub expected: u16,
+    pub expected: i32,
     /// The decoded sample.
-    pub actual: u16,
+    pub actual: i32,
 }
 
 impl std::fmt::Display for Mismatch {
@@ -100,15 +100,22 @@ impl Decoded {
         let wanted = (0..format.components()).map(|index| {
             let (width, height) = format.component_size(index);
             let subsampling = format.component_subsampling(index);
-            Component { width, height, depth: format.depth, signed: false, subsampling }
+            Component { width, height, depth: format.depth, signed: format.signed, subsampling }
         });
         if !wanted.eq(self.components.iter().copied()) {
-            let describe = |c: &Component| format!("{}x{} {}-bit", c.width, c.height, c.depth);
+            let describe = |c: &Component| {
+                format!("{}x{} {}-bit{}", c.width, c.height, c.depth, if c.signed { " signed" } else { "" })
+            };
             let found = self.components.iter().map(describe).collect::<Vec<_>>().join(", ");
             return Err(Error::Components { found, format: *format });
         }
         compare(format, source, &self.samples)
     }
+}
+
+/// The bit whose flipping puts two's complement samples in the order of unsigned ones; 0 if unsigned.
+pub(super) fn sign_bit(format: &Format) -> u16 {
+    u16::from(format.signed) << (format.depth - 1)
 }
 
 /// Compares two pictures of `format`, each given as its components' samples in raster order.
@@ -120,11 +127,13 @@ pub fn compare(format: &Format, expected: &[Vec<u16>], actual: &[Vec<u16>]) -> R
             return Err(Error::Components { found, format: *format });
         }
     }
+    let sign = sign_bit(format);
+    let value = |sample: u16| i32::from(sample ^ sign) - i32::from(sign);
     let mut result = Comparison { peak: format.peak(), components: Vec::new(), first_mismatch: None };
     for (component, (expected, actual)) in expected.iter().zip(actual).enumerate() {
         let mut error = ComponentError { samples: expected.len() as u64, ..ComponentError::default() };
         if expected != actual {
-            let differences = || expected.iter().zip(actual).map(|(&a, &b)| a.abs_diff(b));
+            let differences = || expected.iter().zip(actual).map(|(&a, &b)| (a ^ sign).abs_diff(b ^ sign));
             error.squared_error = differences().map(|gap| u64::from(gap).pow(2)).sum::<u64>() as f64;
             error.largest = differences().max().unwrap_or(0);
             let width = sizes[component].0;
@@ -132,8 +141,8 @@ pub fn compare(format: &Format, expected: &[Vec<u16>], actual: &[Vec<u16>]) -> R
                 component,
                 x: at % width,
                 y: at / width,
-                expected: expected[at],
-                actual: actual[at],
+                expected: value(expected[at]),
+                actual: value(actual[at]),
             });
             result.first_mismatch = result.first_mismatch.or(first);
         }

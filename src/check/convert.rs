@@ -1,6 +1,6 @@
 //! What an encode does to a frame before the transform, worked out again in double precision.
 
-use super::{Error, Result};
+use super::{Error, Result, compare::sign_bit};
 use crate::{ColourModel, Config, Denoise, Format, convert::Gamut};
 
 /// The samples that a lossless codestream would hold, given those of a frame in `config.format`.
@@ -8,7 +8,7 @@ pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<
     let (format, coded) = (&config.format, config.coded_format());
     if config.settings.denoise == Some(Denoise::Median) {
         for (component, samples) in samples.iter_mut().enumerate() {
-            *samples = median(&Grid::new(format, component, samples));
+            *samples = median(&Grid::new(format, component, samples), sign_bit(format));
         }
     }
     if coded == *format {
@@ -68,11 +68,11 @@ impl<'a> Grid<'a> {
     }
 }
 
-fn median(grid: &Grid) -> Vec<u16> {
+fn median(grid: &Grid, sign_bit: u16) -> Vec<u16> {
     let median = |x: i64, y: i64| {
         let mut nine: [u16; 9] =
             std::array::from_fn(|at| grid.at(x + at as i64 % 3 - 1, y + at as i64 / 3 - 1));
-        nine.sort_unstable();
+        nine.sort_unstable_by_key(|sample| sample ^ sign_bit);
         nine[4]
     };
     (0..grid.height).flat_map(|y| (0..grid.width).map(move |x| median(x, y))).collect()

@@ -40,9 +40,12 @@ pub enum Error {
     /// The system refused.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// Two things that should be alike cannot even be compared.
-    #[error("{0}")]
-    Unlike(String),
+    /// The file has no video track.
+    #[error("it has no video track")]
+    NoVideo,
+    /// The video track is empty.
+    #[error("it has no frames")]
+    NoFrames,
     /// The encoder refused a setting or a frame.
     #[error(transparent)]
     Encoder(#[from] crate::Error),

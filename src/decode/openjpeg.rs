@@ -21,7 +21,7 @@ pub struct Component {
     pub height: usize,
     /// Bits in each sample.
     pub depth: u32,
-    /// Whether the samples were signed. They are given with half their range added.
+    /// Whether the samples are signed. They are then two's complement in `depth` bits, as in a frame.
     pub signed: bool,
     /// Pixels per sample.
     pub subsampling: Subsampling,
@@ -137,11 +137,11 @@ unsafe fn copy_component(component: &opj::opj_image_comp_t) -> Result<(Component
         return Err(Error::EmptyComponent);
     }
     let (width, height, signed) = (w as usize, h as usize, sgnd != 0);
-    let offset = if signed { 1 << (depth - 1) } else { 0 };
+    let mask = (1 << depth) - 1;
     // SAFETY: OpenJPEG holds `w * h` samples behind a pointer that is not null.
     let samples = unsafe { slice::from_raw_parts(data, width * height) };
     let component = Component { width, height, depth, signed, subsampling: Subsampling { x: dx, y: dy } };
-    Ok((component, samples.iter().map(|sample| sample.wrapping_add(offset) as u16).collect()))
+    Ok((component, samples.iter().map(|sample| (sample & mask) as u16).collect()))
 }
 
 /// Owns OpenJPEG's objects. Each is null or live.

@@ -187,6 +187,7 @@ impl Session {
         let options = check::Options {
             source: Some((&job.input, &source)),
             min_psnr: summary.lossless_coding.then_some(f64::INFINITY),
+            reported_errors: Some(&summary.frame_errors),
             denoise: job.settings.denoise,
             profile: job.settings.profile,
             threads: source.threads,

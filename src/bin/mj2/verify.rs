@@ -11,7 +11,7 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use mj2enc::{
     Denoise, Profile,
-    check::verify::{Options, Report, verify},
+    check::verify::{Fault, Options, Report, verify},
 };
 
 use crate::{
@@ -26,7 +26,8 @@ pub struct Args {
     /// Compare picture and sound with this input; give the input options that `encode` had
     #[arg(long, value_name = "INPUT")]
     source: Option<PathBuf>,
-    /// Fail any frame under this PSNR; `inf` demands exactness [default: exact for the 5/3 wavelet]
+    /// Fail any frame under this PSNR; `inf` demands exactness [default: a lossless file must be exact, and a
+    /// lossy frame as close as its quantisers imply]
     #[arg(long, value_name = "DB", requires = "source", value_parser = parse_decibels)]
     min_psnr: Option<f64>,
     /// Check every rule of this profile on every frame; numbered files also need --fps
@@ -58,13 +59,31 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         profile: args.profile,
         frame_rate: input.fps,
         threads: args.threads.map(|threads| threads.get().into()),
+        ..Options::default()
     };
     let report = with_progress(&args.file, &options)?;
     match args.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?,
-        false => write!(io::stdout(), "{report}")?,
+        false => write!(io::stdout(), "{report}{}", hints(&report))?,
     }
     Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A line for each option that the user may have left out.
+fn hints(report: &Report) -> String {
+    let of_faults = report.faults().iter().filter_map(|fault| match fault {
+        Fault::ReversibleNotExact { .. } => {
+            Some("If the file is meant to be lossy with the 5/3 wavelet, give --min-psnr.\n")
+        }
+        Fault::NoBound { .. } => Some("To hold the frames to a bound of your own, give --min-psnr.\n"),
+        Fault::SoundTracks { stored: 0, .. } => {
+            Some("If the sound was left out on purpose, give --no-audio.\n")
+        }
+        _ => None,
+    });
+    of_faults
+        .chain(report.assumes_frame_rate().then_some("For the caps of another frame rate, give --fps.\n"))
+        .collect()
 }
 
 /// Verifies a file, with a progress bar if standard error is a terminal.

@@ -1,206 +1,211 @@
-//! The check of one frame.
+//! Decodes one frame and measures it against its source. Whether that is close enough is for `verdict`.
 
-use std::{num::NonZero, path::Path, thread};
-
-use super::{Options, likeness::resembles};
+use super::{
+    expected::Expected,
+    fault::Fault,
+    quantisers::{Pictures, component_beyond_bound},
+};
 use crate::{
-    ColourModel, Config, Format, Frame, Profile, Subsampling,
-    check::{
-        Comparison, Error, Result, coded_samples,
-        header::{Codestream, ImageSize},
-        openjpeg::{self, Decoded},
-        profile::Checker,
-    },
-    container::{
-        playable,
-        read::{self, Codestreams, VideoEntry},
-    },
-    picture::MAX_SIDE,
-    source::{self, Source},
+    check::{Comparison, Error, profile::Checker},
+    codestream::{Codestream, Extent, PacketReader},
+    container::read::{self, Codestreams, VideoEntry},
+    decode::openjpeg::{self, Decoded},
+    picture::{Format, Frame, MAX_SIDE},
 };
 
-/// What decoding may take at once. Past it, threads share frames.
-const MEMORY: u64 = 3 << 30;
-/// OpenJPEG's two copies of 32 bits, and ours of the file and the source.
-const BYTES_PER_SAMPLE: u64 = 16;
-
-pub(super) struct Job {
-    pub index: u64,
+/// A stored frame, with the source's frame at the same place.
+pub(super) struct FramePair {
     pub bytes: Result<Vec<u8>, read::Error>,
     pub source: Option<Frame>,
+    /// The squared error that the encoder reported for it.
+    pub reported_error: Option<f64>,
 }
 
+/// What is known of a frame once it is decoded.
 #[derive(Default)]
-pub(super) struct Verdict {
+pub(super) struct Measurement {
     pub comparison: Option<Comparison>,
-    pub failures: Vec<String>,
+    /// Whether any part of it has the reversible wavelet or no quantiser, as a lossless frame must.
+    pub claims_lossless: bool,
+    /// For a lossy frame, why its own headers do not account for its error.
+    pub unexplained: Option<Fault>,
+    /// What is wrong with it whatever the source shows.
+    pub faults: Vec<Fault>,
     pub warnings: Vec<String>,
 }
 
-/// How the source's frames become those that the file should hold.
-pub(super) struct Expected(Config);
-
-impl Expected {
-    pub fn open(
-        path: &Path,
-        reading: &source::Options,
-        options: &Options,
-        entry: &VideoEntry,
-        first: Option<&Codestream>,
-    ) -> Result<(Source, Self)> {
-        const SRGB: u32 = 16;
-        let input = source::ProbedInput::open(path, reading)?;
-        let wider = playable(input.description().video.format);
-        let format = first.filter(|first| has_format(&first.size, &wider)).map(|_| wider);
-        let source = Source::new(input, &source::Delivery { format, ..Default::default() })?;
-        let mut config = source.config();
-        // A bare codestream names no colour space, but only RGB goes through the colour transform.
-        let transformed = first.is_some_and(|first| first.coding.colour_transform);
-        config.convert_to_rgb = config.format.model == ColourModel::YCbCr
-            && config.format.subsampling == Subsampling::NONE
-            && entry.colour_space.map_or(transformed, |space| space == SRGB);
-        let is_cinema = first.is_some_and(|first| matches!(first.size.rsiz, 3 | 4));
-        config.settings.profile =
-            (is_cinema && config.format.model != ColourModel::Xyz).then_some(Profile::Dci);
-        config.settings.denoise = options.denoise;
-        Ok((source, Self(config)))
-    }
-
-    fn samples(&self, frame: &Frame) -> Result<Vec<Vec<u16>>> {
-        coded_samples(&self.0, frame.to_samples(&self.0.format, &self.0.layout)?)
-    }
-}
-
-fn has_format(size: &ImageSize, format: &Format) -> bool {
-    let wanted = (0..format.components()).map(|index| (format.depth, format.component_subsampling(index)));
-    size.components.iter().map(|component| (component.depth, component.subsampling)).eq(wanted)
-}
-
-pub(super) struct Judge<'a> {
-    entry: &'a VideoEntry,
-    expected: Option<Expected>,
-    min_psnr: Option<f64>,
+/// What all frames of a file are measured with.
+pub(super) struct FrameReader {
+    pub entry: VideoEntry,
+    /// The first frame's own JP2 header, from which the tags are read.
+    pub jp2_header: Option<Vec<u8>>,
+    pub expected: Option<Expected>,
     pub checker: Option<Checker>,
-    /// The frames to decode at once.
-    pub workers: usize,
-    threads_each: usize,
+    /// Whether lossy frames are held to their quantisers, and not to a floor of the caller's.
+    pub bounds_by_quantisers: bool,
+    /// The bytes of the file's largest frame.
+    pub largest_frame: u64,
+    pub threads_each: usize,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(
-        entry: &'a VideoEntry,
-        size: Option<&ImageSize>,
-        expected: Option<Expected>,
-        options: &Options,
-        frames: u64,
-    ) -> Self {
-        let threads =
-            options.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
-        let (width, height) =
-            size.map_or((entry.width.into(), entry.height.into()), |size| (size.width(), size.height()));
-        let bytes = (u64::from(width) * u64::from(height)).saturating_mul(3 * BYTES_PER_SAMPLE);
-        let workers = ((MEMORY / bytes.max(1)).min(frames) as usize).min(threads).max(1);
-        Self {
-            entry,
-            expected,
-            min_psnr: options.min_psnr,
-            checker: None,
-            workers,
-            threads_each: threads.div_ceil(workers),
-        }
+/// A whole frame, or one of its two fields.
+struct Field<'a> {
+    bytes: &'a [u8],
+    codestream: Codestream,
+    picture: Decoded,
+}
+
+impl FrameReader {
+    pub fn measure(&self, pair: &FramePair, packets: &mut PacketReader) -> Measurement {
+        let mut measurement = Measurement::default();
+        let fault = self.try_measure(pair, packets, &mut measurement).err();
+        measurement.faults.extend(fault);
+        measurement
     }
 
-    /// That of the pictures compared.
-    pub fn format(&self) -> Option<Format> {
-        self.expected.as_ref().map(|Expected(config)| config.coded_format())
-    }
-
-    pub fn examine(&self, job: &Job) -> Verdict {
-        let mut verdict = Verdict::default();
-        let failure = self.check(job, &mut verdict).err().map(|error| error.to_string());
-        verdict.failures.extend(failure);
-        verdict
-    }
-
-    fn check(&self, job: &Job, verdict: &mut Verdict) -> Result<()> {
+    fn try_measure(
+        &self,
+        pair: &FramePair,
+        packets: &mut PacketReader,
+        measurement: &mut Measurement,
+    ) -> Result<(), Fault> {
         let bytes =
-            job.bytes.as_ref().map_err(|error| Error::Unlike(format!("it cannot be read: {error}")))?;
-        let (picture, reversible) = self.decode(bytes, verdict)?;
-        let (Some(expected), Some(frame), Some(format)) = (&self.expected, &job.source, self.format()) else {
+            pair.bytes.as_ref().map_err(|error| Fault::Unreadable(format!("it cannot be read: {error}")))?;
+        let fields = self.decode(bytes, measurement)?;
+        measurement.claims_lossless = fields.iter().any(|field| claims_lossless(&field.codestream));
+        let (Some(expected), Some(frame)) = (&self.expected, &pair.source) else { return Ok(()) };
+        let (format, source) = (expected.format(), expected.samples(frame)?);
+        let comparison = measurement.comparison.insert(match &fields[..] {
+            [top, bottom] => weave(&top.picture, &bottom.picture).compare(&format, &source)?,
+            _ => fields[0].picture.compare(&format, &source)?,
+        });
+        // An error that the encoder itself reported, with that of rounding, needs no further account.
+        let explained = pair.reported_error.map_or(0.0, |error| error + format.samples() as f64 / 12.0);
+        if measurement.claims_lossless
+            || !self.bounds_by_quantisers
+            || comparison.squared_error() <= explained
+        {
             return Ok(());
-        };
-        let source = expected.samples(frame)?;
-        let comparison = verdict.comparison.insert(picture.compare(&format, &source)?);
+        }
+        // A frame far shorter than another one was not cut short by a cap on all frames.
+        let may_be_empty = 4 * bytes.len() as u64 > self.largest_frame;
         let psnr = comparison.psnr();
-        let reason = match (self.min_psnr, comparison.first_mismatch) {
-            (Some(f64::INFINITY), Some(first)) => first.to_string(),
-            (Some(least), _) if psnr < least => format!("its PSNR is {psnr:.2} dB, under {least}"),
-            (None, Some(first)) if reversible => format!(
-                "{first} (PSNR {psnr:.2} dB); if the file is meant to be lossy with the 5/3 wavelet, give --min-psnr"
-            ),
-            (None, _) if !resembles(&format, &source, &picture.samples, bytes.len(), comparison) => {
-                format!("it does not resemble the source (PSNR {psnr:.2} dB)")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Unlike(reason))
+        for (index, Field { bytes, codestream, picture }) in fields.iter().enumerate() {
+            let rows = (fields.len() == 2).then(|| field_rows(&format, &source, index));
+            let pictures = Pictures {
+                format: &format,
+                source: rows.as_ref().unwrap_or(&source),
+                decoded: &picture.samples,
+                origin: codestream.size.origin,
+                rounding: expected.rounding(),
+            };
+            let fault = match packets.read(codestream, bytes, Extent::ALL) {
+                Ok(tiles) => tiles
+                    .iter()
+                    .find_map(|tile| component_beyond_bound(tile, &pictures, may_be_empty))
+                    .map(|component| Fault::BeyondQuantisers { psnr, component }),
+                Err(error) => Some(Fault::NoBound { psnr, reason: error.to_string() }),
+            };
+            measurement.unexplained = measurement.unexplained.take().or(fault);
+        }
+        Ok(())
     }
 
-    /// The whole frame, and whether it could be lossless.
-    fn decode(&self, sample: &[u8], verdict: &mut Verdict) -> Result<(Decoded, bool)> {
-        let Verdict { failures, warnings, .. } = verdict;
-        let found = Codestreams::find(sample)?;
+    /// The frame's one or two codestreams, that of the top row first.
+    fn decode<'a>(&self, sample: &'a [u8], measurement: &mut Measurement) -> Result<Vec<Field<'a>>, Fault> {
+        let Measurement { faults, warnings, .. } = measurement;
+        let found = Codestreams::find(sample).map_err(Error::from)?;
         if found.overrun {
             warnings.push("its `jp2c` box claims more bytes than the sample has".into());
         }
-        let (mut fields, mut reversible, mut rows) = (Vec::new(), true, 0);
+        if self.expected.is_some() && found.jp2_header != self.jp2_header.as_deref() {
+            faults.push(Fault::HeaderChanges);
+        }
+        let mut fields = Vec::new();
         for bytes in found.fields {
-            let codestream = Codestream::parse(bytes)?;
+            let codestream = Codestream::parse(bytes).map_err(Error::from)?;
             if let Some(findings) = self.checker.as_ref().map(|checker| checker.check(&codestream)) {
-                failures.extend(findings.breaches);
+                faults.extend(findings.breaches.into_iter().map(Fault::Profile));
                 warnings.extend(findings.warnings);
             }
-            codestream.check_lengths()?;
-            let (size, stated_width) = (&codestream.size, u32::from(self.entry.width));
-            let (width, height, components) = (size.width(), size.height(), size.components.len());
-            if width.max(height) > MAX_SIDE || components > 4 {
-                return Err(Error::Unlike(format!(
-                    "it is {width}x{height} with {components} components; the limits are {MAX_SIDE} and 4"
-                )));
-            }
-            if stated_width != 0 && width != stated_width {
-                return Err(Error::Unlike(format!("it is {width} wide, and its track {stated_width}")));
-            }
+            codestream.check_lengths().map_err(Error::from)?;
+            self.check_size(&codestream)?;
             if codestream.len < bytes.len() {
                 warnings.push("bytes follow the end of its codestream".into());
             }
-            (reversible, rows) = (reversible && codestream.is_reversible(), rows + height);
-            let mut field = openjpeg::decode_parallel(&bytes[..codestream.len], self.threads_each)?;
-            warnings.extend(field.warnings.drain(..).map(|warning| format!("OpenJPEG warns: {warning}")));
-            fields.push(field);
+            let bytes = &bytes[..codestream.len];
+            let mut picture = openjpeg::decode_parallel(bytes, self.threads_each).map_err(Error::from)?;
+            warnings.extend(picture.warnings.drain(..).map(|warning| format!("OpenJPEG warns: {warning}")));
+            fields.push(Field { bytes, codestream, picture });
         }
-        if self.entry.height != 0 && rows != u32::from(self.entry.height) {
-            return Err(Error::Unlike(format!("it is {rows} high, and its track {}", self.entry.height)));
+        let heights: Vec<_> = fields.iter().map(|field| field.codestream.size.height()).collect();
+        agree("high", heights.iter().sum(), self.entry.height.into())?;
+        // For two fields, writers state either the height of one or that of the frame.
+        if let Some((_, stated, ..)) = self.entry.image_header.filter(|header| !heights.contains(&header.1)) {
+            agree("high", heights.iter().sum(), stated)?;
         }
         // With these codes, the field that is stored first holds the second row.
         if matches!(self.entry.fields, Some((2, 6))) {
             fields.reverse();
         }
-        Ok((fields.into_iter().reduce(weave).ok_or(Error::Unlike("it is empty".into()))?, reversible))
+        Ok(fields)
+    }
+
+    /// Holds a codestream to our limits and to what the sample entry says of it, but for its height.
+    fn check_size(&self, Codestream { size, .. }: &Codestream) -> Result<(), Fault> {
+        /// In `ihdr`, the depth of components that are not all alike.
+        const MIXED: u8 = 0xFF;
+        let (width, height, components) = (size.width(), size.height(), size.components.len());
+        if width.max(height) > MAX_SIDE || components > 4 {
+            return Err(Fault::TooLarge { width, height, components, max_side: MAX_SIDE });
+        }
+        agree("wide", width, self.entry.width.into())?;
+        let Some((stated_width, _, stated_components, depth)) = self.entry.image_header else {
+            return Ok(());
+        };
+        agree("wide", width, stated_width)?;
+        agree("components", components as u32, stated_components.into())?;
+        for component in size.components.iter().filter(|_| depth != MIXED) {
+            agree("bits deep", component.depth, u32::from(depth & 0x7F) + 1)?;
+            if component.signed != (depth & 0x80 != 0) {
+                return Err(Fault::SignUnlikeEntry);
+            }
+        }
+        Ok(())
     }
 }
 
+/// A `stated` value of 0 means that the file does not say.
+fn agree(property: &'static str, found: u32, stated: u32) -> Result<(), Fault> {
+    if stated == 0 || found == stated { Ok(()) } else { Err(Fault::UnlikeEntry { property, found, stated }) }
+}
+
+fn claims_lossless(codestream: &Codestream) -> bool {
+    const NO_QUANTISATION: u8 = 0;
+    codestream.headers().any(|header| {
+        let codings = header.coding.iter().map(|coding| &coding.components);
+        codings.chain(header.component_coding.iter().map(|(_, own)| own)).any(|coding| coding.reversible)
+            || header.quantisation.as_ref().is_some_and(|quantisation| quantisation.style == NO_QUANTISATION)
+    })
+}
+
+/// Every other row of each component, from row `first`.
+fn field_rows(format: &Format, picture: &[Vec<u16>], first: usize) -> Vec<Vec<u16>> {
+    let rows = |(index, samples): (usize, &Vec<u16>)| {
+        samples.chunks(format.component_size(index).0).skip(first).step_by(2).flatten().copied().collect()
+    };
+    picture.iter().enumerate().map(rows).collect()
+}
+
 /// The frame whose even rows are `top` and whose odd rows are `bottom`.
-fn weave(mut top: Decoded, bottom: Decoded) -> Decoded {
-    for ((component, even), odd) in top.components.iter_mut().zip(&mut top.samples).zip(&bottom.samples) {
+fn weave(top: &Decoded, bottom: &Decoded) -> Decoded {
+    let mut frame = top.clone();
+    for ((component, even), odd) in frame.components.iter_mut().zip(&mut frame.samples).zip(&bottom.samples) {
         let width = component.width.max(1);
         let mut odd = odd.chunks(width);
-        *even = even
-            .chunks(width)
-            .flat_map(|row| [row, odd.next().unwrap_or_default()])
-            .collect::<Vec<_>>()
-            .concat();
+        let rows: Vec<_> = even.chunks(width).flat_map(|row| [row, odd.next().unwrap_or_default()]).collect();
+        *even = rows.concat();
         component.height = even.len() / width;
     }
-    top
+    frame
 }

@@ -2,7 +2,11 @@
 
 use std::io::{self, Read};
 
-use super::{Report, TIME_SLACK, report::SoundResult};
+use super::{
+    fault::{Caveat, Fault},
+    report::{Report, SoundResult},
+    timing::TIME_SLACK,
+};
 use crate::{
     check::Result,
     container::{
@@ -66,9 +70,13 @@ impl<'a> Sound<'a> {
         Ok(())
     }
 
-    pub fn finish(self, store: &mut Store, report: &mut Report) -> Result<()> {
-        let result =
-            |place: usize, exact| SoundResult { samples: self.stored[place].0.sample_count(), exact };
+    /// Returns the indexes of the source's tracks that have samples.
+    pub fn finish(self, store: &mut Store, report: &mut Report) -> Result<Vec<usize>> {
+        let result = |place: usize, equal| SoundResult {
+            samples: self.stored[place].0.sample_count(),
+            equal,
+            exact: equal,
+        };
         let Some(pairs) = self.pairs else {
             // Reading it is all that can be done.
             for run in self.stored.iter().flat_map(|(track, _)| &track.runs) {
@@ -76,14 +84,16 @@ impl<'a> Sound<'a> {
                 io::copy(&mut store.by_ref().take(run.bytes()), &mut io::sink())?;
             }
             report.sound = (0..self.stored.len()).map(|place| result(place, None)).collect();
-            return Ok(());
+            return Ok(Vec::new());
         };
+        let indexes = (0..pairs.len()).filter(|&index| pairs[index].0).collect();
         let heard: Vec<_> = pairs.into_iter().filter(|(has_samples, _)| *has_samples).collect();
         if heard.len() != self.stored.len() {
-            let (stored, heard) = (self.stored.len(), heard.len());
-            let hint = if stored == 0 { "; if it was left out on purpose, give --no-audio" } else { "" };
-            report.fail(None, format!("sound tracks: the file has {stored}, and the source {heard}{hint}"));
-            return Ok(());
+            report.fail(
+                None,
+                vec![Fault::SoundTracks { stored: self.stored.len(), source_tracks: heard.len() }],
+            );
+            return Ok(indexes);
         }
         let chosen = heard.into_iter().enumerate().flat_map(|(place, (_, pairs))| {
             pairs
@@ -94,20 +104,12 @@ impl<'a> Sound<'a> {
         for pair in chosen {
             let (number, failure) = (pair.place + 1, pair.verdict());
             report.sound.push(result(pair.place, Some(failure.is_none())));
-            failure
-                .into_iter()
-                .for_each(|reason| report.fail(None, format!("sound track {number}: {reason}")));
-            if pair.dropped > 0 {
-                report.warn(
-                    None,
-                    format!(
-                        "sound track {number} leaves out {} samples from before the first frame",
-                        pair.dropped
-                    ),
-                );
-            }
+            failure.into_iter().for_each(|reason| report.fail(None, vec![Fault::Sound { number, reason }]));
+            report
+                .caveats
+                .extend((pair.dropped > 0).then_some(Caveat::SoundCut { number, samples: pair.dropped }));
         }
-        Ok(())
+        Ok(indexes)
     }
 }
 
@@ -164,6 +166,11 @@ impl<'a> Pair<'a> {
         }
     }
 
+    /// WAV has one order for the speakers, into which the channels are moved.
+    fn is_wav(&self) -> bool {
+        self.track.codec.0 == *b"WAVE"
+    }
+
     /// Why the tracks differ, once the source has ended.
     fn verdict(&self) -> Option<String> {
         let total = self.track.sample_count();
@@ -174,7 +181,9 @@ impl<'a> Pair<'a> {
     /// Gives the reason if the block is not what comes next in the file.
     fn compare(&mut self, store: &mut Store, block: &AudioBlock) -> Result<Option<String>> {
         let (rate, align) = (f64::from(self.expected.rate), self.expected.block_align());
-        let (mut data, start) = (&block.data[..], block.start as f64 / rate);
+        let ordered =
+            if self.is_wav() { self.expected.in_wav_order(&block.data) } else { block.data[..].into() };
+        let (mut data, start) = (&ordered[..], block.start as f64 / rate);
         let delay = self.delay;
         let out_of_step =
             || Ok(Some(format!("it starts {delay:.4} s after the picture, and in the source {start:.4} s")));

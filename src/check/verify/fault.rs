@@ -1,0 +1,102 @@
+//! What can be wrong with a file, and what keeps a right file from being a whole copy.
+
+use crate::{
+    check::{Error, Mismatch},
+    picture::Format,
+    source::FrameRange,
+    text::counted,
+};
+
+/// Why a file fails verification.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Fault {
+    /// A frame cannot be read, parsed or decoded, or is not of the source's format.
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("{0}")]
+    Profile(String),
+    #[error("it is {width}x{height} with {components} components; the limits are {max_side} and 4")]
+    TooLarge { width: u32, height: u32, components: usize, max_side: u32 },
+    #[error("it is {found} {property}, and its track {stated}")]
+    UnlikeEntry { property: &'static str, found: u32, stated: u32 },
+    #[error("it and its track disagree on whether the samples are signed")]
+    SignUnlikeEntry,
+    #[error("its JP2 header is not that of the first frame")]
+    HeaderChanges,
+    #[error("the sample entry names the codec `{codec}`, which is not JPEG 2000")]
+    Codec { codec: String },
+    /// The frame had to be exact, since the caller demands it or other frames of the file are lossless.
+    #[error("{first}")]
+    NotExact { first: Mismatch },
+    /// The frame is coded as lossless frames are, which some encoders also do for lossy ones.
+    #[error("{first} (PSNR {psnr:.2} dB), though it is coded as a lossless frame")]
+    ReversibleNotExact { first: Mismatch, psnr: f64 },
+    #[error("its PSNR is {psnr:.2} dB, under {least}")]
+    UnderFloor { psnr: f64, least: f64 },
+    #[error("its PSNR is {psnr:.2} dB, and the encoder reported {reported:.2}")]
+    UnderReported { psnr: f64, reported: f64 },
+    #[error(
+        "it does not resemble the source (PSNR {psnr:.2} dB): component {component} is further from it than \
+         its quantisers allow"
+    )]
+    BeyondQuantisers { psnr: f64, component: usize },
+    /// OpenJPEG decodes the frame, but its packets do not show how close it should be.
+    #[error("its PSNR of {psnr:.2} dB cannot be judged: {reason}")]
+    NoBound { psnr: f64, reason: String },
+    #[error("its check ended in an internal error")]
+    Internal,
+    #[error("the file has {stored} frames, and the source {source_frames}")]
+    FrameCount { stored: u64, source_frames: u64 },
+    #[error("it ends at {end:.4} s, and in the source at {due:.4} s")]
+    Timing { end: f64, due: f64 },
+    #[error("sound tracks: the file has {stored}, and the source {source_tracks}")]
+    SoundTracks { stored: usize, source_tracks: usize },
+    #[error("sound track {number}: {reason}")]
+    Sound { number: usize, reason: String },
+    #[error("{tag}: the file has {stored}, and the source {expected}")]
+    Tag { tag: &'static str, stored: String, expected: String },
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+/// A way in which the input differs from what the file was compared with.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Caveat {
+    #[error("the input is damaged in {}, the first at {first}", counted(*.count, "place"))]
+    Damage { count: u64, first: String },
+    #[error("the pictures were filtered")]
+    Filtered,
+    #[error("the pictures were converted to {0}")]
+    Converted(Format),
+    #[error("only frames {0} were compared")]
+    Range(FrameRange),
+    #[error("the sound was converted to another kind of sample")]
+    SoundConverted,
+    #[error("sound track {number} leaves out {samples} samples from before the first frame")]
+    SoundCut { number: usize, samples: u64 },
+    #[error("{0}")]
+    LeftOut(String),
+    #[error("the file has no place for the {0}")]
+    Unrecorded(&'static str),
+}
+
+impl Caveat {
+    /// Whether frames that equal those compared may still differ from the input's own.
+    pub fn alters_picture(&self) -> bool {
+        matches!(self, Self::Damage { .. } | Self::Filtered | Self::Converted(_))
+    }
+
+    /// The same for the sound track with this number.
+    pub fn alters_sound(&self, track: usize) -> bool {
+        match self {
+            Self::SoundCut { number, .. } => *number == track,
+            other => matches!(other, Self::Damage { .. } | Self::SoundConverted),
+        }
+    }
+}
