@@ -88,6 +88,18 @@ impl Stream {
         self.wait().and(queued)
     }
 
+    /// Queues one such copy.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` must stay alive and unchanged until the stream has been waited for.
+    #[cfg(feature = "check")]
+    pub unsafe fn upload_without_waiting(&mut self, to: View<u8>, bytes: &[u8]) -> Result<()> {
+        self.prepare(to, bytes);
+        // SAFETY: the view has room, and the caller keeps the bytes.
+        unsafe { self.inner.write(to.address(), bytes) }
+    }
+
     /// Copies from the start of each view, and waits.
     pub fn download(&mut self, copies: &mut [(View<u8>, &mut [u8])]) -> Result<()> {
         copies.iter().for_each(|(from, bytes)| self.prepare(*from, bytes));

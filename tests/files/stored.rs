@@ -71,7 +71,8 @@ fn large_frames_are_read_in_parallel_and_in_order() {
     }
 }
 
-/// Frames of over a quarter of a megabyte take that way.
+/// Frames of over a quarter of a megabyte take that way, but for the first few, which are read while the
+/// GPU is opened.
 fn compare_loading(size: &str, backend: &str) {
     let inputs = [
         ("yuv422p10le -c:v v210", "in.mov"),
@@ -82,8 +83,10 @@ fn compare_loading(size: &str, backend: &str) {
     for (coding, name) in inputs {
         let folder =
             Folder::with(&format!("-f lavfi -i testsrc2=s={size} -frames:v 6 -pix_fmt {coding} {name}"));
-        folder.encode(&format!("{name} -o cpu.mj2 --coder ht --backend cpu"));
-        folder.encode(&format!("{name} -o gpu.mj2 --coder ht --backend {backend} --threads 2"));
+        let summary = folder.encode(&format!("{name} -o cpu.mj2 --coder ht --backend cpu"));
+        assert_eq!(summary["frames_from_gpu_memory"], 0);
+        let summary = folder.encode(&format!("{name} -o gpu.mj2 --coder ht --backend {backend} --threads 2"));
+        assert!(summary["frames_from_gpu_memory"].as_u64().unwrap() >= 3, "{coding}: {summary}");
         assert!(folder.read("cpu.mj2") == folder.read("gpu.mj2"), "{coding}");
     }
 }
@@ -164,6 +167,8 @@ fn compare_decoders(size: &str, backend: &str) {
         folder.encode(&format!("{name} -o software.mj2 --backend cpu"));
         let summary = folder.encode(&format!("{name} -o gpu.mj2 --backend {backend} --decoder gpu"));
         assert_eq!(summary["decoded_on_gpu"], true);
+        // The emulator's decoders are software, whose frames are in host memory.
+        assert_eq!(summary["frames_from_gpu_memory"] == summary["frames"], backend == "gpu", "{name}");
         assert!(folder.read("software.mj2") == folder.read("gpu.mj2"), "{name}");
         folder.encode(&format!("{name} -o software.mj2 --backend cpu --part 3/4"));
         folder.encode(&format!("{name} -o gpu.mj2 --backend {backend} --decoder gpu --part 3/4"));
