@@ -9,7 +9,6 @@ pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
         mj2enc::Error::OutOfMemory(Shortage::Gpu { .. }) => {
             Some(format!("{error}; free some, or use --backend cpu"))
         }
-        mj2enc::Error::Frame { index, cause } => Some(format!("frame {index}: {}", super::word(&**cause))),
         _ => None,
     }
 }
