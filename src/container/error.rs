@@ -74,7 +74,7 @@ pub enum Error {
     #[error("cannot join {}: it was not made as a part, or is cut short or changed", .0.display())]
     NotPart(PathBuf),
     #[error("cannot join {}: {cause}", path.display())]
-    UnreadablePart { path: PathBuf, cause: super::read::Error },
+    UnreadablePart { path: PathBuf, cause: io::Error },
     #[error("parts are missing: {}", Vec::from_iter(first.iter().map(|index| format!("{index}/{count}"))).join(", "))]
     MissingParts { first: Vec<u32>, count: u32 },
     #[error("cannot join {} and {}: {how}", paths[0].display(), paths[1].display())]

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -35,8 +36,9 @@ pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: imp
     let mut ends = vec![first.strict.then_some(0); description.audio.len()];
     let mut frames = 0;
     for (path, Manifest { label, sound_starts, pieces, .. }) in &parts {
-        let damaged = |cause| Error::UnreadablePart { path: path.into(), cause };
-        let mut file = File::open(path).map_err(|cause| damaged(cause.into()))?;
+        let unreadable = |cause| Error::UnreadablePart { path: path.into(), cause };
+        let damaged = |cause: read::Error| unreadable(io::Error::other(cause));
+        let mut file = File::open(path).map_err(unreadable)?;
         for (track, start) in
             sound_starts.iter().enumerate().filter_map(|(track, start)| Some((track, (*start)?)))
         {

@@ -82,8 +82,7 @@ impl Manifest {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let file = File::open(path)
-            .map_err(|cause| Error::UnreadablePart { path: path.into(), cause: cause.into() })?;
+        let file = File::open(path).map_err(|cause| Error::UnreadablePart { path: path.into(), cause })?;
         let read = || {
             let (end, mut tail) = (file.metadata().ok()?.len().checked_sub(16)?, [[0; 8]; 2]);
             file.read_exact_at(tail.as_flattened_mut(), end).ok().filter(|()| tail[1] == *MARK)?;
