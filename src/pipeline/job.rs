@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::error::Error;
 use crate::{
-    Settings,
     cancel::Cancellation,
     container::{self, OutputKind, Part},
+    encode::plan::Settings,
     picture::Pcm,
     source::{self, Decoding, FrameRange, demux::survey},
 };

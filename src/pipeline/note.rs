@@ -1,6 +1,6 @@
 //! What the user should know about a job that has succeeded.
 
-use crate::{ConfigNote, picture::Format, source, text::counted};
+use crate::{encode::plan::ConfigNote, picture::Format, source, text::counted};
 
 /// Information about a finished job, or a warning that something was lost.
 #[derive(Clone, Debug, thiserror::Error)]

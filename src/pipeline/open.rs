@@ -12,7 +12,7 @@ use super::{
     tags::retag,
 };
 use crate::{
-    Coder, Config, Profile, Rate,
+    codestream::Coder,
     container::{
         self, OutputKind, WriteOptions, Writer,
         form::Form,
@@ -20,7 +20,10 @@ use crate::{
         stills::older::Older,
     },
     device::Device,
-    encode::Encoder,
+    encode::{
+        Encoder,
+        plan::{Config, Profile, Rate},
+    },
     picture::{ColourModel, Description, Format, Subsampling, VideoTrack, tracks::playable},
     source::{self, Delivery, ProbedInput, Source},
 };
@@ -168,6 +171,7 @@ impl OpenJob {
         // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
         let (config, decoded_on_gpu) =
             (job.config(source.config(), self.convert_to_rgb), source.decodes_on_gpu());
+        let unfinished = journal.as_ref().map(Journal::files);
         let records = Records { journal, label: self.label };
         let writer = Writer::create_with(&job.output, &description, &job.write_options(), records)?;
         let mut flow = Flow {
@@ -180,7 +184,10 @@ impl OpenJob {
             .catch_up(&mut source, resumed_frames)
             .and_then(|()| flow.run(source, Encoder::new(&config, device)?, progress));
         // This comes first, since a change is the cause of whatever damage the reader then met.
-        self.input_state.check_unchanged()?;
+        self.input_state.check_unchanged().inspect_err(|_| {
+            // No later run may keep frames that could be from either version of the input.
+            unfinished.into_iter().flatten().for_each(|path| _ = std::fs::remove_file(path));
+        })?;
         let (input, Flow { writer, totals, .. }) = (outcome?, flow);
         let bytes = writer.finish()?;
 

@@ -150,8 +150,9 @@ fn an_input_that_changes_fails_the_job() {
     ] {
         // File systems keep times in steps of a few milliseconds.
         thread::sleep(Duration::from_millis(20));
-        let job = Job::new(folder.path(input), folder.path("out.mj2")).open().unwrap();
-        let outcome = job.run(&cpu(), |progress| {
+        let mut job = Job::new(folder.path(input), folder.path("out.mj2"));
+        job.resume = input == "in.y4m";
+        let outcome = job.open().unwrap().run(&cpu(), |progress| {
             if progress.frames == 2 {
                 change(name);
             }

@@ -91,6 +91,11 @@ impl Journal {
         Ok(Self { file: Arc::new(file), path, partial, earlier, lines: Vec::new(), synced: Instant::now() })
     }
 
+    /// The unfinished movie and the journal.
+    pub fn files(&self) -> [PathBuf; 2] {
+        [self.partial.clone(), self.path.clone()]
+    }
+
     /// The frames that need no coding again.
     pub fn frames(&self) -> u64 {
         self.earlier.len() as u64
