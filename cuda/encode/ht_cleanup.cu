@@ -178,7 +178,7 @@ template <typename Pair, bool NOTES_ERRORS> DEVICE void code_block(const HtArgs 
         args.job_words > 1 + args.band_count ? ((const u8 *)(job + 1 + args.band_count))[index] : 0;
     const f32 multiplier = as_float(job[1 + block.band]) * as_float((127 - dropped) << 23);
     const PairGrid grid(&args.coefficients[job[0] * args.frame_words], block);
-    CodedBlock coded = {0, 0, 0, item, block_y() * args.frame_chunks + args.slots[index], 0};
+    CodedBlock coded = {0, 0, 0, 0, item, block_y() * args.frame_chunks + args.slots[index], 0};
     f32 gain = 0;
 
     if (dropped != LEFT_OUT) {

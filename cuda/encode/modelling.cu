@@ -177,14 +177,13 @@ DEVICE void sum_gains(const Team &team, const PlaneSymbols &plane, const Mask *s
     }
 }
 
-// Leaves a block's last cleanup pass uncoded if it gains too little for each of its symbols. Only the
-// team's last lane has the whole gain.
-DEVICE void drop_poor_cleanup(const Team &team, u32 least_gain, PlaneSymbols &plane, f32 &gain) {
+// Leaves a block's last cleanup pass uncoded if it gains too little for each of its symbols, and says
+// whether it did. Only the team's last lane has the whole gain.
+DEVICE bool drop_poor_cleanup(const Team &team, u32 least_gain, PlaneSymbols &plane, f32 gain) {
     const u32 symbols = team.running_sum(plane.cleanup_symbols());
-    if (team.from_last(gain < f32(least_gain * symbols))) {
-        plane.drop_cleanup();
-        gain = -gain;
-    }
+    const bool is_poor = team.from_last(gain < f32(least_gain * symbols));
+    if (is_poor) plane.drop_cleanup();
+    return is_poor;
 }
 
 // Returns false if a pool is too small. The host then reads the need from `used`, and launches again.
@@ -220,11 +219,12 @@ template <bool REVERSIBLE, bool GAINS> DEVICE void model_blocks(const CodingArgs
         Planes::load_patch(frame + (block.offset - skew + y * block.stride + x), block.stride, columns,
                            block.height - y, multiplier, slices, residual);
 
-    CodedBlock coded = {
-        maximum_over(team.lanes, own_planes), 0, REVERSIBLE ? 0 : team.running_sum(residual), 0, 0, 0};
+    CodedBlock coded = {};
+    coded.planes = maximum_over(team.lanes, own_planes);
+    if (!REVERSIBLE) coded.residual = team.running_sum(residual);
     const Room room(args, block, coded.planes);
     const bool has_room = team.is_last() && coded.planes && claim_room(args, room.end, coded);
-    const u32 planes = team.from_last(has_room ? coded.planes : 0), most = maximum_over(WARP, planes);
+    const u32 planes = team.from_last(has_room ? coded.planes : 0u), most = maximum_over(WARP, planes);
     if (most) {
 #pragma unroll
         for (u32 i = 0; i < 256; i += WARP)
@@ -243,14 +243,16 @@ template <bool REVERSIBLE, bool GAINS> DEVICE void model_blocks(const CodingArgs
             f32 gains[3];
             if (GAINS) sum_gains(team, coding, slice, plane + GAIN_PLANES, gains);
             if (GAINS && plane == 0 && args.least_gain)
-                drop_poor_cleanup(team, args.least_gain, coding, gains[2]);
+                coded.omits_cleanup = drop_poor_cleanup(team, args.least_gain, coding, gains[2]);
             emit_plane(team, coding, selectors, staged, symbols + coded.chunks, ends);
+            // The power of two that brings this plane's gains to the units of the residual.
+            const f32 unit = as_float((127 + plane + 2 * FRACTION_BITS - 2 - GAIN_PLANES) << 23);
             // Until the MQ coder has run, a pass's length is the chunk at which it ends.
 #pragma unroll
             for (i32 pass = 0; pass < 3; pass++) {
                 const i32 index = 3 * i32(planes - 1 - plane) + pass - 2;
                 if (GAINS && team.is_last() && index >= 0)
-                    args.passes[coded.first_pass + index] = {coded.chunks + ends[pass], gains[pass]};
+                    args.passes[coded.first_pass + index] = {coded.chunks + ends[pass], gains[pass] * unit};
             }
             coded.chunks += ends[2];
         }

@@ -2,6 +2,7 @@
 //! full-range RGB or to cinema's X'Y'Z'. This file describes it for both back ends.
 
 pub(crate) mod constants;
+pub(crate) mod cpu;
 pub(crate) mod gpu;
 mod light;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{
-    Packet,
     backend::{ErrorMeasurement, FrameCoding, StageTimer, Worker},
+    packet::Packet,
     plan::{BlockSet, Plan},
     rate::{Decision, RateController},
 };
@@ -21,19 +21,24 @@ pub(super) struct BatchCoder {
     device: Device,
     worker: Box<dyn Worker>,
     /// The most frames to load, and the most to code, at once. Each halves when memory runs short.
-    most_frames: usize,
-    most_jobs: usize,
+    most_loaded: usize,
+    most_coded: usize,
 }
 
-/// A frame of the batch.
-struct Slot {
-    search: RateController,
-    packet: Option<(Bytes, f64)>,
+/// A codestream and its squared error.
+type Finished = (Bytes, f64);
+
+/// A frame that the worker holds.
+struct LoadedFrame {
+    /// Its place among those that were loaded together.
+    index: usize,
+    rate: RateController,
+    finished: Option<Finished>,
 }
 
 impl BatchCoder {
     pub fn new(plan: Arc<Plan>, device: Device, worker: Box<dyn Worker>) -> Self {
-        Self { plan, device, worker, most_frames: usize::MAX, most_jobs: usize::MAX }
+        Self { plan, device, worker, most_loaded: usize::MAX, most_coded: usize::MAX }
     }
 
     /// Returns a packet for each frame, or for the first few and then an error. `permit` is dropped
@@ -47,10 +52,10 @@ impl BatchCoder {
     ) -> Vec<Result<Packet>> {
         let (mut packets, mut permit) = (Vec::new(), Some(permit));
         while !frames.is_empty() {
-            let (index, count) = (first_index + packets.len() as u64, frames.len().min(self.most_frames));
+            let (index, count) = (first_index + packets.len() as u64, frames.len().min(self.most_loaded));
             let loaded = self.worker.load(&frames[..count], timer);
             if matches!(loaded, Err(Error::OutOfMemory(_))) && count > 1 {
-                self.most_frames = count / 2;
+                self.most_loaded = count / 2;
                 continue;
             }
             frames.drain(..count);
@@ -72,87 +77,95 @@ impl BatchCoder {
         packets
     }
 
-    fn code_loaded(&mut self, count: usize, timer: &mut StageTimer) -> Result<Vec<(Bytes, f64)>> {
-        let mut slots: Vec<Slot> =
-            (0..count).map(|_| Slot { search: RateController::new(&self.plan), packet: None }).collect();
+    fn code_loaded(&mut self, count: usize, timer: &mut StageTimer) -> Result<Vec<Finished>> {
+        let start = |index| LoadedFrame { index, rate: RateController::new(&self.plan), finished: None };
+        let mut frames: Vec<LoadedFrame> = (0..count).map(start).collect();
         for set in [BlockSet::Sample, BlockSet::All] {
             loop {
-                let waiting = slots
+                let waiting = frames
                     .iter_mut()
-                    .enumerate()
-                    .filter(|(_, slot)| slot.packet.is_none() && slot.search.set == set);
-                let mut round: Vec<_> = waiting.take(self.most_jobs).collect();
+                    .filter(|frame| frame.finished.is_none() && frame.rate.next_set() == set);
+                let mut round: Vec<_> = waiting.take(self.most_coded).collect();
                 if round.is_empty() {
                     break;
                 }
-                let searches: Vec<RateController> =
-                    round.iter().map(|(_, slot)| slot.search.clone()).collect();
+                let before: Vec<RateController> = round.iter().map(|frame| frame.rate.clone()).collect();
                 match self.run_round(set, &mut round, timer) {
                     Err(Error::OutOfMemory(_)) if round.len() > 1 => {
                         // As if the round had never been, so that the output stays the same.
-                        self.most_jobs = round.len() / 2;
-                        round.iter_mut().zip(searches).for_each(|((_, slot), search)| slot.search = search);
+                        self.most_coded = round.len() / 2;
+                        round.iter_mut().zip(before).for_each(|(frame, rate)| frame.rate = rate);
                     }
                     result => result?,
                 }
             }
         }
-        Ok(slots.into_iter().filter_map(|slot| slot.packet).collect())
+        Ok(frames.into_iter().filter_map(|frame| frame.finished).collect())
     }
 
     /// Codes these frames once, and finishes those that rate control is content with.
     fn run_round(
         &mut self,
         set: BlockSet,
-        round: &mut [(usize, &mut Slot)],
+        round: &mut [&mut LoadedFrame],
         timer: &mut StageTimer,
     ) -> Result<()> {
         let plan = &*self.plan;
-        let jobs: Vec<FrameCoding> =
-            round.iter().map(|(frame, slot)| slot.search.job(plan, *frame)).collect();
-        self.worker.code(set, &jobs, timer)?;
+        let codings: Vec<FrameCoding> =
+            round.iter().map(|frame| frame.rate.next_coding(plan, frame.index)).collect();
+        self.worker.code(set, &codings, timer)?;
 
-        let coded = (0..jobs.len()).map(|job| self.worker.coded(job));
+        let coded = (0..codings.len()).map(|index| self.worker.coded(index));
         let reviews =
-            self.device.map_in_turn(round.iter_mut().zip(&jobs).zip(coded), |(((_, slot), job), coded)| {
-                slot.search.review(plan, &job.quantiser, coded)
+            self.device.map_in_turn(round.iter_mut().zip(&codings).zip(coded), |((frame, coding), coded)| {
+                frame.rate.review(plan, &coding.quantiser, coded)
             });
         let mut decisions: Vec<Option<Decision>> = reviews.collect::<Result<_>>()?;
         timer.lap("rate control and tier-2");
 
-        let trials = jobs.iter().zip(&decisions).filter_map(|(job, decision)| {
+        let measurements = codings.iter().zip(&decisions).filter_map(|(job, decision)| {
             Some(ErrorMeasurement { job, dropped_planes: decision.as_ref()?.dropped_planes.as_deref()? })
         });
-        let trials: Vec<_> = trials.collect();
-        if !trials.is_empty() {
-            let errors = self.worker.measure(&trials)?;
-            let tried = round.iter_mut().zip(&mut decisions).filter(|(_, decision)| decision.is_some());
-            for (((_, slot), decision), error) in tried.zip(errors) {
-                *decision = decision.take().and_then(|decision| slot.search.confirm(decision, error as f64));
+        let measurements: Vec<_> = measurements.collect();
+        if !measurements.is_empty() {
+            let errors = self.worker.measure(&measurements)?;
+            let measured = round.iter_mut().zip(&mut decisions).filter(|(_, decision)| decision.is_some());
+            for ((frame, decision), error) in measured.zip(errors) {
+                let squared_error = error as f64;
+                let stands = frame.rate.confirm(squared_error);
+                *decision = decision.take().filter(|_| stands).map(|it| Decision { squared_error, ..it });
             }
             timer.lap("measuring the error");
         }
+        self.finish(round, &decisions, timer)
+    }
 
-        let decided =
-            || decisions.iter().enumerate().filter_map(|(job, decision)| Some((job, decision.as_ref()?)));
-        let outlines: Vec<_> = decided().map(|(job, decision)| (job, &*decision.outline)).collect();
-        if outlines.is_empty() {
+    /// Puts together the codestream of each frame that has a decision.
+    fn finish(
+        &mut self,
+        round: &mut [&mut LoadedFrame],
+        decisions: &[Option<Decision>],
+        timer: &mut StageTimer,
+    ) -> Result<()> {
+        let mut decided =
+            decisions.iter().enumerate().filter_map(|(index, decision)| Some((index, decision.as_ref()?)));
+        let layouts: Vec<_> = decided.clone().map(|(index, decision)| (index, &decision.layout)).collect();
+        if layouts.is_empty() {
             return Ok(());
         }
-        let mut decided = decided();
-        for mut buffer in self.worker.gather(&outlines, timer)? {
+        for mut buffer in self.worker.gather(&layouts, timer)? {
             let (mut end, mut held) = (0, Vec::new());
             while end < buffer.len()
-                && let Some((job, decision)) = decided.next()
+                && let Some((index, decision)) = decided.next()
             {
-                let place = end..end + decision.outline.len;
-                decision.outline.write_headers(&mut buffer[place.clone()]);
+                let place = end..end + decision.layout.len;
+                decision.layout.write_headers(&mut buffer[place.clone()]);
                 end = place.end;
-                held.push((job, place, decision.squared_error));
+                held.push((index, place, decision.squared_error));
             }
             let buffer = Bytes::from_owner(buffer);
-            for (job, place, squared_error) in held {
-                round[job].1.packet = Some((buffer.slice(place), squared_error));
+            for (index, place, squared_error) in held {
+                round[index].finished = Some((buffer.slice(place), squared_error));
             }
         }
         timer.lap("rate control and tier-2");

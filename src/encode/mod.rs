@@ -7,6 +7,7 @@ pub(crate) mod cpu;
 mod gpu;
 mod ht_tables;
 mod mq_table;
+mod packet;
 pub(crate) mod plan;
 mod queues;
 mod rate;
@@ -14,36 +15,20 @@ mod rounding;
 
 use std::{collections::VecDeque, sync::Arc};
 
-use bytes::Bytes;
-
 use self::batch::BatchCoder;
-pub use self::queues::{FrameSender, PacketReceiver};
+pub use self::{
+    packet::Packet,
+    queues::{FrameSender, PacketReceiver},
+};
 use crate::{
     device::Device,
     encode::{
         backend::{BatchLimits, StageTime, StageTimer, Worker},
         plan::{Config, Plan},
     },
-    error::{Error, Result, ensure},
+    error::{Error, Invalid, Result, ensure},
     picture::Frame,
 };
-
-/// One frame's codestream.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Packet {
-    /// The frame's place among those sent, from 0.
-    pub index: u64,
-    /// The codestream, from SOC to EOC. It lies in the device's pool of memory until it is dropped.
-    ///
-    /// Its length plus 8 never holds the bytes FF 4F, which would mislead FFmpeg in a box's header.
-    pub data: Bytes,
-    /// The squared error of the decoded frame, over all its samples; see [`Format::psnr`](crate::Format::psnr).
-    ///
-    /// It is 0 when lossless, measured under [`Rate::Psnr`](crate::Rate::Psnr), and otherwise
-    /// estimated from the wavelet coefficients.
-    pub squared_error: f64,
-}
 
 /// Encodes a stream of frames: send frames, receive packets, flush.
 ///
@@ -114,7 +99,7 @@ impl Encoder {
     /// The time per frame of each stage, over one batch of `frames` with nothing overlapped.
     pub fn profile(config: &Config, device: &Device, frames: &[Frame]) -> Result<Vec<StageTime>> {
         let plan = Arc::new(Plan::new(config)?);
-        ensure!(!frames.is_empty(), "there are no frames to profile");
+        ensure(!frames.is_empty(), Invalid::NoFrames)?;
         frames.iter().try_for_each(|frame| frame.check(&plan.planes))?;
         let (limits, mut workers) = create_workers(&plan, device)?;
         let mut coder = BatchCoder::new(plan, device.clone(), workers.swap_remove(0));

@@ -65,7 +65,7 @@ mod tests {
     use super::*;
     use crate::encode::constants::CODEWORD_SLACK;
 
-    /// The GPU writes a codeword over its own symbols (`Room` in cuda/records.cuh). That rests on
+    /// The GPU writes a codeword over its own symbols (`Room` in cuda/encode/pool.cuh). That rests on
     /// this: n symbols, however chosen, shift out at most 6n bits and a constant.
     #[test]
     fn no_symbols_can_outgrow_their_buffer() {

@@ -8,9 +8,9 @@ use std::{collections::VecDeque, time::Duration};
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased};
 
 use super::{
-    Packet,
     backend::{BatchLimits, StageTimer},
     batch::BatchCoder,
+    packet::Packet,
     plan::{Goal, Plan},
 };
 use crate::{

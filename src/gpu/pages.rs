@@ -2,7 +2,7 @@
 
 use std::{
     marker::PhantomData,
-    ops::{Deref, DerefMut, Range},
+    ops::{Deref, DerefMut},
 };
 
 use bytemuck::Pod;
@@ -36,36 +36,5 @@ impl<T: Pod> Deref for Pages<T> {
 impl<T: Pod> DerefMut for Pages<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.0)
-    }
-}
-
-/// A row or another small array, whose allocation is not expected to fail.
-pub(crate) struct Aligned<T> {
-    padded: Vec<T>,
-    items: Range<usize>,
-}
-
-impl<T: Pod> Aligned<T> {
-    pub fn zeroed(len: usize) -> Self {
-        const LINE: usize = 64;
-        let padded: Vec<T> = bytemuck::zeroed_vec(len + LINE);
-        let start = padded.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        Self { padded, items: start..start + len }
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        &self.padded[self.items.clone()]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.padded[self.items.clone()]
     }
 }

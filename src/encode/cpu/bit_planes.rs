@@ -1,4 +1,4 @@
-//! Quantises a code-block and slices it into bit-planes. The twin of cuda/bit_planes.cuh.
+//! Quantises a code-block and slices it into bit-planes. The twin of cuda/encode/bit_planes.cuh.
 //!
 //! A word holds 16 columns of one stripe in scan order: bit 4x + y for column x and row y. Words are
 //! in scan order too, with an empty one after each stripe and empty stripes above and below, so that

@@ -1,5 +1,5 @@
 //! The MQ coder's output as one long binary fraction, and its conversion to stuffed bytes. The twin
-//! of cuda/codeword.cuh.
+//! of cuda/encode/codeword.cuh.
 //!
 //! The standard's encoder stuffs bytes as it goes, and lets a carry into the stuffed bit. Here carries
 //! are resolved first and stuffing comes last. A decoder reads the same number either way, and the

@@ -1,5 +1,5 @@
 //! Which pass codes each sample of a bit-plane, and in which context (T.800 annex D), for a vector
-//! of words at once. The twin of cuda/contexts.cuh.
+//! of words at once. The twin of cuda/encode/contexts.cuh.
 
 use fearless_simd::{Simd, prelude::*};
 

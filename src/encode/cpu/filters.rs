@@ -1,10 +1,12 @@
-//! The two wavelets and their colour transforms, as lifting steps. The twin of cuda/filters.cuh.
+//! The two wavelets and their colour transforms, as lifting steps. The twin of cuda/encode/filters.cuh.
 
 use std::ops::Add;
 
 use bytemuck::Pod;
 
-use crate::encode::constants::{LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA};
+use crate::encode::constants::{
+    ICT_CB_RED, ICT_CR_BLUE, ICT_Y_BLUE, ICT_Y_RED, LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA,
+};
 
 /// A coefficient, whose type picks the wavelet.
 pub(super) trait Lifted: Pod + Add<Output = Self> + Send + Sync {
@@ -55,9 +57,9 @@ impl Lifted for f32 {
     fn decorrelate([red, green, blue]: [Self; 3]) -> [Self; 3] {
         let (red, blue) = (red - green, blue - green);
         [
-            red.mul_add(0.299, blue.mul_add(0.114, green)),
-            red.mul_add(-0.168_736, 0.5 * blue),
-            blue.mul_add(-0.081_312, 0.5 * red),
+            red.mul_add(ICT_Y_RED, blue.mul_add(ICT_Y_BLUE, green)),
+            red.mul_add(ICT_CB_RED, 0.5 * blue),
+            blue.mul_add(ICT_CR_BLUE, 0.5 * red),
         ]
     }
 

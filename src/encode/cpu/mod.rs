@@ -8,8 +8,10 @@ mod filters;
 mod ht;
 mod modelling;
 mod mq;
+mod output;
 mod reconstruct;
-mod samples;
+#[cfg(test)]
+pub(super) mod tests;
 mod wavelet;
 
 use std::{cell::RefCell, sync::Arc};
@@ -17,22 +19,27 @@ use std::{cell::RefCell, sync::Arc};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use self::{ht::HtCoder, modelling::BlockCoder};
+use self::{ht::HtCoder, modelling::BlockCoder, output::Output};
 use super::{
-    backend::{BatchLimits, CodedBlock, CodedFrame, ErrorMeasurement, FrameCoding, Pass, StageTimer, Worker},
+    backend::{
+        BatchLimits, CodedBlock, CodedFrame, ErrorMeasurement, FrameCoding, StageTimer, Worker,
+        least_cleanup_gain,
+    },
     plan::{Block, BlockSet, Coder, Goal, Plan},
 };
 use crate::{
     codestream::CodestreamLayout,
+    convert::cpu::{Samples, Unpacker},
     device::Device,
     error::Result,
     gpu::{HostBuffer, pages::Pages},
     picture::Frame,
 };
 
-/// Frames with this many samples between them keep every thread busy.
+/// Frames with this many samples between them, about one UHD frame, keep every thread busy.
 const SAMPLES_IN_FLIGHT: usize = 30_000_000;
-/// The samples in one task of block coding.
+/// The samples in one task of block coding: enough blocks to keep both MQ coders of a thread busy, and
+/// few enough that all threads finish together.
 const TASK_SAMPLES: usize = 1 << 15;
 
 pub(crate) fn create_workers(plan: &Arc<Plan>, device: &Device) -> (BatchLimits, Vec<Box<dyn Worker>>) {
@@ -47,34 +54,28 @@ struct CpuWorker {
     level: Level,
     /// For each frame of the batch.
     coefficients: Vec<Pages<u32>>,
-    /// For each job.
+    /// For each coding of the last round.
     results: Vec<Results>,
     /// Only if the error is measured: the batch itself, and room to decode a frame.
     frames: Vec<Frame>,
     decoded: Option<Pages<f32>>,
 }
 
-/// The coded blocks of one task, or of a whole frame.
-#[derive(Default)]
-struct Output {
-    blocks: Vec<CodedBlock>,
-    passes: Vec<Pass>,
-    bytes: Vec<u8>,
-}
-
-impl Output {
-    fn clear(&mut self) {
-        self.blocks.clear();
-        self.passes.clear();
-        self.bytes.clear();
-    }
-}
-
-/// The bytes stay with the tasks; each block's `chunks` names its task.
+/// The coded blocks of one frame.
 #[derive(Default)]
 struct Results {
     tasks: Vec<Output>,
+    /// The records of all tasks, end to end. The bytes stay with the tasks.
     frame: Output,
+}
+
+fn blocks_per_task(plan: &Plan) -> usize {
+    TASK_SAMPLES / (plan.style.block.width * plan.style.block.height) as usize
+}
+
+fn samples<'a>(level: Level, plan: &'a Plan, frame: &'a Frame) -> Result<Samples<'a>> {
+    let unpacker = Unpacker::new(level, &plan.source, &plan.layout, frame)?;
+    Ok(Samples::new(unpacker, plan.denoise, plan.conversion.as_ref(), &plan.format))
 }
 
 impl CpuWorker {
@@ -97,7 +98,7 @@ impl Worker for CpuWorker {
             self.coefficients.push(Pages::zeroed(self.plan.geometry.words)?);
         }
         for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
-            let samples = samples::Samples::new(&self.plan, frame)?;
+            let samples = samples(self.level, &self.plan, frame)?;
             self.device.on_threads(|| wavelet::transform(self.level, &self.plan, &samples, coefficients));
         }
         if let Goal::SquaredError(_) = self.plan.target.goal {
@@ -107,20 +108,20 @@ impl Worker for CpuWorker {
         Ok(())
     }
 
-    fn code(&mut self, set: BlockSet, jobs: &[FrameCoding], timer: &mut StageTimer) -> Result<()> {
+    fn code(&mut self, set: BlockSet, codings: &[FrameCoding], timer: &mut StageTimer) -> Result<()> {
         thread_local!(static CODER: RefCell<BlockCoder> = RefCell::default());
         thread_local!(static HT_CODER: RefCell<HtCoder> = RefCell::default());
         let (plan, level) = (&*self.plan, self.level);
-        let per_task = TASK_SAMPLES / (plan.style.block.width * plan.style.block.height) as usize;
-        self.results.resize_with(jobs.len(), Results::default);
-        for (job, Results { tasks, frame }) in jobs.iter().zip(&mut self.results) {
+        let per_task = blocks_per_task(plan);
+        self.results.resize_with(codings.len(), Results::default);
+        for (job, Results { tasks, frame }) in codings.iter().zip(&mut self.results) {
             let coefficients = &self.coefficients[job.frame];
             let code_task = |(task, (blocks, output)): (usize, (&[Block], &mut Output))| {
                 output.clear();
                 match plan.style.coder {
                     Coder::Ebcot => CODER.with_borrow_mut(|coder| {
                         let quantiser = &job.quantiser;
-                        coder.least_gain = plan.least_cleanup_gain(set);
+                        coder.least_gain = least_cleanup_gain(plan, set);
                         dispatch!(level, simd => coder.code(simd, plan, quantiser, coefficients, blocks, output));
                     }),
                     Coder::Ht => HT_CODER.with_borrow_mut(|coder| {
@@ -140,13 +141,10 @@ impl Worker for CpuWorker {
                     .for_each(code_task)
             });
             frame.clear();
-            for (chunks, task) in (0..).zip(&tasks[..count]) {
+            for task in &tasks[..count] {
                 let before = frame.passes.len() as u32;
-                let moved = |block: &CodedBlock| CodedBlock {
-                    first_pass: before + block.first_pass,
-                    chunks,
-                    ..*block
-                };
+                let moved =
+                    |block: &CodedBlock| CodedBlock { first_pass: before + block.first_pass, ..*block };
                 frame.blocks.extend(task.blocks.iter().map(moved));
                 frame.passes.extend(&task.passes);
             }
@@ -164,41 +162,42 @@ impl Worker for CpuWorker {
         CodedFrame { blocks, passes }
     }
 
-    fn measure(&mut self, trials: &[ErrorMeasurement]) -> Result<Vec<u64>> {
+    fn measure(&mut self, measurements: &[ErrorMeasurement]) -> Result<Vec<u64>> {
         let (plan, level) = (&*self.plan, self.level);
         let decoded = match &mut self.decoded {
             Some(decoded) => decoded,
             none => none.insert(Pages::zeroed(plan.geometry.picture(plan.style.levels).1)?),
         };
         let measure = |ErrorMeasurement { job, dropped_planes }: &ErrorMeasurement| {
-            let source = samples::Samples::new(plan, &self.frames[job.frame])?;
+            let source = samples(level, plan, &self.frames[job.frame])?;
             let coefficients = bytemuck::cast_slice(&self.coefficients[job.frame]);
             let frame = reconstruct::Reconstruction { level, plan, decoded };
             Ok(self
                 .device
                 .on_threads(|| frame.squared_error(coefficients, &job.quantiser, dropped_planes, &source)))
         };
-        trials.iter().map(measure).collect()
+        measurements.iter().map(measure).collect()
     }
 
     fn gather(
         &mut self,
-        outlines: &[(usize, &CodestreamLayout)],
+        layouts: &[(usize, &CodestreamLayout)],
         timer: &mut StageTimer,
     ) -> Result<Vec<HostBuffer>> {
-        let gather = |&(job, outline): &(usize, &CodestreamLayout)| {
+        let per_task = blocks_per_task(&self.plan);
+        let gather = |&(job, layout): &(usize, &CodestreamLayout)| {
             let Results { tasks, frame } = &self.results[job];
-            let mut codestream = self.device.allocate(outline.len)?;
-            for piece in &outline.pieces {
+            let mut codestream = self.device.allocate(layout.len)?;
+            for piece in &layout.pieces {
                 let block = &frame.blocks[piece.block as usize];
-                let bytes =
-                    &tasks[block.chunks as usize].bytes[block.place as usize + usize::from(piece.from)..];
+                let bytes = &tasks[piece.block as usize / per_task].bytes
+                    [block.place as usize + usize::from(piece.from)..];
                 let length = piece.length.into();
                 codestream[piece.to as usize..][..length].copy_from_slice(&bytes[..length]);
             }
             Ok(codestream)
         };
-        let codestreams = outlines.iter().map(gather).collect();
+        let codestreams = layouts.iter().map(gather).collect();
         timer.lap("compaction");
         codestreams
     }

@@ -1,19 +1,19 @@
 //! EBCOT's context modelling: the symbols and the distortion gain of each coding pass. The twin of
-//! cuda/modelling.cu.
+//! cuda/encode/modelling.cu.
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, mask8x64, prelude::*, u8x64};
 
 use super::{
-    Output,
     bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Mask, Shape},
     contexts::PlaneSymbols,
     mq::{MqCoders, Symbols},
+    output::Output,
 };
 use crate::encode::{
     backend::{CodedBlock, Pass},
-    constants::{MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
+    constants::{FRACTION_BITS, GAIN_PLANES, MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
     plan::{Block, Plan, Quantiser, Wavelet},
 };
 
@@ -27,7 +27,7 @@ pub(super) struct BlockCoder {
     passes: Box<[PassSymbols; 3]>,
     stream: Symbols,
     mq: Box<MqCoders>,
-    /// [`Plan::least_cleanup_gain`] of the blocks at hand.
+    /// [`least_cleanup_gain`](crate::encode::backend::least_cleanup_gain) of the blocks at hand.
     pub least_gain: u32,
 }
 
@@ -64,13 +64,18 @@ impl BlockCoder {
             let multiplier = (plan.style.wavelet == Wavelet::Irreversible).then_some(multiplier);
             let (planes, residual) = self.planes.load(simd, coefficients, block, multiplier);
             let (first_pass, first_end) = (output.passes.len() as u32, self.stream.ends.len());
-            if planes > 0 {
-                self.model_planes(simd, block, planes as usize, plan.notes_passes(), &mut output.passes);
-            }
+            let omits_cleanup = planes > 0
+                && !self.model_planes(simd, block, planes as usize, plan.notes_passes(), &mut output.passes);
             if first_end < self.stream.ends.len() {
                 self.stream.blocks.push((output.blocks.len(), first_end..self.stream.ends.len()));
             }
-            output.blocks.push(CodedBlock { planes, residual, first_pass, ..CodedBlock::default() });
+            output.blocks.push(CodedBlock {
+                planes: planes as u16,
+                omits_cleanup: omits_cleanup.into(),
+                residual,
+                first_pass,
+                ..CodedBlock::default()
+            });
         }
         simd.vectorize(
             #[inline(always)]
@@ -78,6 +83,7 @@ impl BlockCoder {
         );
     }
 
+    /// Returns whether the last cleanup pass is coded.
     #[inline(always)]
     fn model_planes<S: Simd>(
         &mut self,
@@ -86,19 +92,20 @@ impl BlockCoder {
         planes: usize,
         notes_passes: bool,
         passes: &mut Vec<Pass>,
-    ) {
+    ) -> bool {
+        let mut cleans = true;
         self.symbols.reset(self.planes.shape);
         for plane in (0..planes).rev() {
             self.symbols.advance(simd, &self.planes, plane, block.orientation);
-            let mut gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
-            let cleans = plane > 0
+            let gains = if notes_passes { self.gains(plane) } else { [0.0; 3] };
+            cleans = plane > 0
                 || self.least_gain == 0
                 || gains[2] >= (self.least_gain * self.cleanup_symbols()) as f32;
-            if !cleans {
-                gains[2] = -gains[2];
-                if planes == 1 {
-                    return passes.push(Pass { length: 0, gain: gains[2] });
-                }
+            let unit = (1u64 << (plane as u32 + 2 * FRACTION_BITS - 2 - GAIN_PLANES)) as f32;
+            let gains = gains.map(|gain| gain * unit);
+            if !cleans && planes == 1 {
+                passes.push(Pass { length: 0, gain: gains[2] });
+                return false;
             }
             self.emit_plane(simd, plane, cleans);
             // The first plane has only a cleanup pass.
@@ -116,6 +123,7 @@ impl BlockCoder {
         if !notes_passes {
             self.stream.ends.push(self.stream.chunks.len());
         }
+        cleans
     }
 
     #[inline(always)]
@@ -160,7 +168,8 @@ impl BlockCoder {
         total(cleanup) + total(cleaned) + 2 * total(broken_runs)
     }
 
-    /// The squared error that each pass removes; cuda/modelling.cu derives the formula.
+    /// The squared error that each pass removes, in 2^(plane - 2 - [`GAIN_PLANES`]) squared steps. The
+    /// kernel's `sum_gains` derives the formula.
     #[inline(always)]
     fn gains(&self, plane: usize) -> [f32; 3] {
         let words = self.planes.shape.first..self.planes.shape.end;

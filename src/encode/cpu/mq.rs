@@ -1,10 +1,10 @@
-//! The MQ coder (T.800 annex C), with no branch on a symbol. The twin of cuda/mq.cu.
+//! The MQ coder (T.800 annex C), with no branch on a symbol. The twin of cuda/encode/mq.cu.
 
 use std::{hint::select_unpredictable, ops::Range, slice::Iter, sync::LazyLock};
 
 use super::{
-    Output,
     codeword::{Codeword, Mark, Register},
+    output::Output,
 };
 use crate::encode::{constants::RUN_CONTEXT, mq_table::Row};
 
@@ -192,15 +192,15 @@ impl MqCoder {
     /// The interval goes by value so that it stays in registers.
     #[inline(always)]
     fn code_symbol(&mut self, symbol: u8, (range, mut register): Interval) -> Interval {
-        let slot = &mut self.states[usize::from(symbol >> 1)];
-        let state = *slot;
+        let context = &mut self.states[usize::from(symbol >> 1)];
+        let state = *context;
         let step = self.steps[usize::from(state as u8 | symbol & 1)];
         let qe = step >> 8 & 0xFFFF;
         // The LPS takes Qe and the MPS the rest, unless the rest is the smaller (T.800 figure C.6).
         let takes_qe = (range.wrapping_sub(2 * qe) ^ step) & IS_LPS != 0;
         let range = select_unpredictable(takes_qe, qe, range - qe);
         let shift = range.leading_zeros() - 16;
-        *slot = select_unpredictable(shift > 0, step, state);
+        *context = select_unpredictable(shift > 0, step, state);
         register.0 = (register.0 + u64::from(select_unpredictable(takes_qe, 0, qe))) << shift;
         if register.is_full() {
             std::hint::cold_path();

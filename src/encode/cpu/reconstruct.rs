@@ -1,20 +1,23 @@
 //! Decodes a lossy frame from its coefficients, as a decoder would from whole bit-planes, and sums the
-//! squared error of the rounded and clipped samples. The twin of cuda/reconstruct.cu.
+//! squared error of the rounded and clipped samples. The twin of cuda/encode/reconstruct.cu.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::samples::Samples;
+use crate::convert::cpu::Samples;
 use crate::encode::{
-    constants::{FRACTION_BITS, LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA},
+    constants::{
+        FRACTION_BITS, ICT_BLUE_CB, ICT_GREEN_CB, ICT_GREEN_CR, ICT_RED_CR, LIFT_ALPHA, LIFT_BETA,
+        LIFT_DELTA, LIFT_GAMMA,
+    },
     plan::{Decomposition, Plan, Quantiser},
 };
 
 /// The steps that undo the lifting: for the low band, then for the high band, twice.
 const STEPS: [[f32; 2]; 2] = [[-LIFT_DELTA, -LIFT_GAMMA], [-LIFT_BETA, -LIFT_ALPHA]];
-/// Rows in one task.
+/// The fewest rows in one task, so that its work outweighs handing it to a thread.
 const ROWS: usize = 16;
 
 pub(super) struct Reconstruction<'a> {
@@ -122,9 +125,10 @@ impl Reconstruction<'_> {
             let pixels =
                 || first.iter().zip(row(1, y)).zip(row(2, y)).map(|((&luma, &cb), &cr)| (luma, cb, cr));
             dispatch!(level, _ => {
-                row_error(pixels().map(|(luma, _, cr)| cr.mul_add(1.402, luma)), red, depth)
-                    + row_error(pixels().map(|(luma, cb, cr)| cr.mul_add(-0.714_136, cb.mul_add(-0.344_136, luma))), green, depth)
-                    + row_error(pixels().map(|(luma, cb, _)| cb.mul_add(1.772, luma)), blue, depth)
+                let greens = pixels().map(|(luma, cb, cr)| cr.mul_add(ICT_GREEN_CR, cb.mul_add(ICT_GREEN_CB, luma)));
+                row_error(pixels().map(|(luma, _, cr)| cr.mul_add(ICT_RED_CR, luma)), red, depth)
+                    + row_error(greens, green, depth)
+                    + row_error(pixels().map(|(luma, cb, _)| cb.mul_add(ICT_BLUE_CB, luma)), blue, depth)
             })
         };
         (0..height)

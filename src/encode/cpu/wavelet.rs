@@ -1,23 +1,25 @@
-//! The forward wavelet transform. The twin of cuda/wavelet.cu.
+//! The forward wavelet transform. The twin of cuda/encode/wavelet.cu.
 //!
 //! A task owns whole rows of the output and slides down them, so its lifting state stays in the cache.
 
 use std::ops::Range;
 
+use aligned_vec::{AVec, ConstAlign};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::{
-    filters::{Lifted, mirror},
-    samples::Samples,
-};
+use super::filters::{Lifted, mirror};
 use crate::{
+    convert::cpu::Samples,
     encode::plan::{Decomposition, Plan, Wavelet},
-    gpu::pages::Aligned,
 };
 
-/// Output rows in one task.
+/// Output rows in one task. Each task first lifts up to three rows that it does not keep, which is under
+/// 5% of this.
 const SEGMENT_ROWS: usize = 64;
+
+/// It starts on a cache line, so that no vector straddles two.
+type Row<T> = AVec<T, ConstAlign<64>>;
 
 pub(super) fn transform(level: Level, plan: &Plan, samples: &Samples, coefficients: &mut [u32]) {
     match plan.style.wavelet {
@@ -105,7 +107,8 @@ impl<'a, T: Lifted> Task<'a, T> {
         let count = if let Input::Samples(_, components) = &self.input { components.len() } else { 1 };
         let mut reader =
             Reader { input: &self.input, shape: self.shape, plan, samples: vec![vec![0; width]; count] };
-        let rows = || (0..count).map(|_| Aligned::<T>::zeroed(width)).collect::<Vec<_>>();
+        let zeros = bytemuck::zeroed_vec::<T>(width);
+        let rows = || (0..count).map(|_| Row::from_slice(0, &zeros)).collect::<Vec<_>>();
         let (mut odd, mut even) = (rows(), rows());
         if plan.style.levels == 0 {
             for (index, y) in self.rows.enumerate() {
@@ -149,7 +152,7 @@ struct Reader<'a, T> {
 
 impl<T: Lifted> Reader<'_, T> {
     #[inline(always)]
-    fn read(&mut self, y: usize, rows: &mut [Aligned<T>]) {
+    fn read(&mut self, y: usize, rows: &mut [Row<T>]) {
         let (frame, components) = match self.input {
             Input::Samples(frame, components) => (frame, components),
             Input::Band(band) => {

@@ -33,7 +33,7 @@ pub(super) fn code(
     if chunks as u64 > MOST_PLACES {
         return Err(Shortage::Launch.into());
     }
-    let drops = jobs.iter().any(|job| !job.dropped_planes.is_empty());
+    let drops = jobs.iter().any(|job| !job.block_tasks.is_empty());
     let job_words = 1 + plan.geometry.bands.len() + if drops { coding.block_count.div_ceil(4) } else { 0 };
     let mut table = Vec::with_capacity(jobs.len() * job_words);
     for (count, job) in (1..).zip(jobs) {
@@ -41,8 +41,8 @@ pub(super) fn code(
         table.extend(job.quantiser.multipliers.iter().map(|multiplier| multiplier.to_bits()));
         let start = table.len();
         table.resize(count * job_words, 0);
-        bytemuck::cast_slice_mut(&mut table[start..])[..job.dropped_planes.len()]
-            .copy_from_slice(&job.dropped_planes);
+        bytemuck::cast_slice_mut(&mut table[start..])[..job.block_tasks.len()]
+            .copy_from_slice(&job.block_tasks);
     }
     stream.reserve_table(&mut coding.jobs, table.len())?;
     stream.write(coding.jobs.view(), &table)?;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     encode::{
-        backend::{CodedBlock, FrameCoding, Pass, StageTimer},
+        backend::{CodedBlock, FrameCoding, Pass, StageTimer, least_cleanup_gain},
         plan::{BlockSet, Wavelet},
     },
     error::{Result, Shortage},
@@ -71,7 +71,7 @@ pub(super) fn code(
             log_strips,
             log_lanes,
             notes_passes: plan.notes_passes().into(),
-            least_gain: plan.least_cleanup_gain(set),
+            least_gain: least_cleanup_gain(plan, set),
             padding: 0,
         };
         stream.write(coding.jobs.view(), &table)?;

@@ -1,5 +1,5 @@
 //! The HT block coder (T.814): quantises a code-block and writes its cleanup pass. The twin of
-//! cuda/ht_cleanup.cu.
+//! cuda/encode/ht_cleanup.cu.
 
 mod quads;
 mod quantise;
@@ -13,7 +13,7 @@ use self::{
     quantise::{BlockQuantiser, Errors},
     streams::{Bits, Mel, Streams},
 };
-use super::Output;
+use super::output::Output;
 use crate::encode::{
     backend::{CodedBlock, Pass},
     constants::MAX_PLANES,
@@ -21,6 +21,7 @@ use crate::encode::{
     plan::Block,
 };
 
+/// In one code-block (T.800 A.6.1).
 const MOST_SAMPLES: usize = 4096;
 
 pub(super) struct HtCoder {
@@ -69,7 +70,14 @@ impl HtCoder {
                 self.write_cleanup(simd, block, &mut output.bytes);
             }
             let (length, first_pass) = (output.bytes.len() as u32 - place, output.passes.len() as u32);
-            output.blocks.push(CodedBlock { planes, length, residual, first_pass, place, chunks: 0 });
+            output.blocks.push(CodedBlock {
+                planes: planes as u16,
+                length,
+                residual,
+                first_pass,
+                place,
+                ..CodedBlock::default()
+            });
             output.passes.push(Pass { length, gain });
         }
     }

@@ -1,4 +1,4 @@
-//! What the HT cleanup pass says of 16 quads side by side (T.814 7.3). The twin of cuda/ht_quads.cuh.
+//! What the HT cleanup pass says of 16 quads side by side (T.814 7.3). The twin of cuda/encode/ht_quads.cuh.
 
 use fearless_simd::{Simd, f32x16, i32x16, prelude::*, u32x16};
 

@@ -1,10 +1,10 @@
-//! Quantises pairs of quads for the HT coder. The twin of cuda/ht_quantise.cuh.
+//! Quantises pairs of quads for the HT coder. The twin of cuda/encode/ht_quantise.cuh.
 
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
 
 use crate::encode::{
     backend::FrameCoding,
-    constants::{FRACTION_BITS, HT_LARGEST_FINE, LEFT_OUT},
+    constants::{FRACTION_BITS, HT_LARGEST_FINE},
     plan::{Block, Plan, Wavelet},
     rounding::Rounding,
 };
@@ -34,22 +34,22 @@ pub(super) struct Errors<S: Simd> {
 }
 
 impl Quantising {
-    /// Each of a run of blocks that starts at `first` in the job's set, with what becomes of it.
+    /// Each of a run of blocks that starts at `first` in the round's set, with what becomes of it.
     pub fn of_blocks<'a>(
         plan: &'a Plan,
-        job: &'a FrameCoding,
+        coding: &'a FrameCoding,
         first: usize,
         blocks: &'a [Block],
     ) -> impl Iterator<Item = (&'a Block, Self)> + Clone {
-        (first..).zip(blocks).map(|(index, block)| (block, Self::new(plan, job, index, block)))
+        (first..).zip(blocks).map(|(index, block)| (block, Self::new(plan, coding, index, block)))
     }
 
-    fn new(plan: &Plan, job: &FrameCoding, index: usize, block: &Block) -> Self {
-        match job.dropped_planes.get(index).map_or(0, |&planes| planes.into()) {
+    fn new(plan: &Plan, coding: &FrameCoding, index: usize, block: &Block) -> Self {
+        match coding.block_tasks.get(index).map_or(Some(0), |task| task.dropped_planes()) {
             _ if plan.style.wavelet == Wavelet::Reversible => Self::None,
-            LEFT_OUT => Self::LeftOut,
-            planes => Self::With(BlockQuantiser {
-                multiplier: job.quantiser.multipliers[usize::from(block.band)] / (1 << planes) as f32,
+            None => Self::LeftOut,
+            Some(planes) => Self::With(BlockQuantiser {
+                multiplier: coding.quantiser.multipliers[usize::from(block.band)] / (1 << planes) as f32,
                 rounding: Rounding::new(plan),
             }),
         }

@@ -1,5 +1,5 @@
-//! The three bit streams of an HT cleanup pass (T.814 7.1). The twin of cuda/ht_streams.cuh and
-//! cuda/ht_mel.cuh: bits are first laid end to end, lowest first, and stuffed afterwards.
+//! The three bit streams of an HT cleanup pass (T.814 7.1). The twin of cuda/encode/ht_streams.cuh and
+//! cuda/encode/ht_mel.cuh: bits are first laid end to end, lowest first, and stuffed afterwards.
 
 use crate::encode::{constants::MEL_TOP, ht_tables::HtTables};
 

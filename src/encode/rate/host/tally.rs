@@ -3,22 +3,27 @@
 //! This does the work of a hull with one point per block, without sorting more than the few blocks
 //! near the cut: at tens of thousands of frames a second, the host has no time for more.
 
+use super::segment::Truncation;
 use crate::{
-    codestream::{Cut, first_inclusion_bits},
+    codestream::first_inclusion_bits,
     encode::{
         backend::CodedFrame,
         constants::FRACTION_BITS,
         plan::{Block, Plan, Quantiser},
+        rate::interface::Totals,
     },
 };
 
-/// A block this many times steeper than the trading slope is never left out to meet a cap.
+/// A block this many times steeper than the trading slope is never left out to meet a cap: a coarser
+/// quantiser would lose less. The bound also keeps the sort short.
 const INDISPENSABLE: f32 = 2.5;
+/// A kept block under this many times the trading slope is barely worth its bits.
+const MARGINAL: f32 = 1.5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    cut: Cut,
-    /// With its share of the packet header.
+    end: Truncation,
+    /// Its bits, with its share of the packet header.
     bits: f32,
     /// The weighted error removed per bit, over the trading slope.
     pub worth: f32,
@@ -26,24 +31,16 @@ pub(super) struct Entry {
     pub errors: [f32; 2],
 }
 
+#[derive(Default)]
 pub(super) struct Tally {
     pub entries: Vec<Entry>,
-    /// The squared error per bit at which a change of the quantiser trades.
+    /// The trading slope: the squared error that a finer quantiser would remove for each bit.
     slope: f64,
 }
 
-/// Sums over a frame in which the blocks that are worth it are kept.
-#[derive(Default)]
-pub(super) struct Totals {
-    pub bits: f64,
-    /// Those of blocks that are barely worth it.
-    pub marginal_bits: f64,
-    pub squared_error: f64,
-}
-
 /// The blocks that fit a number of bits.
-pub(super) struct Choice {
-    pub cuts: Vec<Cut>,
+pub(super) struct Fit {
+    pub ends: Vec<Truncation>,
     pub bits: f64,
     /// The error beyond what a quantiser that met those bits exactly would give.
     pub regret: f64,
@@ -59,18 +56,18 @@ impl Tally {
             .collect();
         let entries = blocks.iter().zip(coded.blocks).map(|(block, record)| {
             let (unit, weight) = bands[usize::from(block.band)];
-            let cut = Cut { passes: record.planes as u16, length: record.length as u16 };
+            let end = Truncation::whole(record);
             let bits = (8 * record.length + first_inclusion_bits(1, record.length)) as f32;
             let (residual, gain) =
                 (record.residual as f32 * unit, coded.passes[record.first_pass as usize].gain * unit);
-            Entry { cut, bits, worth: gain * weight / bits, errors: [residual + gain, residual] }
+            Entry { end, bits, worth: gain * weight / bits, errors: [residual + gain, residual] }
         });
         Self { entries: entries.collect(), slope }
     }
 
     /// Takes bits from each block, as `bits` says of its index.
     pub fn discount(&mut self, bits: impl Fn(usize) -> f32) {
-        for (index, entry) in self.entries.iter_mut().enumerate().filter(|(_, entry)| entry.cut.passes > 0) {
+        for (index, entry) in self.entries.iter_mut().enumerate().filter(|(_, entry)| entry.end.passes > 0) {
             let rest = entry.bits - bits(index);
             (entry.bits, entry.worth) = (rest, entry.worth * entry.bits / rest);
         }
@@ -83,30 +80,31 @@ impl Tally {
             let (times, is_kept) = (multiplicity(index), entry.worth > 1.0);
             let bits = f64::from(entry.bits * times * f32::from(u8::from(is_kept)));
             totals.bits += bits;
-            totals.marginal_bits += bits * f64::from(u8::from(entry.worth < 1.5));
+            totals.marginal_bits += bits * f64::from(u8::from(entry.worth < MARGINAL));
             totals.squared_error += f64::from(entry.errors[usize::from(is_kept)] * times);
         }
         totals
     }
 
-    pub fn cuts_above(&self, worth: f32) -> Vec<Cut> {
+    fn ends_above(&self, worth: f32) -> Vec<Truncation> {
         self.entries
             .iter()
-            .map(|entry| if entry.worth > worth { entry.cut } else { Cut::default() })
+            .map(|entry| if entry.worth > worth { entry.end } else { Truncation::default() })
             .collect()
     }
 
-    pub fn squared_error(&self, cuts: &[Cut]) -> f64 {
+    pub fn squared_error(&self, ends: &[Truncation]) -> f64 {
         self.entries
             .iter()
-            .zip(cuts)
-            .map(|(entry, cut)| f64::from(entry.errors[usize::from(cut.passes > 0)]))
+            .zip(ends)
+            .map(|(entry, end)| f64::from(entry.errors[usize::from(end.passes > 0)]))
             .sum()
     }
 
     /// The best blocks within `budget`, unless the indispensable ones exceed it.
-    pub fn choose(&self, totals: &Totals, budget: f64) -> Option<Choice> {
+    pub fn choose(&self, totals: &Totals, budget: f64) -> Option<Fit> {
         let (least, most) = if totals.bits > budget { (1.0, INDISPENSABLE) } else { (0.0, 1.0) };
+        // The blocks between those slopes, as keys that sort the steepest first and end in an index.
         // Positive floats order as their bits do.
         let mut doubtful: Vec<u64> = (0..)
             .zip(&self.entries)
@@ -120,17 +118,17 @@ impl Tally {
             return None;
         }
         doubtful.sort_unstable();
-        let (mut cuts, mut wasted) = (self.cuts_above(most), 0.0);
+        let (mut ends, mut wasted) = (self.ends_above(most), 0.0);
         for index in doubtful.into_iter().map(|key| key as u32 as usize) {
             let entry = &self.entries[index];
             let profit = f64::from((entry.worth - 1.0) * entry.bits);
             if bits + f64::from(entry.bits) <= budget {
-                (cuts[index], bits) = (entry.cut, bits + f64::from(entry.bits));
+                (ends[index], bits) = (entry.end, bits + f64::from(entry.bits));
                 wasted -= profit.min(0.0);
             } else {
                 wasted += profit.max(0.0);
             }
         }
-        Some(Choice { cuts, bits, regret: (wasted + budget - bits) * self.slope })
+        Some(Fit { ends, bits, regret: (wasted + budget - bits) * self.slope })
     }
 }

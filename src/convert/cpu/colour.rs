@@ -1,38 +1,60 @@
-//! Changes the colour model of a row. The twin of cuda/convert.cu, with a loop over the row for each
+//! Changes the colour model of a row. The twin of cuda/convert/colour.cu, with a loop over the row for each
 //! step so that all but the look-ups vectorise.
 
-use super::Samples;
+use std::cell::RefCell;
+
+use fearless_simd::dispatch;
+
+use super::median::Denoiser;
 use crate::{
-    encode::plan::{Conversion, Curve, GROUP, Light},
-    picture::{ColourModel, Subsampling},
+    convert::{
+        Conversion, Curve, GROUP, Light,
+        constants::{CURVE_SHIFT, CURVE_START},
+    },
+    picture::{ColourModel, Format, Subsampling},
 };
 
+/// Fills row `y` of the three colour components of a picture in the format `coded`.
+pub(super) fn convert_row(
+    conversion: &Conversion,
+    source: &Denoiser,
+    coded: &Format,
+    y: usize,
+    rows: [&mut Vec<u16>; 3],
+) {
+    thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
+    SCRATCH.with_borrow_mut(|scratch| {
+        let peak = coded.peak() as f32;
+        dispatch!(source.unpacker.level, _ => scratch.convert_row(conversion, source, peak, y, rows));
+    });
+}
+
 #[derive(Default)]
-pub(super) struct Scratch {
+struct Scratch {
     samples: Vec<u16>,
     /// A row of chroma, with its ends repeated.
     chroma: Vec<f32>,
-    /// Of whole groups.
+    /// A row of each component, lengthened to whole groups.
     values: [Vec<f32>; 3],
 }
 
 impl Scratch {
     #[inline(always)]
-    pub fn convert_row(
+    fn convert_row(
         &mut self,
         conversion: &Conversion,
-        source: &Samples,
+        source: &Denoiser,
+        peak: f32,
         y: usize,
         rows: [&mut Vec<u16>; 3],
     ) {
-        let plan = source.plan;
-        let (width, colours) =
-            (plan.source.width as usize, if plan.source.model == ColourModel::Grey { 1 } else { 3 });
+        let format = source.unpacker.format;
+        let (width, colours) = (format.width as usize, if format.model == ColourModel::Grey { 1 } else { 3 });
         self.samples.resize(width, 0);
         for index in 0..3 {
             self.values[index].resize(width.next_multiple_of(GROUP), 0.0);
-            if plan.source.component_subsampling(index) == Subsampling::NONE {
-                source.denoise(index.min(colours - 1), y, &mut self.samples);
+            if format.component_subsampling(index) == Subsampling::NONE {
+                source.read(index.min(colours - 1), y, &mut self.samples);
                 for (value, &sample) in self.values[index].iter_mut().zip(&self.samples) {
                     *value = sample.into();
                 }
@@ -43,7 +65,7 @@ impl Scratch {
 
         mix(&mut self.values, conversion.matrix);
         if let Some(opacity) = conversion.opacity {
-            source.denoise(colours, y, &mut self.samples);
+            source.read(colours, y, &mut self.samples);
             for values in &mut self.values {
                 for (value, &alpha) in values.iter_mut().zip(&self.samples) {
                     *value *= opacity * f32::from(alpha);
@@ -55,7 +77,6 @@ impl Scratch {
             mix(&mut self.values, matrix.map(|[red, green, blue]| [red, green, blue, 0.0]));
             follow_curve(&mut self.values, to_codes);
         }
-        let peak = plan.format.peak() as f32;
         for (row, values) in rows.into_iter().zip(&self.values) {
             for (sample, value) in row.iter_mut().zip(values) {
                 // Adding 2^23 rounds to a whole number, which is then the low bits.
@@ -65,8 +86,8 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn interpolate_chroma(&mut self, conversion: &Conversion, source: &Samples, component: usize, y: usize) {
-        let format = &source.plan.source;
+    fn interpolate_chroma(&mut self, conversion: &Conversion, source: &Denoiser, component: usize, y: usize) {
+        let format = source.unpacker.format;
         let ((width, height), factors) = (format.component_size(component), format.subsampling);
         let (halves, period) = (2 * y as isize - conversion.chroma_top as isize, 2 * factors.y as isize);
         let (above, share) = (halves.div_euclid(period), halves.rem_euclid(period) as f32 / period as f32);
@@ -74,7 +95,7 @@ impl Scratch {
         self.chroma.resize(width + 1 + GROUP, 0.0);
         for (row, weight) in [(above, 1.0 - share), (above + 1, share)] {
             if weight > 0.0 {
-                source.denoise(
+                source.read(
                     component,
                     row.clamp(0, height as isize - 1) as usize,
                     &mut self.samples[..width],
@@ -118,8 +139,8 @@ fn follow_curve(rows: &mut [Vec<f32>; 3], Curve(pieces): &Curve) {
     let pieces = &pieces[..=LAST];
     for row in rows {
         for value in row {
-            let x = value.clamp(f32::from_bits(Curve::START), 1.0);
-            let index = (x.to_bits().wrapping_sub(Curve::START) >> Curve::SHIFT) as usize;
+            let x = value.clamp(f32::from_bits(CURVE_START), 1.0);
+            let index = (x.to_bits().wrapping_sub(CURVE_START) >> CURVE_SHIFT) as usize;
             let [slope, constant] = pieces[index.min(LAST)];
             *value = slope.mul_add(x, constant);
         }

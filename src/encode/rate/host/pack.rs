@@ -2,27 +2,30 @@
 //!
 //! Few segments are near the cut, so only those are sorted. A histogram of slopes finds them.
 
-use super::hull::{Hull, Segment, sort_by_slope};
-use crate::codestream::Cut;
+use super::{
+    hull::Hull,
+    segment::{Segment, Truncation, sort_by_slope},
+};
 
 const COMPONENTS: usize = 4;
 /// There is a limit for each component, and then this one for the whole frame.
 pub(super) const FRAME: usize = COMPONENTS;
 pub(super) const LIMITS: usize = FRAME + 1;
 
-/// A float without these bits counts sixteenths of an octave.
+/// A slope's bin is its float without this many low bits, which leaves 16 bins to an octave.
 const BIN_SHIFT: u32 = 19;
-/// The last bin holds all that are shallower.
+/// These span the 32 octaves, or 16 bit-planes, under the steepest. The last holds all that are shallower.
 const BINS: usize = 512;
-/// How many of a component's segments past the cut may fill what is left.
+/// How many of a component's segments past the cut may fill what is left. Among so many, some are
+/// short enough for any gap, and sorting them takes little time.
 const FILLERS: i64 = 512;
 
 /// The segments that fit.
 pub(super) struct Packing {
-    pub cuts: Vec<Cut>,
+    pub ends: Vec<Truncation>,
     /// What they take of each limit.
     pub bits: [i64; LIMITS],
-    /// That of the first segment that each limit left out, or 0.
+    /// The slope of the first segment that each limit left out, or 0.
     pub slopes: [f32; LIMITS],
 }
 
@@ -35,7 +38,7 @@ struct Bin {
 pub(super) struct Packer<'a> {
     hull: &'a Hull<'a>,
     /// What earlier layers keep.
-    kept: Vec<Cut>,
+    kept: Vec<Truncation>,
     /// For each segment, its bin from the steepest; `BINS` if it is kept already.
     places: Vec<u16>,
     bins: Vec<[Bin; COMPONENTS]>,
@@ -49,13 +52,13 @@ struct Margin {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(hull: &'a Hull<'a>, kept: Vec<Cut>) -> Self {
+    pub fn new(hull: &'a Hull<'a>, kept: Vec<Truncation>) -> Self {
         // Positive floats order as their bits do.
         let level = |segment: &Segment| segment.slope.to_bits() >> BIN_SHIFT;
         let top = hull.segments.iter().map(level).max().unwrap_or(0);
         let mut bins = vec![[Bin::default(); COMPONENTS]; BINS + 1];
         let place = |segment: &Segment| {
-            let is_new = segment.cut.passes > kept[segment.block as usize].passes;
+            let is_new = segment.end.passes > kept[segment.block as usize].passes;
             let place = if is_new { ((top - level(segment)) as usize).min(BINS - 1) } else { BINS };
             let bin = &mut bins[place][usize::from(segment.component)];
             (bin.bits, bin.segments) = (bin.bits + i64::from(segment.bits), bin.segments + 1);
@@ -70,13 +73,13 @@ impl<'a> Packer<'a> {
     /// fill what is left.
     pub fn pack(&self, budgets: [i64; LIMITS]) -> Packing {
         let (margins, bits) = self.margins(budgets);
-        let mut packing = Packing { cuts: self.kept.clone(), bits, slopes: [0.0; LIMITS] };
+        let mut packing = Packing { ends: self.kept.clone(), bits, slopes: [0.0; LIMITS] };
         let mut marginal = Vec::new();
         for (segment, &place) in self.hull.segments.iter().zip(&self.places) {
             let (Margin { start, end }, place) =
                 (margins[usize::from(segment.component)], usize::from(place));
-            let cut = &mut packing.cuts[segment.block as usize];
-            *cut = std::hint::select_unpredictable(place < start, segment.cut, *cut);
+            let block_end = &mut packing.ends[segment.block as usize];
+            *block_end = std::hint::select_unpredictable(place < start, segment.end, *block_end);
             if place.wrapping_sub(start) < end - start {
                 marginal.push(*segment);
             }
@@ -93,7 +96,7 @@ impl<'a> Packer<'a> {
                         (true, packing.slopes[limit].max(segment.slope))
                 }
                 None => {
-                    packing.cuts[block] = segment.cut;
+                    packing.ends[block] = segment.end;
                     limits.into_iter().for_each(|limit| packing.bits[limit] += bits);
                 }
             }

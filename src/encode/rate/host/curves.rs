@@ -5,25 +5,25 @@
 
 use std::array::from_fn;
 
-use super::hull::Segment;
+use super::segment::{Segment, Truncation};
 use crate::{
-    codestream::{Cut, first_inclusion_bits},
+    codestream::first_inclusion_bits,
     encode::{backend::Pass, constants::MAX_PLANES},
 };
 
 pub(super) const LANES: usize = 16;
 const MOST_POINTS: usize = 3 * MAX_PLANES as usize;
 
-/// Which block a lane holds.
+/// The block that a lane holds.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Owner {
-    pub block: u32,
+pub(super) struct LaneBlock {
+    pub index: u32,
     pub component: u8,
-    /// Those of the [`Cut`] at its first point. Each later point has one more.
+    /// The [`Truncation::passes`] of its first point.
     pub passes: u16,
-    /// The squared error that the passes before that point's last remove.
-    pub head: f32,
-    /// The same for a [`Pass::gain`] of 1 in that last pass.
+    /// The weighted squared error that the passes before that point's last one remove.
+    pub earlier_gain: f32,
+    /// The weighted squared error of a [`Pass::gain`] of 1.
     pub unit: f32,
 }
 
@@ -35,12 +35,12 @@ struct Row {
 }
 
 pub(super) struct Curves {
-    owners: [Owner; LANES],
+    blocks: [LaneBlock; LANES],
     rows: [Row; MOST_POINTS],
     used: usize,
     /// Every so many points may be cut at.
     stride: usize,
-    /// Whether each cut is signalled as one pass.
+    /// Whether each point is an HT cleanup pass, one whole plane on from the last and signalled alone.
     is_ht: bool,
     /// The bits up to each point, from the empty cut on.
     bits: [[i32; LANES]; MOST_POINTS + 1],
@@ -52,7 +52,7 @@ pub(super) struct Curves {
 impl Curves {
     pub fn new(stride: usize, is_ht: bool) -> Self {
         Self {
-            owners: Default::default(),
+            blocks: Default::default(),
             rows: [Row::default(); _],
             used: 0,
             stride,
@@ -65,11 +65,11 @@ impl Curves {
 
     /// Gives a lane a point for each of these passes.
     #[inline(always)]
-    pub fn set(&mut self, lane: usize, owner: Owner, passes: &[Pass]) {
+    pub fn set(&mut self, lane: usize, block: LaneBlock, passes: &[Pass]) {
         for (row, pass) in self.rows.iter_mut().zip(passes) {
             (row.gains[lane], row.lengths[lane]) = (pass.gain, pass.length);
         }
-        (self.owners[lane], self.used) = (owner, self.used.max(passes.len()));
+        (self.blocks[lane], self.used) = (block, self.used.max(passes.len()));
     }
 
     /// Appends each lane's hull, and empties the lanes.
@@ -79,18 +79,18 @@ impl Curves {
         self.count_bits();
         self.find_slopes();
         let firsts = self.link_hulls();
-        for (lane, (owner, first)) in self.owners.iter().zip(firsts).enumerate() {
+        for (lane, (block, first)) in self.blocks.iter().zip(firsts).enumerate() {
             let (mut point, mut before) = (first as usize, 0);
             while point < MOST_POINTS {
                 let bits = self.bits[point + 1][lane];
                 segments.push(Segment {
-                    // Without its last byte, a slope sorts in three passes.
+                    // With a last byte of zero, the radix sort has only three bytes to sort by.
                     slope: f32::from_bits(self.slopes[point][lane].to_bits() & !0xFF),
                     bits: (bits - before) as u32,
-                    block: owner.block,
-                    component: owner.component,
-                    cut: Cut {
-                        passes: owner.passes + point as u16,
+                    block: block.index,
+                    component: block.component,
+                    end: Truncation {
+                        passes: block.passes + point as u16 * if self.is_ht { 3 } else { 1 },
                         length: self.rows[point].lengths[lane] as u16,
                     },
                 });
@@ -98,25 +98,22 @@ impl Curves {
             }
         }
         self.rows[..std::mem::take(&mut self.used)].fill(Row::default());
-        self.owners = Default::default();
+        self.blocks = Default::default();
     }
 
     #[inline(always)]
     fn scale_gains(&mut self) {
-        let (mut heads, mut units) =
-            (self.owners.map(|owner| owner.head), self.owners.map(|owner| owner.unit));
-        for (point, row) in self.rows[..self.used].iter_mut().enumerate() {
-            // The first point ends a plane, and each plane's gains count half as much as those above.
-            let fall = if point % 3 == 1 && !self.is_ht { 0.5 } else { 1.0 };
-            units = from_fn(|lane| units[lane] * fall);
-            row.gains = from_fn(|lane| row.gains[lane] * units[lane] + heads[lane]);
-            heads = [0.0; LANES];
+        let (mut earlier, units) =
+            (self.blocks.map(|block| block.earlier_gain), self.blocks.map(|block| block.unit));
+        for row in &mut self.rows[..self.used] {
+            row.gains = from_fn(|lane| row.gains[lane] * units[lane] + earlier[lane]);
+            earlier = [0.0; LANES];
         }
     }
 
     #[inline(always)]
     fn count_bits(&mut self) {
-        let (first, mut bits) = (self.owners.map(|owner| u32::from(owner.passes)), [0; LANES]);
+        let (first, mut bits) = (self.blocks.map(|block| u32::from(block.passes)), [0; LANES]);
         for (point, row) in self.rows[..self.used].iter().enumerate() {
             for lane in 0..LANES {
                 let passes = if self.is_ht { 1 } else { first[lane] + point as u32 };
@@ -160,14 +157,18 @@ impl Curves {
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::dispatch;
+
     use super::*;
+    use crate::encode::cpu::tests::instruction_sets;
 
     /// The cuts of the hull, found by walking to the steepest later point each time.
-    fn wrapped(passes: &[Pass], stride: usize) -> Vec<u16> {
+    fn wrapped(passes: &[Pass], stride: usize, is_ht: bool) -> Vec<u16> {
         let (mut points, mut bits, mut gain) = (vec![(0, 0, 0.0)], 0, 0.0);
         for (count, pass) in (1u32..).zip(passes) {
-            bits = (8 * pass.length + first_inclusion_bits(count, pass.length)).max(bits + 1);
-            gain += f64::from(pass.gain) / f64::from(1 << (count - 1).div_ceil(3));
+            bits = (8 * pass.length + first_inclusion_bits(if is_ht { 1 } else { count }, pass.length))
+                .max(bits + 1);
+            gain += f64::from(pass.gain);
             points.extend((count as usize - 1).is_multiple_of(stride).then_some((count as u16, bits, gain)));
         }
         let steepest = |&(count, bits, gain): &(u16, u32, f64)| {
@@ -175,30 +176,41 @@ mod tests {
             let later = points.iter().filter(|point| point.0 > count && point.2 > gain);
             later.max_by(|a, b| slope(a).total_cmp(&slope(b))).copied()
         };
-        std::iter::successors(Some(points[0]), steepest).skip(1).map(|point| point.0).collect()
+        std::iter::successors(Some(points[0]), steepest)
+            .skip(1)
+            .map(|point| if is_ht { 3 * point.0 - 2 } else { point.0 })
+            .collect()
     }
 
     #[test]
     fn each_lane_gets_the_hull_of_its_own_passes() {
         let mut random = fastrand::Rng::with_seed(1);
-        for stride in [1, 3] {
-            let mut curves = Curves::new(stride, false);
+        let cases = |level| [(level, 1, false), (level, 3, false), (level, 1, true)];
+        for (level, stride, is_ht) in instruction_sets().flat_map(cases) {
+            let mut curves = Curves::new(stride, is_ht);
             for lanes in [LANES, 3, LANES, 1].repeat(20) {
                 let (mut expected, mut segments) = (Vec::new(), Vec::new());
                 for lane in 0..lanes {
                     let mut length = 0;
-                    let pass = |_| {
+                    let pass = |index: usize| {
                         length += random.u32(0..60);
-                        Pass { length, gain: random.i32(-2000..20_000).max(-100) as f32 }
+                        let gain = random.i32(-2000..20_000).max(-100) as f32;
+                        Pass { length, gain: gain / (1 << index.div_ceil(3)) as f32 }
                     };
                     let passes: Vec<Pass> =
                         (0..1 + stride * ((7 * lane + expected.len()) % 20)).map(pass).collect();
-                    let owner = Owner { block: lane as u32, passes: 1, unit: 1.0, ..Owner::default() };
-                    curves.set(lane, owner, &passes);
-                    expected.extend(wrapped(&passes, stride).into_iter().map(|cut| (lane as u32, cut)));
+                    let block =
+                        LaneBlock { index: lane as u32, passes: 1, unit: 1.0, ..LaneBlock::default() };
+                    curves.set(lane, block, &passes);
+                    expected
+                        .extend(wrapped(&passes, stride, is_ht).into_iter().map(|cut| (lane as u32, cut)));
                 }
-                curves.drain(&mut segments);
-                assert_eq!(Vec::from_iter(segments.iter().map(|it| (it.block, it.cut.passes))), expected);
+                dispatch!(level, _ => curves.drain(&mut segments));
+                assert_eq!(
+                    Vec::from_iter(segments.iter().map(|it| (it.block, it.end.passes))),
+                    expected,
+                    "{level:?}"
+                );
             }
         }
     }
