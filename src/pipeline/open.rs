@@ -75,7 +75,12 @@ impl Job {
                 notes.push(Note::ShownWrongly(format));
             }
         }
-        let config = self.config(input.config(delivered), convert_to_rgb);
+        let mut config = self.config(input.config(delivered), convert_to_rgb);
+        // Frames of unequal durations share a bit rate equally, so it is their mean rate that counts.
+        let mut rates = self.settings.layers.iter().chain([&self.settings.rate]);
+        if profile.is_none() && rates.any(|rate| matches!(rate, Rate::Bitrate(_))) {
+            config.frame_rate = input.mean_frame_rate().unwrap_or(config.frame_rate);
+        }
         config.check()?;
         notes.extend(config.notes().into_iter().map(Note::Config));
 

@@ -152,7 +152,14 @@ impl Source {
             range.end.filter(|&end| self.ended && frames < end).map(|_| Note::RangePastEnd { range, frames });
         let unjudged =
             self.card.as_ref().filter(|card| card.has_unjudged()).map(|_| Note::NvdecGaveNoVerdict);
-        self.notes.iter().cloned().chain(self.stream.sound.notes()).chain(short).chain(unjudged).collect()
+        self.notes
+            .iter()
+            .cloned()
+            .chain(self.stream.sound.notes())
+            .chain(self.stream.container.notes())
+            .chain(short)
+            .chain(unjudged)
+            .collect()
     }
 
     /// Whether [`Options::pix_fmt`] or a filter has so far given a picture a format or range that cannot

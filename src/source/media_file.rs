@@ -27,6 +27,7 @@ use super::{
     reader::{Clock, DEFAULT_RATE, Event, Header, Reader, TimedPicture, chosen_rate},
     seek::KeyframeSeek,
     sound::pcm,
+    timing::retimer::Retimer,
 };
 
 /// The most coded sound that may wait for its pictures, in bytes.
@@ -43,6 +44,7 @@ pub(super) struct MediaFile {
     audio: Vec<Track>,
     /// The stream's own clock.
     clock: Clock,
+    retimer: Retimer,
     /// Whether timestamps are replaced by the count of frames.
     counting: bool,
     /// Frames still to pass over without decoding.
@@ -85,8 +87,11 @@ impl MediaFile {
         nvdec: Option<&NvdecDecoders>,
     ) -> Result<(Self, Header)> {
         let mut demuxer = Demuxer::open(path, options, memory)?;
+        let stream = main_picture(demuxer.input())?;
+        let (video, mut retimer) = (stream.index(), Retimer::new(demuxer.input(), &stream));
+        let film_rate = retimer.find_pulldown(|count| demuxer.look_ahead(video, count));
         let input = demuxer.input();
-        let stream = main_picture(input)?;
+        let stream = input.stream(video).ok_or(Error::NoFrames)?;
         let (facts, codec) = (StreamFacts::of(input, &stream), stream.parameters().id());
         // FFV1 is listed as intra-only, but carries its coder's state from frame to frame, as others do a palette.
         let has_state = codec == Id::FFV1 || facts.format == AVPixelFormat::AV_PIX_FMT_PAL8 as i32;
@@ -100,7 +105,6 @@ impl MediaFile {
             scout.skim(codec, true);
             seek = KeyframeSeek::find(scout, stream.index(), keys, start);
         }
-        let video = stream.index();
         let needs = Needs {
             facts,
             nvdec,
@@ -132,7 +136,8 @@ impl MediaFile {
         left_out.extend((input.nb_chapters() > 0).then(|| "chapters".into()));
         let mut notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::LeftOut(left_out)));
 
-        let frame_rate = known(facts.frame_rate).or(known(stream.avg_frame_rate())).unwrap_or(DEFAULT_RATE);
+        let frame_rate =
+            film_rate.or(known(facts.frame_rate)).or(known(stream.avg_frame_rate())).unwrap_or(DEFAULT_RATE);
         let clock = Clock { time_base: known(stream.time_base()).unwrap_or(frame_rate.invert()), frame_rate };
         let mut counting = options.fps.is_some() || options.raw.is_some() || demuxer.is_images();
         let mut chosen =
@@ -167,6 +172,7 @@ impl MediaFile {
             seek,
             audio,
             clock,
+            retimer,
             counting,
             skip: if independent { start } else { 0 },
             packets: 0,
@@ -213,8 +219,9 @@ impl MediaFile {
             return Ok(());
         }
         self.seek = None;
+        let pts = self.retimer.shown(&decoded);
         self.events.extend(decoded.damage.map(Event::Damage));
-        self.push_picture(decoded.pts, decoded.duration, Some(decoded.picture));
+        self.push_picture(pts, decoded.duration, Some(decoded.picture));
         Ok(())
     }
 
@@ -240,6 +247,7 @@ impl MediaFile {
             }
             return Ok(());
         }
+        self.retimer.sent(packet.pts().filter(|_| !ffi::is_hidden(&packet)));
         let is_corrupt = packet.is_corrupt() && self.demuxer.flags_are_sure();
         let fault = is_corrupt.then(|| "its data is cut short or corrupt".into());
         self.picture_decoder.send(Some(CodedPicture {
@@ -257,9 +265,10 @@ impl MediaFile {
             self.events.extend(self.demuxer.take_damage().map(Event::Damage));
         }
         self.next_pts = pts.saturating_add(usual);
+        let even = self.retimer.even(pts, duration);
         self.events.push_back(Event::Picture(match self.counting {
             true => TimedPicture { picture, pts: self.pictures, duration: Some(1) },
-            false => TimedPicture { picture, pts, duration },
+            false => TimedPicture { picture, pts: even.0, duration: even.1 },
         }));
         self.pictures += 1;
         self.release_sound(pts);

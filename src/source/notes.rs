@@ -16,6 +16,15 @@ pub enum Note {
     /// Each item names a stream or a kind of data.
     #[error("left out: {}", .0.join(", "))]
     LeftOut(Vec<String>),
+    /// `changes` has the frame and the new value of the first few, and `count` counts them all.
+    #[error(
+        "the {tag} changes from {first} to {}{}; the output records only the first",
+        Vec::from_iter(changes.iter().map(|(frame, value)| format!("{value} at frame {frame}"))).join(", "),
+        if *count > changes.len() as u64 { format!(", and {count} times in all") } else { String::new() }
+    )]
+    TagChanges { tag: &'static str, first: String, changes: Vec<(u64, String)>, count: u64 },
+    #[error("left out, as no longer true after the filter: {}", .0.join(", "))]
+    TagsUntrue(Vec<&'static str>),
     /// Tracks count from 1, and the times are in seconds.
     #[error(
         "to stay in sync, sound track {track} has {filled:.3} s of gaps filled and {dropped:.3} s of overlap dropped"

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    demux,
+    demux::{self, Demuxer},
     error::{Error, Result},
     ffi::Memory,
     media_file::MediaFile,
@@ -18,10 +18,11 @@ use super::{
     reader::{Header, Reader},
     stills::{numbering, sequence::Sequence},
     stream::Stream,
+    timing::mean_rate,
 };
 use crate::{
     encode::plan::Config,
-    picture::{Description, Format, Layout},
+    picture::{Description, FieldOrder, Format, Layout, Rational},
 };
 
 /// An input that has been decoded as far as its first chosen frame, which needs no device.
@@ -61,7 +62,15 @@ impl ProbedInput {
         let mut description = Description::new(first.format, timeline.frame_rate);
         (description.audio, description.video.timescale) = (header.audio, timeline.timescale);
         let elapsed = timeline.seconds(start) - timeline.seconds(0);
-        stream.container.describe(&mut description.video, &tags, options.filter.is_some(), elapsed);
+        let untrue = stream.container.describe(&mut description.video, &tags, &options, elapsed);
+        if options.seek && range.start > 0 && stream.container.has_group_timecodes {
+            // The count begins in the very first picture, which seeking has passed over.
+            let frames = FrameRange { start: 0, end: Some(1) };
+            let first = Self::open_with(path, Options { frames, ..options.clone() }).ok();
+            let (timecode, rate) =
+                (first.and_then(|first| first.description.video.timecode), timeline.frame_rate);
+            description.video.timecode = timecode.map(|timecode| timecode.after(elapsed, rate));
+        }
         let end = header.frames.filter(|_| options.filter.is_none()).into_iter().chain(range.end).min();
         Ok(Self {
             path: path.into(),
@@ -73,7 +82,7 @@ impl ProbedInput {
             description,
             expected_frames: end.map(|end| end.saturating_sub(range.start)),
             files: header.files,
-            notes: header.notes,
+            notes: header.notes.into_iter().chain(untrue).collect(),
         })
     }
 
@@ -112,6 +121,30 @@ impl ProbedInput {
         (config.colour, config.frame_rate) = (video.colour, video.frame_rate);
         (config.chroma_siting, config.pixel_aspect) = (video.chroma_siting, video.pixel_aspect);
         config
+    }
+
+    /// The whole input's mean frame rate, if that is not its nominal one. A bit rate is to be shared out by it.
+    ///
+    /// This may read all of a file whose frames come unevenly and that has no index of their durations.
+    pub fn mean_frame_rate(&self) -> Option<Rational> {
+        let (container, nominal) = (&self.stream.container, self.description.video.frame_rate.as_f64());
+        let is_near = |rate: f64| (rate / nominal - 1.0).abs() < 0.01;
+        // The input's times are not the output's where the user has set another rate.
+        if self.options.fps.is_some() || !is_near(container.facts.frame_rate.into()) {
+            return None;
+        }
+        let of_packets = || {
+            // Each field of an interlaced picture may have a packet of its own.
+            if container.facts.field_order != FieldOrder::Progressive
+                || self.files != [&*self.path]
+                || !self.path.is_file()
+            {
+                return None;
+            }
+            let demuxer = Demuxer::open(&self.path, &self.options, &self.memory).ok()?;
+            mean_rate::of_packets(demuxer, container.stream)
+        };
+        container.indexed_rate.or_else(of_packets).filter(|mean| !is_near(mean.as_f64()))
     }
 
     /// The number of chosen frames, as far as the input's header tells.

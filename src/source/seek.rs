@@ -55,6 +55,7 @@ impl KeyframeSeek {
     pub fn find(mut demuxer: Demuxer, stream: usize, key_frames: usize, frame: u64) -> Option<Self> {
         let (frame, syntax) =
             (usize::try_from(frame).ok()?, SplitPoints::of(&demuxer.input().stream(stream)?));
+        let reorders = StreamFacts::of(demuxer.input(), &demuxer.input().stream(stream)?).reorders;
         let (mut times, mut keys) = (Vec::new(), Vec::new());
         let packets = std::iter::from_fn(|| demuxer.next_packet()).filter(|packet| packet.stream() == stream);
         for (index, packet) in (0..).zip(packets) {
@@ -66,6 +67,10 @@ impl KeyframeSeek {
             if times.len() > frame.saturating_add(2 * REORDERING) {
                 break;
             }
+        }
+        // Timestamps in the order of decoding do not tell which picture is shown when.
+        if reorders && times.is_sorted() {
+            return None;
         }
         times.sort_unstable();
         let is_orderly = times.is_sorted_by(|a, b| a.0 < b.0)

@@ -158,7 +158,11 @@ impl Stream {
     fn take_picture(&mut self, mut timed: TimedPicture) -> Result<()> {
         self.read += 1;
         if let Some(picture) = &mut timed.picture {
-            self.container.complete(picture);
+            let (number, range) = (self.read - 1, self.options.frames);
+            // Frames are chosen after the filter, which may give them other numbers.
+            let is_chosen = self.options.filter.is_some()
+                || (range.start..range.end.unwrap_or(u64::MAX)).contains(&number);
+            self.container.complete(picture, number, is_chosen);
         }
         match &mut self.filter {
             Some(filter) if timed.picture.is_some() => filter.send(timed)?,

@@ -3,7 +3,7 @@
 pub(crate) mod survey;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     ffi::CString,
     fs::File,
     io,
@@ -44,6 +44,8 @@ pub(crate) struct Demuxer {
     /// Where the latest packet ends in the file.
     packet_end: i64,
     failure: Option<String>,
+    /// Packets that have been looked at and not yet given out.
+    ahead: VecDeque<Packet>,
 }
 
 impl Demuxer {
@@ -80,7 +82,14 @@ impl Demuxer {
             Format::new(width.max(1), height.max(1), ColourModel::Grey, 8).check()?;
         }
         ffi::explain(|| file.probe()).map_err(unreadable)?;
-        Ok(Self { shift: -file.start_time(), file, expected: HashMap::new(), packet_end: 0, failure: None })
+        Ok(Self {
+            shift: -file.start_time(),
+            file,
+            expected: HashMap::new(),
+            packet_end: 0,
+            failure: None,
+            ahead: VecDeque::new(),
+        })
     }
 
     pub fn input(&self) -> &Input {
@@ -125,6 +134,27 @@ impl Demuxer {
     /// The next packet, whose data must not be used without asking [`Demuxer::unread`]. `None` at the end of
     /// the file or of what can be read of it.
     pub fn next_packet(&mut self) -> Option<Packet> {
+        self.ahead.pop_front().or_else(|| self.read_packet())
+    }
+
+    /// The timestamp and duration of up to `count` packets of a stream, which are still to come from
+    /// [`Demuxer::next_packet`]. Call it before [`Demuxer::select`].
+    pub fn look_ahead(&mut self, stream: usize, count: usize) -> Vec<(Option<i64>, i64)> {
+        /// Over two seconds of any broadcast or disc.
+        const MOST_BYTES: usize = 16 << 20;
+        let (mut times, mut bytes) = (Vec::new(), 0);
+        while times.len() < count
+            && bytes < MOST_BYTES
+            && let Some(packet) = self.read_packet()
+        {
+            times.extend((packet.stream() == stream).then(|| (packet.pts(), packet.duration())));
+            bytes += packet.size().max(64);
+            self.ahead.push_back(packet);
+        }
+        times
+    }
+
+    fn read_packet(&mut self) -> Option<Packet> {
         match self.file.next_packet() {
             Ok(mut packet) => {
                 self.packet_end = (packet.position() as i64).saturating_add(packet.size() as i64);

@@ -42,10 +42,24 @@ macro_rules! set_tags {
     }};
 }
 
+/// H.273's code for primaries, a transfer or a matrix that is not stated.
+const UNSPECIFIED: c_int = 2;
+
+impl Default for Tags {
+    fn default() -> Self {
+        Self {
+            primaries: UNSPECIFIED,
+            transfer: UNSPECIFIED,
+            matrix: UNSPECIFIED,
+            range: 0,
+            chroma_location: 0,
+        }
+    }
+}
+
 impl Tags {
     /// These tags, with those of `stated` in place of any that are unspecified.
     pub fn or(self, stated: Self) -> Self {
-        const UNSPECIFIED: c_int = 2;
         // For primaries and transfer, 0 is reserved and means no more than "unspecified" does.
         let code = |own, stated| if matches!(own, 0 | UNSPECIFIED) && stated != 0 { stated } else { own };
         Self {
@@ -82,13 +96,37 @@ pub struct StreamFacts {
     pub size: (u32, u32),
     pub tags: Tags,
     pub pixel_aspect: Rational,
+    /// The pixel aspect that the decoder gave the first frame.
+    pub coded_pixel_aspect: Rational,
     pub field_order: FieldOrder,
+    /// Whether pictures come out of the decoder in another order than their packets go in.
+    pub reorders: bool,
     pub frame_rate: Rational,
     /// An `AVPixelFormat` or `AVSampleFormat`.
     pub format: c_int,
     pub sample_bits: c_int,
     pub sample_rate: c_int,
     pub channels: c_int,
+}
+
+impl Default for StreamFacts {
+    /// Those of a stream about which nothing is stated.
+    fn default() -> Self {
+        let unknown = Rational(0, 1);
+        Self {
+            size: (0, 0),
+            tags: Tags::default(),
+            pixel_aspect: unknown,
+            coded_pixel_aspect: unknown,
+            field_order: FieldOrder::Progressive,
+            reorders: false,
+            frame_rate: unknown,
+            format: -1,
+            sample_bits: 0,
+            sample_rate: 0,
+            channels: 0,
+        }
+    }
 }
 
 impl StreamFacts {
@@ -103,6 +141,8 @@ impl StreamFacts {
                 size: ((*parameters).width as u32, (*parameters).height as u32),
                 tags: tags!(parameters, color_space),
                 pixel_aspect: (*raw).sample_aspect_ratio.into(),
+                coded_pixel_aspect: (*parameters).sample_aspect_ratio.into(),
+                reorders: (*parameters).video_delay > 0,
                 field_order: match (*parameters).field_order {
                     AV_FIELD_TT | AV_FIELD_TB => FieldOrder::TopFirst,
                     AV_FIELD_BB | AV_FIELD_BT => FieldOrder::BottomFirst,

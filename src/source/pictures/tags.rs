@@ -3,12 +3,12 @@
 use ffmpeg_next::{Rational, ffi::AVColorRange, frame};
 
 use crate::{
-    picture::{Colour, FieldOrder, LightLevel, MasteringDisplay},
+    picture::{DpxColour, FieldOrder, LightLevel, MasteringDisplay, Stereo, StereoPacking},
     source::ffi::{self, Descriptor, Tags},
 };
 
 /// What one picture says about how it is to be shown. `None` leaves the matter to the container.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct PictureTags {
     pub colour: Tags,
     pub pixel_aspect: Option<Rational>,
@@ -18,36 +18,15 @@ pub(crate) struct PictureTags {
     pub icc_profile: Option<Vec<u8>>,
     pub mastering: Option<MasteringDisplay>,
     pub light_level: Option<LightLevel>,
+    pub stereo: Option<Stereo>,
+    pub dpx_colour: Option<DpxColour>,
+    pub premultiplied_alpha: bool,
     /// Such as `01:00:00:00`, with a semicolon before the frames for drop-frame.
     pub timecode: Option<String>,
     /// The rate in the picture's own header.
     pub frame_rate: Option<Rational>,
     /// Whether the samples were looked up in a palette, so that they have alpha only if that needed it.
     pub had_palette: bool,
-}
-
-impl Default for PictureTags {
-    fn default() -> Self {
-        let unspecified = Colour::UNSPECIFIED.into();
-        Self {
-            colour: Tags {
-                primaries: unspecified,
-                transfer: unspecified,
-                matrix: unspecified,
-                range: 0,
-                chroma_location: 0,
-            },
-            pixel_aspect: None,
-            field_order: None,
-            matrix: None,
-            icc_profile: None,
-            mastering: None,
-            light_level: None,
-            timecode: None,
-            frame_rate: None,
-            had_palette: false,
-        }
-    }
 }
 
 impl PictureTags {
@@ -68,9 +47,10 @@ impl PictureTags {
             icc_profile: side_data(Type::IccProfile),
             mastering: side_data(Type::MasteringDisplayMetadata).and_then(|data| mastering_display(&data)),
             light_level: side_data(Type::ContentLightLevel).and_then(|data| light_level(&data)),
+            stereo: side_data(Type::Stereo3D).and_then(|data| stereo(&data)),
             timecode: image.metadata().get("timecode").map(String::from),
-            frame_rate: None,
             had_palette: name == "pal8",
+            ..Self::default()
         }
     }
 
@@ -94,6 +74,14 @@ pub(crate) fn known(ratio: Rational) -> Option<Rational> {
 pub(crate) fn light_level(data: &[u8]) -> Option<LightLevel> {
     let [content, average] = integers(data)?;
     Some(LightLevel { max_content: content as u16, max_frame_average: average as u16 })
+}
+
+/// From an `AVStereo3D`: the type, then flags of which the lowest swaps the views.
+pub(crate) fn stereo(data: &[u8]) -> Option<Stereo> {
+    use StereoPacking::*;
+    let [kind, flags] = integers(data)?;
+    let packings = [SideBySide, TopBottom, Frames, Checkerboard, SideBySideQuincunx, Rows, Columns];
+    Some(Stereo { packing: *packings.get(usize::try_from(kind - 1).ok()?)?, right_first: flags & 1 != 0 })
 }
 
 /// The first `N` fields of a C structure of 32-bit integers.

@@ -54,6 +54,7 @@ fn word_note(note: &Note) -> Option<String> {
         Note::RangePastEnd { range, frames } => {
             format!("--frames {range} ends past the input's {frames} frames")
         }
+        Note::TagChanges { .. } => format!("{note}, so encode each stretch with --frames to keep them all"),
         Note::NvdecGaveNoVerdict => format!("{note}; --decoder software notices more damage"),
         _ => return None,
     })

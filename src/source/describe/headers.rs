@@ -1,0 +1,54 @@
+//! What a file's headers state and FFmpeg does not pass on, or not in every version.
+
+use std::io::{Read, Seek, SeekFrom};
+
+use ffmpeg_next::{Stream, codec::Id, format::context::Input};
+
+use super::{matroska, mxf::HeaderSets, window::Window};
+use crate::{
+    container::read::{self, Entry, VideoEntry},
+    source::{demux::is_moving_picture, ffi, labels::movie_tracks},
+};
+
+#[derive(Clone, Default)]
+pub(super) struct Headers {
+    /// The sample entry of a movie, or the boxes of a JP2 file.
+    pub entry: VideoEntry,
+    pub window: Option<Window>,
+    /// The frames in a nominal second of an MXF file's timecode.
+    pub timecode_base: Option<u32>,
+}
+
+impl Headers {
+    /// Headers that cannot be parsed state nothing. Whether the file is damaged is for the demuxer to say.
+    pub fn of(input: &Input, stream: &Stream) -> Self {
+        let Some(mut file) = ffi::reread(input) else { return Self::default() };
+        let index = input.streams().take(stream.index()).filter(is_moving_picture).count();
+        let mut headers = Self::default();
+        match input.format().name().split(',').next() {
+            Some("mov") => {
+                let track = movie_tracks(input).into_iter().find(|track| track.id == stream.id() as u32);
+                if let Some(Entry::Video(entry)) = track.map(|track| track.entry) {
+                    headers.entry = *entry;
+                }
+            }
+            Some("matroska") => headers.window = matroska::window(&mut file, index),
+            Some("mxf") => {
+                let sets = HeaderSets::read(&mut file);
+                (headers.window, headers.timecode_base) = (sets.window(index), sets.timecode_base());
+            }
+            _ if stream.parameters().id() == Id::JPEG2000 => {
+                headers.entry = still(&mut file).unwrap_or_default()
+            }
+            _ => {}
+        }
+        headers
+    }
+}
+
+fn still(file: &mut (impl Read + Seek)) -> Option<VideoEntry> {
+    /// The boxes come before the codestream, and the largest real ICC profiles have 3 MB.
+    const BOXES: u64 = 4 << 20;
+    let len = file.seek(SeekFrom::End(0)).ok()?;
+    VideoEntry::from_still(&read::read_at(file, 0, len.min(BOXES)).ok()?).ok()?
+}
