@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 
-use crate::folder::{CLIP, Folder, number};
+use crate::folder::{CLIP, Folder, MJ2, number};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -14,6 +14,9 @@ pub fn trials() -> Vec<Trial> {
         frame_ranges_are_exact["ffmpeg"],
         cover_art_is_not_the_video["ffmpeg"],
         fps_retimes_but_never_leaves_sound_behind["ffmpeg"],
+        timestamps_in_decoding_order_are_sorted["ffmpeg"],
+        soft_telecine_gets_its_film_rate["ffmpeg"],
+        variable_rates_deliver_the_bit_rate["ffmpeg"],
     ]
 }
 
@@ -124,4 +127,58 @@ fn fps_retimes_but_never_leaves_sound_behind() {
     folder.refuse("in.mkv --fps 24 -o out.mj2", &["--no-audio"]);
     assert_eq!(folder.encode("in.mkv --fps 23.976 --no-audio -o out.mj2")["frames"], 25);
     assert_eq!(folder.stream("out.mj2", "v:0")["avg_frame_rate"], "24000/1001");
+}
+
+fn timestamps_in_decoding_order_are_sorted() {
+    let clip = format!("{CLIP} -f lavfi -i sine=r=48000:d=1 -c:v libx264 -g 8 -x264-params b-adapt=0");
+    let folder = Folder::with(&format!("{clip} in.mxf"));
+    folder.encode("in.mxf -o out.mj2");
+    let expected = Vec::from_iter((0..25).map(|frame| f64::from(frame * 4) / 100.0));
+    assert_eq!(folder.times("out.mj2", "v:0"), expected);
+    assert_eq!(folder.times("out.mj2", "a:0")[0], 0.0);
+    folder.assert_same_pictures("in.mxf", "out.mj2", "yuv420p");
+    (1..=3).for_each(|part| _ = folder.encode(&format!("in.mxf --part {part}/3 -o {part}.mj2")));
+    folder.run(MJ2, "join 1.mj2 2.mj2 3.mj2 -o joined.mj2");
+    assert!(folder.read("joined.mj2") == folder.read("out.mj2"));
+}
+
+fn soft_telecine_gets_its_film_rate() {
+    let folder = Folder::with("-f lavfi -i testsrc2=s=64x48:r=24000/1001:d=1 -c:v mpeg2video in.m2v");
+    let (mut stream, mut pictures) = (folder.read("in.m2v"), 0);
+    // The rate becomes 30000/1001, the sequence interlaced, and every other picture repeats a field.
+    for at in 4..stream.len() - 3 {
+        match (&stream[at - 4..at], stream[at] >> 4) {
+            ([0, 0, 1, 0xB3], _) => stream[at + 3] = stream[at + 3] & 0xF0 | 4,
+            ([0, 0, 1, 0xB5], 1) => stream[at + 1] &= !8,
+            ([0, 0, 1, 0xB5], 8) => {
+                stream[at + 3] = stream[at + 3] & 0x7D | [0x82, 0, 2, 0x80][pictures % 4];
+                pictures += 1;
+            }
+            _ => {}
+        }
+    }
+    folder.write("in.m2v", stream);
+    folder.ffmpeg("-fflags +genpts -i in.m2v -f lavfi -i sine=r=48000:d=1 -c:v copy -c:a ac3 in.vob");
+    folder.ffmpeg("-fflags +genpts -i in.vob -c copy in.mkv");
+    for input in ["in.m2v", "in.vob", "in.vob --fps 24000/1001", "in.mkv"] {
+        folder.encode(&format!("{input} -o out.mj2"));
+        let stream = folder.stream("out.mj2", "v:0");
+        let found = ["r_frame_rate", "avg_frame_rate", "nb_frames", "field_order"].map(|key| &stream[key]);
+        assert_eq!(found, ["24000/1001", "24000/1001", "24", "progressive"], "{input}");
+    }
+}
+
+fn variable_rates_deliver_the_bit_rate() {
+    let folder = Folder::new();
+    let times = "noise=alls=60:allf=t,settb=1/120,setpts=4*N+mod(N*N\\,3)";
+    for name in ["in.mp4", "in.mkv"] {
+        folder.ffmpeg(&format!(
+            "-f lavfi -i testsrc2=s=64x48:r=30:d=1 -vf {times} -fps_mode passthrough -enc_time_base 1/120 \
+             -c:v libx264 -bf 0 -crf 10 in.mp4"
+        ));
+        folder.ffmpeg("-i in.mp4 -c copy -r 120 in.mkv");
+        folder.encode(&format!("{name} --bitrate 400k -o out.mj2"));
+        let rate = number(&folder.stream("out.mj2", "v:0")["bit_rate"]);
+        assert!((370e3..415e3).contains(&rate), "{name}: {rate}");
+    }
 }

@@ -94,9 +94,7 @@ fn display_boxes(b: &mut Boxes, video: &VideoTrack) {
     // Players know the `st3d` box of Spherical Video V2, which has codes for only these packings.
     let mode = match video.stereo {
         Some(Stereo { packing: StereoPacking::TopBottom, right_first: false }) => Some(1),
-        Some(Stereo { packing: StereoPacking::SideBySide, right_first }) => {
-            Some(if right_first { 4 } else { 2 })
-        }
+        Some(Stereo { packing: StereoPacking::SideBySide, right_first: false }) => Some(2),
         _ => None,
     };
     if let Some(mode) = mode {
