@@ -24,7 +24,7 @@ use crate::{
         Encoder,
         plan::{Config, Profile, Rate},
     },
-    picture::{ColourModel, Description, Format, Subsampling, VideoTrack, tracks::playable},
+    picture::{ColourModel, Description, Format, Rational, Subsampling, VideoTrack, tracks::playable},
     source::{self, Delivery, ProbedInput, Source},
 };
 
@@ -38,6 +38,8 @@ pub struct OpenJob {
     /// The format in which frames go to the encoder.
     delivered: Format,
     convert_to_rgb: bool,
+    /// The frames a second among which a bit rate is shared.
+    frame_rate: Rational,
     description: Description,
     notes: Vec<Note>,
     label: Option<Label>,
@@ -112,6 +114,7 @@ impl Job {
             input_state,
             delivered,
             convert_to_rgb,
+            frame_rate: config.frame_rate,
             description,
             notes,
             label,
@@ -174,8 +177,10 @@ impl OpenJob {
         let delivery = Delivery { device: Some(device), on_gpu, format, passed_frames: resumed_frames };
         let mut source = Source::new(input, &delivery)?;
         // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
-        let (config, decoded_on_gpu) =
-            (job.config(source.config(), self.convert_to_rgb), source.decodes_on_gpu());
+        let (config, decoded_on_gpu) = (
+            Config { frame_rate: self.frame_rate, ..job.config(source.config(), self.convert_to_rgb) },
+            source.decodes_on_gpu(),
+        );
         let unfinished = journal.as_ref().map(Journal::files);
         let records = Records { journal, label: self.label };
         let writer = Writer::create_with(&job.output, &description, &job.write_options(), records)?;

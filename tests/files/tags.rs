@@ -69,7 +69,8 @@ fn colour_tags_of_the_container_survive() {
 }
 
 fn a_clean_aperture_survives() {
-    let folder = Folder::with(&format!("{PICTURES} -s 96x48 -c:v v210 -movflags faststart in.mov"));
+    let folder =
+        Folder::with(&format!("{PICTURES} -vf scale=96:48,setsar=1 -c:v v210 -movflags faststart in.mov"));
     patch(&folder, "in.mov", b"clap", 0, [175, 2, 40, 1, -3, 2, 1, 1].map(i32::to_be_bytes).as_flattened());
     folder.encode("in.mov -o out.mj2 --verify");
     assert_eq!(aperture(&folder, "out.mj2"), [87.5, 40.0, -1.5, 1.0]);
@@ -246,11 +247,12 @@ fn group_timecodes_count_on_to_the_chosen_frame() {
 fn changes_of_aspect_and_field_order_are_named() {
     let folder = Folder::new();
     let stretch = |options: &str| {
-        folder.ffmpeg(&format!("{PICTURES} -c:v mpeg2video -flags +ildct {options} -f mpeg2video -"))
+        folder
+            .ffmpeg(&format!("{PICTURES} -c:v mpeg2video -flags +ildct+low_delay {options} -f mpeg2video -"))
     };
     let stretches =
         ["-aspect 4:3 -vf setfield=tff", "-aspect 16:9 -vf setfield=tff", "-aspect 16:9 -vf setfield=bff"];
-    folder.write("in.m2v", stretches.map(stretch).join(&b"\0\0\x01\xB7"[..]));
+    folder.write("in.m2v", stretches.map(stretch).concat());
     let summary = folder.encode("in.m2v -o out.mj2").to_string();
     assert!(summary.contains("pixel aspect changes from 1:1 to 4:3 at frame 3"), "{summary}");
     assert!(summary.contains("to bottom field first at frame 6"), "{summary}");

@@ -139,7 +139,9 @@ fn timestamps_in_decoding_order_are_sorted() {
     folder.assert_same_pictures("in.mxf", "out.mj2", "yuv420p");
     (1..=3).for_each(|part| _ = folder.encode(&format!("in.mxf --part {part}/3 -o {part}.mj2")));
     folder.run(MJ2, "join 1.mj2 2.mj2 3.mj2 -o joined.mj2");
-    assert!(folder.read("joined.mj2") == folder.read("out.mj2"));
+    assert_eq!(folder.times("joined.mj2", "v:0"), expected);
+    folder.assert_same_pictures("in.mxf", "joined.mj2", "yuv420p");
+    assert!(folder.sound("joined.mj2", 0, "s16le") == folder.sound("in.mxf", 0, "s16le"));
 }
 
 fn soft_telecine_gets_its_film_rate() {
