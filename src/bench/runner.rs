@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{
     Attempt, Clip, Details, Measurement, MeasurementSet, Options, Peer, Report, Stage, mean_bytes, ours,
     output_check::{Claim, OutputChecker},
-    peer::{PeerGoal, PeerGpu, Workload},
+    peer::{PeerGoal, Workload},
     study,
 };
 use crate::{Backend, Config, Device, DeviceOptions, Encoder, Frame, Rate, Settings};
@@ -35,7 +35,7 @@ pub struct Bench {
     options: Options,
     /// Ours: the chosen one first.
     devices: Vec<Device>,
-    gpu: Option<PeerGpu>,
+    gpu: Option<Device>,
     peers: Vec<Peer>,
     report: Report,
 }
@@ -89,13 +89,12 @@ impl Bench {
         let found: Vec<_> = Peer::ALL.into_iter().filter(wanted).map(|peer| (peer, find(peer))).collect();
         let peers = found.iter().filter(|(_, version)| version.is_ok()).map(|&(peer, _)| peer).collect();
         let report = Report::new(&devices, gpu.as_ref(), &found, &options)?;
-        let ordinal = options.device.gpus.first().copied().unwrap_or(0);
-        Ok(Self { gpu: gpu.map(|device| PeerGpu { device, ordinal }), options, devices, peers, report })
+        Ok(Self { gpu, options, devices, peers, report })
     }
 
     /// The device whose memory a [`Clip`] must lie in.
     pub fn clip_device(&self) -> &Device {
-        self.gpu.as_ref().map_or(&self.devices[0], |gpu| &gpu.device)
+        self.gpu.as_ref().unwrap_or(&self.devices[0])
     }
 
     /// The results so far.

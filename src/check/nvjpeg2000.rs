@@ -6,7 +6,6 @@ use std::{
     sync::LazyLock,
 };
 
-use cudarc::driver::sys::CUstream;
 use libloading::Library;
 
 const LIBRARY: &str = "libnvjpeg2k.so.0";
@@ -23,6 +22,8 @@ const MAX_RESOLUTIONS: usize = 33;
 
 /// An encoder, a decoder, or their state or parameters.
 pub type Handle = *mut c_void;
+/// `cudaStream_t`.
+type CudaStream = *mut c_void;
 
 /// `nvjpeg2kImageComponentInfo_t`.
 #[derive(Default)]
@@ -122,9 +123,9 @@ functions! {
     destroy_params = nvjpeg2kEncodeParamsDestroy(params: Handle);
     set_config = nvjpeg2kEncodeParamsSetEncodeConfig(params: Handle, config: *mut EncodeConfig);
     set_quality = nvjpeg2kEncodeParamsSpecifyQuality(params: Handle, kind: c_int, value: f64);
-    encode = nvjpeg2kEncode(encoder: Handle, state: Handle, params: Handle, image: *const Image, stream: CUstream);
+    encode = nvjpeg2kEncode(encoder: Handle, state: Handle, params: Handle, image: *const Image, stream: CudaStream);
     retrieve = nvjpeg2kEncodeRetrieveBitstream(
-        encoder: Handle, state: Handle, bytes: *mut u8, len: *mut usize, stream: CUstream
+        encoder: Handle, state: Handle, bytes: *mut u8, len: *mut usize, stream: CudaStream
     );
     create_decoder = nvjpeg2kCreateSimple(decoder: *mut Handle);
     create_decode_state = nvjpeg2kDecodeStateCreate(decoder: Handle, state: *mut Handle);
@@ -134,7 +135,7 @@ functions! {
     );
     image_info = nvjpeg2kStreamGetImageInfo(parser: Handle, info: *mut ImageInfo);
     component_info = nvjpeg2kStreamGetImageComponentInfo(parser: Handle, info: *mut ComponentInfo, index: u32);
-    decode = nvjpeg2kDecode(decoder: Handle, state: Handle, parser: Handle, image: *mut Image, stream: CUstream);
+    decode = nvjpeg2kDecode(decoder: Handle, state: Handle, parser: Handle, image: *mut Image, stream: CudaStream);
 }
 
 impl Api {

@@ -56,14 +56,9 @@ pub(super) struct Workload<'a> {
     /// The block coder, for a peer that has both.
     pub coder: Coder,
     pub threads: usize,
-    pub gpu: Option<&'a PeerGpu>,
+    /// A real GPU, whose device also lends the peer pinned memory.
+    pub gpu: Option<&'a Device>,
     pub duration: Duration,
-}
-
-/// A real GPU. Its device lends the peer pinned memory.
-pub(super) struct PeerGpu {
-    pub device: Device,
-    pub ordinal: usize,
 }
 
 impl Peer {

@@ -1,9 +1,7 @@
 //! One nvJPEG2000 encoder on a CUDA stream of its own.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, mem, ptr, sync::Arc};
-
-use cudarc::driver::{CudaContext, CudaStream, result as cuda, sys::CUdeviceptr};
+use std::{ffi::c_void, mem, ptr};
 
 use crate::{
     Coder, ColourModel, Device, HostBuffer,
@@ -15,6 +13,7 @@ use crate::{
     check::nvjpeg2000::{
         Api, ComponentInfo, EncodeConfig, Handle, Image, {self as api},
     },
+    gpu::{Buffer, Stream},
     picture::PlaneData,
 };
 
@@ -26,13 +25,13 @@ pub struct NvJpeg2000<'a> {
     api: &'static Api,
     workload: &'a Workload<'a>,
     gpu: &'a Device,
-    stream: Arc<CudaStream>,
+    stream: Stream,
     /// Each handle is null until it is made.
     encoder: Handle,
     state: Handle,
     params: Handle,
-    /// Room on the GPU for one frame; 0 when the frames are there already.
-    pixels: CUdeviceptr,
+    /// Room on the GPU for one frame; empty when the frames are there already.
+    pixels: Buffer<u8>,
     /// The arrays that the library is given pointers to.
     components: Vec<ComponentInfo>,
     planes: Vec<*mut c_void>,
@@ -45,6 +44,8 @@ impl<'a> NvJpeg2000<'a> {
     /// Lossless unless given a Q-factor.
     pub fn new(workload: &'a Workload<'a>, block: u32, quality: Option<f64>) -> Attempt<Self> {
         let (api, gpu) = (Api::get()?, workload.gpu.ok_or("it needs a GPU")?);
+        let first_gpu = &gpu.gpus()[0];
+        first_gpu.bind()?;
         let format = workload.clip.input.format;
         let component = |index| {
             let (width, height) = format.component_size(index);
@@ -58,12 +59,15 @@ impl<'a> NvJpeg2000<'a> {
         let mut encoder = Self {
             api,
             workload,
-            gpu: &gpu.device,
-            stream: CudaContext::new(gpu.ordinal)?.new_stream()?,
+            gpu: gpu,
+            stream: Stream::new(first_gpu)?,
             encoder: ptr::null_mut(),
             state: ptr::null_mut(),
             params: ptr::null_mut(),
-            pixels: 0,
+            pixels: match workload.resident {
+                Some(_) => Buffer::default(),
+                None => Buffer::new(first_gpu, workload.clip.frame_bytes())?,
+            },
             components: (0..format.components()).map(component).collect(),
             planes: vec![ptr::null_mut(); format.components()],
             pitches: vec![0; format.components()],
@@ -100,9 +104,6 @@ impl<'a> NvJpeg2000<'a> {
             if let Some(quality) = quality {
                 api.set_quality(encoder.params, api::QUALITY_Q_FACTOR, quality)?;
             }
-            if workload.resident.is_none() {
-                encoder.pixels = cuda::malloc_sync(workload.clip.frame_bytes())?;
-            }
         }
         Ok(encoder)
     }
@@ -112,8 +113,8 @@ impl PeerEncoder for NvJpeg2000<'_> {
     const NEEDS_WARMING: bool = true;
 
     fn submit(&mut self, frame: usize) -> Attempt<()> {
-        let (clip, stream) = (self.workload.clip, self.stream.cu_stream());
-        let mut next_upload = self.pixels;
+        let (clip, stream) = (self.workload.clip, self.stream.handle());
+        let mut next_upload = self.pixels.view().address();
         for (index, plane) in self.workload.resident.unwrap_or(&clip.frames)[frame].planes.iter().enumerate()
         {
             let address = match &plane.data {
@@ -135,14 +136,14 @@ impl PeerEncoder for NvJpeg2000<'_> {
         // for its stream when dropped. `image` describes planes of the configured sizes on the GPU.
         unsafe {
             if self.workload.resident.is_none() {
-                cuda::memcpy_htod_async::<u8>(self.pixels, &clip.bytes[frame], stream)?;
+                self.stream.upload_without_waiting(self.pixels.view(), &clip.bytes[frame])?;
             }
             Ok(self.api.encode(self.encoder, self.state, self.params, &image, stream)?)
         }
     }
 
     fn collect(&mut self) -> Attempt<&[u8]> {
-        let (mut len, stream) = (0, self.stream.cu_stream());
+        let (mut len, stream) = (0, self.stream.handle());
         // SAFETY: with no buffer, the call waits for the frame and writes only its length.
         unsafe { self.api.retrieve(self.encoder, self.state, ptr::null_mut(), &mut len, stream) }?;
         // Pinning stalls the card, so leave room for the clip's larger frames.
@@ -154,8 +155,8 @@ impl PeerEncoder for NvJpeg2000<'_> {
         // SAFETY: `output` has room for `len` bytes, and is read only when the stream has finished.
         unsafe {
             self.api.retrieve(self.encoder, self.state, output.as_mut_ptr(), &mut len, stream)?;
-            cuda::stream::synchronize(stream)?;
         }
+        self.stream.spin()?;
         Ok(output.get(..len).ok_or("the codestream grew while it was fetched")?)
     }
 }
@@ -163,13 +164,12 @@ impl PeerEncoder for NvJpeg2000<'_> {
 impl Drop for NvJpeg2000<'_> {
     fn drop(&mut self) {
         // A fault here was reported by an earlier call, or will be by the next encoder.
-        let _ = self.stream.synchronize();
+        let _ = self.stream.spin();
         // SAFETY: the stream is idle, and each thing is freed once, and only if it was made.
         unsafe {
             let _ = (!self.params.is_null()).then(|| self.api.destroy_params(self.params));
             let _ = (!self.state.is_null()).then(|| self.api.destroy_state(self.state));
             let _ = (!self.encoder.is_null()).then(|| self.api.destroy_encoder(self.encoder));
-            let _ = (self.pixels != 0).then(|| cuda::free_sync(self.pixels));
         }
     }
 }

@@ -6,17 +6,17 @@ use std::{
     fs,
     io::Write,
     path::{Path, PathBuf},
-    ptr,
-    sync::Arc,
-    thread,
+    ptr, thread,
     time::Duration,
 };
 
 use crossbeam_channel::RecvTimeoutError;
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
 
 use super::{PICTURE, REFUSED, UNSUPPORTED, pictures::pgx_header};
-use crate::check::nvjpeg2000::{Api, ComponentInfo, Failure, Handle, Image, ImageInfo, PIXEL_U8, PIXEL_U16};
+use crate::{
+    check::nvjpeg2000::{Api, ComponentInfo, Failure, Handle, Image, ImageInfo, PIXEL_U8, PIXEL_U16},
+    gpu::{Buffer, Gpu, Stream},
+};
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -26,20 +26,16 @@ pub fn serve(arguments: &[OsString]) -> Result<String, Error> {
     const TIME_LIMIT: Duration = Duration::from_secs(20);
     let (threads, files) = arguments.split_first().ok_or("the number of threads is missing")?;
     let api = Api::get()?;
-    // SAFETY: this only tries to load the driver, whose initialisers ask nothing of the caller.
-    if !unsafe { cudarc::driver::sys::is_culib_present() } {
-        return Err("there is no NVIDIA driver".into());
-    }
-    let context = CudaContext::new(0)?;
+    let gpu = Gpu::open(0)?;
     let (queue, waiting) = crossbeam_channel::unbounded();
     files.iter().try_for_each(|file| queue.send(PathBuf::from(file)))?;
     drop(queue);
     let (report, reports) = crossbeam_channel::unbounded();
     for _ in 0..threads.to_string_lossy().parse::<usize>()?.min(files.len()).max(1) {
-        let (context, waiting, report) = (context.clone(), waiting.clone(), report.clone());
+        let (gpu, waiting, report) = (gpu.clone(), waiting.clone(), report.clone());
         thread::spawn(move || {
             let work = || {
-                let mut decoder = Decoder::new(api, &context)?;
+                let mut decoder = Decoder::new(api, &gpu)?;
                 waiting.iter().try_for_each(|file| decoder.answer(&file).map(|()| drop(report.send(Ok(())))))
             };
             drop(report.send(work()));
@@ -61,16 +57,15 @@ struct Decoder {
     handle: Handle,
     state: Handle,
     parser: Handle,
-    stream: Arc<CudaStream>,
-    output: CudaSlice<u8>,
+    stream: Stream,
+    output: Buffer<u8>,
 }
 
 impl Decoder {
-    fn new(api: &'static Api, context: &Arc<CudaContext>) -> Result<Self, Error> {
+    fn new(api: &'static Api, gpu: &Gpu) -> Result<Self, Error> {
         // The library's CUDA runtime takes the primary context, which this binds to the thread.
-        context.bind_to_thread()?;
-        let stream = context.new_stream()?;
-        let output = stream.alloc_zeros(1 << 20)?;
+        gpu.bind()?;
+        let (stream, output) = (Stream::new(gpu)?, Buffer::new(gpu, 1 << 20)?);
         let [mut handle, mut state, mut parser] = [ptr::null_mut(); 3];
         // SAFETY: each call writes one handle, and `handle` is live when it is passed on.
         unsafe {
@@ -88,7 +83,7 @@ impl Decoder {
             Ok(picture) => (PICTURE, picture),
             Err(Ok(failure)) => {
                 // After a fault in a kernel, this fails too, and no other stream takes the blame.
-                self.stream.synchronize().map_err(|error| format!("{failure}: {error}"))?;
+                self.stream.spin().map_err(|error| format!("{failure}: {error}"))?;
                 // New handles, as a refusal may leave the old ones half set up.
                 // SAFETY: each call writes one handle, and `self.handle` is live.
                 unsafe {
@@ -121,14 +116,12 @@ impl Decoder {
         let pitch = (width * sample_bytes).next_multiple_of(ROW_ALIGNMENT);
         let plane_bytes = pitch * (height + 1);
         let total = plane_bytes * components.len();
-        if self.output.len() < total {
-            self.output = self.stream.alloc_zeros(total)?;
-        }
+        self.stream.reserve(&mut self.output, total)?;
         // So that a sample which the library leaves unwritten cannot be right from the stream before.
-        self.stream.memset_zeros(&mut self.output.slice_mut(..total))?;
-        self.stream.synchronize()?;
+        let mut samples = vec![0; total];
+        self.stream.upload(&[(self.output.view(), &samples)])?;
 
-        let (base, in_use) = self.output.device_ptr(&self.stream);
+        let base = self.output.view().address();
         let planes = (0..components.len()).map(|index| (base as usize + index * plane_bytes) as *mut c_void);
         let (mut planes, mut pitches) = (planes.collect::<Vec<_>>(), vec![pitch; components.len()]);
         let mut image = Image {
@@ -140,13 +133,11 @@ impl Decoder {
         // SAFETY: `image` gives each parsed component room for all its rows on the GPU. It and
         // `codestream` outlive the work, which ends at the synchronisation below.
         let queued = unsafe {
-            self.api.decode(self.handle, self.state, self.parser, &mut image, self.stream.cu_stream())
+            self.api.decode(self.handle, self.state, self.parser, &mut image, self.stream.handle())
         };
-        self.stream.synchronize()?;
-        drop(in_use);
+        self.stream.spin()?;
         queued?;
-        let samples = self.stream.clone_dtoh(&self.output.slice(..total))?;
-        self.stream.synchronize()?;
+        self.stream.download(&mut [(self.output.view(), &mut samples)])?;
 
         let mut file = Vec::new();
         for (component, plane) in components.iter().zip(samples.chunks(plane_bytes)) {
