@@ -163,7 +163,8 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 
 fn our_lossy_frames_pass_at_any_rate() {
     let (mut coded, mut failed) = (0, Vec::new());
-    for seed in seeds(40) {
+    // With the last seed, a flat picture has an error too fine for the encoder's figure to show.
+    for seed in seeds(40).chain([507]) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (format, picture) = random_picture(&mut random, 1);
         let mut config = Config::new(format);
@@ -193,11 +194,11 @@ fn openjpegs_lossy_frames_pass_at_any_rate() {
     let mut failed = Vec::new();
     for seed in seeds(16) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (format, picture) = random_picture(&mut random, 16);
+        let (format, picture) = random_picture(&mut random, 24);
         let rate =
             ["-r 2", "-r 10", "-r 60,30", "-r 100", "-r 2000", "-q 20", "-q 45", ""][random.usize(..8)];
         let shape =
-            ["-n 4", "-n 1", "-n 3 -d 5,3", "-n 2 -t 33,24", "-n 4 -b 8,8 -M 5 -p CPRL"][random.usize(..5)];
+            ["-n 4", "-n 1", "-n 3 -d 5,3", "-n 2 -t 33,24", "-n 4 -b 16,16 -M 1 -p CPRL"][random.usize(..5)];
         let options = format!("-I {rate} {shape}");
         let codestream = opj_compress(&format, &picture, &Vec::from_iter(options.split_whitespace()));
         let report = check(format, &[codestream], &[picture], None);

@@ -3,7 +3,7 @@
 use super::{
     expected::Expected,
     fault::Fault,
-    quantisers::{Pictures, component_beyond_bound},
+    quantisers::{Account, Pictures, account_for},
 };
 use crate::{
     check::{Comparison, Error, profile::Checker},
@@ -29,6 +29,8 @@ pub(super) struct Measurement {
     pub claims_lossless: bool,
     /// For a lossy frame, why its own headers do not account for its error.
     pub unexplained: Option<Fault>,
+    /// For a lossy frame, the most squared error that the encoder's figure may leave out.
+    pub unresolved_error: f64,
     /// What is wrong with it whatever the source shows.
     pub faults: Vec<Fault>,
     pub warnings: Vec<String>,
@@ -41,7 +43,7 @@ pub(super) struct FrameReader {
     pub jp2_header: Option<Vec<u8>>,
     pub expected: Option<Expected>,
     pub checker: Option<Checker>,
-    /// Whether lossy frames are held to their quantisers, and not to a floor of the caller's.
+    /// Whether the verdict on a lossy frame needs its quantisers, and not only a floor of the caller's.
     pub bounds_by_quantisers: bool,
     /// The bytes of the file's largest frame.
     pub largest_frame: u64,
@@ -89,7 +91,7 @@ impl FrameReader {
         }
         // A frame far shorter than another one was not cut short by a cap on all frames.
         let may_be_empty = 4 * bytes.len() as u64 > self.largest_frame;
-        let psnr = comparison.psnr();
+        let (psnr, mut account) = (comparison.psnr(), Account::default());
         for (index, Field { bytes, codestream, picture }) in fields.iter().enumerate() {
             let rows = (fields.len() == 2).then(|| field_rows(&format, &source, index));
             let pictures = Pictures {
@@ -99,15 +101,19 @@ impl FrameReader {
                 origin: codestream.size.origin,
                 rounding: expected.rounding(),
             };
-            let fault = match packets.read(codestream, bytes, Extent::ALL) {
-                Ok(tiles) => tiles
-                    .iter()
-                    .find_map(|tile| component_beyond_bound(tile, &pictures, may_be_empty))
-                    .map(|component| Fault::BeyondQuantisers { psnr, component }),
-                Err(error) => Some(Fault::NoBound { psnr, reason: error.to_string() }),
-            };
-            measurement.unexplained = measurement.unexplained.take().or(fault);
+            match packets.read(codestream, bytes, Extent::ALL) {
+                Ok(tiles) => {
+                    tiles.iter().for_each(|tile| account_for(tile, &pictures, may_be_empty, &mut account))
+                }
+                Err(error) => {
+                    measurement.unexplained = Some(Fault::NoBound { psnr, reason: error.to_string() })
+                }
+            }
         }
+        let beyond =
+            account.component_beyond_bound.map(|component| Fault::BeyondQuantisers { psnr, component });
+        measurement.unexplained = beyond.or(measurement.unexplained.take());
+        measurement.unresolved_error = account.unresolved_error;
         Ok(())
     }
 

@@ -105,7 +105,7 @@ pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync
         jp2_header: jp2_header.map(Vec::from),
         expected,
         checker,
-        bounds_by_quantisers: options.min_psnr.is_none(),
+        bounds_by_quantisers: options.min_psnr.is_none() || options.reported_errors.is_some(),
         largest_frame: track.runs.iter().map(|run| run.size.into()).max().unwrap_or(0),
         threads_each,
     };

@@ -20,6 +20,8 @@ const LARGEST_ERROR: f32 = 0.6;
 const MARGIN: f32 = 1.2;
 /// How much more than a sub-band's nominal gain the filters' taps add up to, taken without their signs.
 const ROUNDING_PEAK: f32 = 2.0;
+/// An encoder reckons its error from a few bits below the interval, and so misses this much of one.
+const RESOLUTION: f32 = 0.125;
 /// Rate control leaves a block out only if its coefficients are about as small as the coarsest interval
 /// that it keeps. This factor leaves room for visual weights, which span about 40 to 1.
 const LEFT_OUT_INTERVALS: f64 = 64.0;
@@ -45,21 +47,33 @@ pub(super) struct Pictures<'a> {
 struct Sums {
     allowed: f64,
     found: f64,
+    /// Of the allowed errors, each up to [`RESOLUTION`].
+    unresolved: f64,
     /// Of the part of each block's error that is past its bound.
     excess: f64,
     /// The largest error that any one coefficient is allowed; not squared.
     largest: f64,
 }
 
-/// The first component that is further from the source than the tile's code-blocks allow.
+/// What the code-blocks of one or more tiles say of a picture's error.
+#[derive(Default)]
+pub(super) struct Account {
+    /// The first component that is further from the source than they allow.
+    pub component_beyond_bound: Option<usize>,
+    /// The most squared error that is too fine for an encoder's own figure to show.
+    pub unresolved_error: f64,
+}
+
+/// Adds a tile to `account`.
 ///
 /// A tile with no coded block at all states no interval. If it `may_be_empty`, its budget is taken to
 /// have had no room for one, and otherwise its step sizes stand in.
-pub(super) fn component_beyond_bound(
+pub(super) fn account_for(
     tile: &TileContents,
     pictures: &Pictures,
     may_be_empty: bool,
-) -> Option<usize> {
+    account: &mut Account,
+) {
     let bands = &tile.geometry.bands;
     let intervals = (0..tile.geometry.blocks.len()).filter_map(|index| {
         Some(interval(tile, index)? * weight(tile, tile.geometry.blocks[index].band as usize))
@@ -71,9 +85,8 @@ pub(super) fn component_beyond_bound(
     }
     let count = pictures.format.components();
     let mixed = if tile.parameters.colour_transform && count >= 3 { 3 } else { 1 };
-    let mut groups =
-        std::iter::once(0..mixed).chain((mixed..count).map(|component| component..component + 1));
-    groups.find_map(|group| {
+    let groups = std::iter::once(0..mixed).chain((mixed..count).map(|component| component..component + 1));
+    for group in groups {
         let mut planes: Vec<_> =
             group.clone().map(|at| pictures.plane(at, &tile.geometry.areas[at])).collect();
         let clipped: usize = planes.iter().map(|plane| pictures.samples_at_limits(plane)).sum();
@@ -90,9 +103,12 @@ pub(super) fn component_beyond_bound(
         let overshoot = 2.0 * sums.iter().map(|sums| sums.largest).fold(0.0, f64::max);
         let lost = (ENERGY_SLACK * total(|sums| sums.allowed) - total(|sums| sums.found)).max(0.0);
         let clipping = lost.min(clipped as f64 * overshoot.powi(2));
-        let worst = group.zip(&sums).max_by(|(_, a), (_, b)| a.excess.total_cmp(&b.excess))?;
-        (total(|sums| sums.excess) > clipping).then_some(worst.0)
-    })
+        let worst = group.zip(&sums).max_by(|(_, a), (_, b)| a.excess.total_cmp(&b.excess));
+        let beyond = worst.filter(|_| total(|sums| sums.excess) > clipping).map(|(component, _)| component);
+        account.component_beyond_bound = account.component_beyond_bound.or(beyond);
+        // An error in one of three mixed components shows in all three.
+        account.unresolved_error += sums.len() as f64 * total(|sums| sums.unresolved);
+    }
 }
 
 fn sum_component(
@@ -113,18 +129,21 @@ fn sum_component(
                 continue;
             }
             let (high, weight) = (high_pass(band.orientation), weight(tile, index));
-            let left_out = LEFT_OUT_INTERVALS * tile.parameters.step_size(band).max(coarsest / weight);
+            let step = tile.parameters.step_size(band);
+            let left_out = LEFT_OUT_INTERVALS * step.max(coarsest / weight);
             for &block in &blocks_of_band[index] {
                 let Area { x, y } = tile.geometry.blocks[block].area.clone();
-                let interval = interval(tile, block).unwrap_or(left_out) as f32;
+                let interval = interval(tile, block);
+                let intervals = [interval.unwrap_or(left_out), interval.unwrap_or(step)].map(|it| it as f32);
                 let rounding = (rounding * nominal_gain(high)) as f32;
-                let [allowed, found, excess, largest] = match resolution {
-                    0 => sum_block(plane.rectangle(x, y), interval, rounding),
-                    _ => sum_block(plane.band(high, x, y), interval, rounding),
+                let [allowed, found, unresolved, excess, largest] = match resolution {
+                    0 => sum_block(plane.rectangle(x, y), intervals, rounding),
+                    _ => sum_block(plane.band(high, x, y), intervals, rounding),
                 }
                 .map(f64::from);
                 sums.allowed += allowed * weight.powi(2);
                 sums.found += found * weight.powi(2);
+                sums.unresolved += unresolved * weight.powi(2);
                 sums.excess += excess * weight.powi(2);
                 sums.largest = sums.largest.max(largest * weight);
             }
@@ -137,20 +156,25 @@ fn sum_component(
 }
 
 /// The members of [`Sums`] for one block, unweighted. Both the block as a whole and each of its
-/// coefficients must keep their bounds.
-fn sum_block(coefficients: impl Iterator<Item = Pair>, interval: f32, rounding: f32) -> [f32; 4] {
+/// coefficients must keep their bounds. The second interval is the one that the encoder reckoned in.
+fn sum_block(
+    coefficients: impl Iterator<Item = Pair>,
+    [interval, reckoned_in]: [f32; 2],
+    rounding: f32,
+) -> [f32; 5] {
     let (zero_below, otherwise) = (DEAD_ZONE * interval, LARGEST_ERROR * interval);
-    let [mut count, mut allowed, mut found, mut single_excess, mut largest] = [0.0f32; 5];
+    let [mut count, mut allowed, mut found, mut unresolved, mut single_excess, mut largest] = [0.0f32; 6];
     coefficients.for_each(|[source, error]| {
         let bound = if source.abs() < zero_below { source.abs() } else { otherwise };
         let excess = (error.abs() - MARGIN * bound - ROUNDING_PEAK * rounding).max(0.0);
         (count, largest) = (count + 1.0, largest.max(bound));
         allowed += bound * bound;
         found += error * error;
+        unresolved += bound.min(RESOLUTION * reckoned_in).powi(2);
         single_excess += excess * excess;
     });
     let whole_excess = (found.sqrt() - MARGIN * allowed.sqrt() - rounding * (count.sqrt() + 1.0)).max(0.0);
-    [allowed, found, single_excess.max(whole_excess * whole_excess), largest]
+    [allowed, found, unresolved, single_excess.max(whole_excess * whole_excess), largest]
 }
 
 /// What the lowest bit-plane that is coded in full is worth; `None` if the block is left out.

@@ -27,7 +27,14 @@ impl Demands<'_> {
             None if measurement.claims_lossless => Some(Fault::ReversibleNotExact { first, psnr }),
             None => measurement.unexplained.clone(),
         };
-        fault.or_else(|| self.against_reported(*self.reported_errors.get(index as usize)?, comparison))
+        fault.or_else(|| {
+            let reported = *self.reported_errors.get(index as usize)?;
+            let rms = |squared_error: f64| (squared_error / self.format.samples() as f64).sqrt();
+            let bound =
+                (REPORTED_MARGIN * rms(reported)).max(rms(reported) + rms(measurement.unresolved_error));
+            (rms(comparison.squared_error()) > bound + self.rounding)
+                .then(|| Fault::UnderReported { psnr, reported: self.format.psnr(reported) })
+        })
     }
 
     /// Whether this frame makes the whole file a lossless one, in which no frame may differ, whatever
@@ -36,11 +43,5 @@ impl Demands<'_> {
         self.min_psnr.is_none()
             && measurement.claims_lossless
             && measurement.comparison.as_ref().is_some_and(Comparison::is_exact)
-    }
-
-    fn against_reported(&self, reported: f64, comparison: &Comparison) -> Option<Fault> {
-        let rms = |squared_error: f64| (squared_error / self.format.samples() as f64).sqrt();
-        (rms(comparison.squared_error()) > REPORTED_MARGIN * rms(reported) + self.rounding)
-            .then(|| Fault::UnderReported { psnr: comparison.psnr(), reported: self.format.psnr(reported) })
     }
 }
