@@ -52,6 +52,7 @@ pub mod picture;
 #[cfg(feature = "ffmpeg")]
 pub mod pipeline;
 mod pool;
+mod profile;
 #[cfg(feature = "ffmpeg")]
 pub mod source;
 #[doc(hidden)]
@@ -65,8 +66,9 @@ pub use device::{Backend, Device, DeviceOptions};
 pub use encode::{
     Encoder, FrameSender, Packet, PacketReceiver,
     backend::StageTime,
-    plan::{Config, ConfigNote, Profile, Rate, Settings},
+    plan::{Config, ConfigNote, Rate, Settings},
 };
 pub use error::{Error, GpuFault, NoGpu, PlaneError, Result, Shortage};
 pub use gpu::{BusSpeed, HostBuffer};
 pub use picture::{Colour, ColourModel, Format, Frame, Layout, Plane, Rational, Size, Subsampling};
+pub use profile::Profile;

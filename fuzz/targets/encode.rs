@@ -7,7 +7,8 @@ use arbitrary::{Result, Unstructured};
 use mj2enc::{
     Backend, ColourModel, Config, Device, DeviceOptions, Encoder, Error, Format, Frame, Rate, Rational, Size,
     Subsampling,
-    check::{Pattern, header::Codestream, openjpeg},
+    check::{Pattern, openjpeg},
+    codestream::Codestream,
 };
 
 /// Larger pictures are checked but not coded, which would be too slow.

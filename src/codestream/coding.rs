@@ -1,6 +1,6 @@
 //! CAP, COD, COC, QCD, QCC and POC: how the samples are coded.
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
@@ -21,9 +21,19 @@ pub enum Coder {
     Ht,
 }
 
+/// The wavelet, and with it the colour transform.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wavelet {
+    /// 5/3 and the RCT.
+    Reversible,
+    /// 9/7 and the ICT.
+    Irreversible,
+}
+
 /// The order of a tile's packets, outermost first: layer, resolution, component, position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Progression {
     /// By quality.
     #[default]
@@ -89,6 +99,18 @@ impl Coding {
             colour_transform: body.try_get_u8()? != 0,
             components: ComponentCoding::parse(body, style)?,
         })
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        let ComponentCoding { levels, block, block_style, reversible, ref precincts } = self.components;
+        let exponents = |size: Size| [size.width, size.height].map(|side| side.ilog2() as u8);
+        out.put_u8(u8::from(!precincts.is_empty()) | u8::from(self.sop) << 1 | u8::from(self.eph) << 2);
+        out.put_u8(self.progression as u8);
+        out.put_u16(self.layers);
+        out.extend([self.colour_transform.into(), levels]);
+        out.extend(exponents(block).map(|exponent| exponent - 2));
+        out.extend([block_style, reversible.into()]);
+        out.extend(precincts.iter().map(|&size| exponents(size)).map(|[x, y]| y << 4 | x));
     }
 }
 
@@ -185,6 +207,21 @@ impl Quantisation {
         steps.truncate(Self::MOST_STEPS);
         Ok(Self { style, guard_bits: first >> 5, steps })
     }
+
+    /// With a step for every band.
+    pub(crate) fn new(reversible: bool, guard_bits: u8, steps: Vec<(u8, u16)>) -> Self {
+        Self { style: if reversible { Self::NONE } else { Self::EXPOUNDED }, guard_bits, steps }
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.put_u8(self.guard_bits << 5 | self.style);
+        for &(exponent, mantissa) in &self.steps {
+            match self.style {
+                Self::NONE => out.put_u8(exponent << 3),
+                _ => out.put_u16(u16::from(exponent) << 11 | mantissa),
+            }
+        }
+    }
 }
 
 /// One entry of POC.
@@ -213,6 +250,13 @@ impl ProgressionChange {
             progression: Progression::parse(body)?,
         })
     }
+
+    /// For fewer than 256 components.
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.extend([self.resolutions.start, self.components.start as u8]);
+        out.put_u16(self.layer_end);
+        out.extend([self.resolutions.end, self.components.end as u8, self.progression as u8]);
+    }
 }
 
 /// The CAP segment.
@@ -223,6 +267,17 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
+    /// The bit of Ccap15 for HT blocks with the 9/7 wavelet.
+    pub const HT_IRREVERSIBLE: u16 = 1 << 5;
+
+    /// Says that every block is HT, with one set of passes and at most so many magnitude planes, up to 27.
+    pub(super) fn write_ht(out: &mut Vec<u8>, magnitude_bound: u32, reversible: bool) {
+        out.put_u32(1 << (32 - 15));
+        out.put_u16(
+            magnitude_bound.saturating_sub(8) as u16 | if reversible { 0 } else { Self::HT_IRREVERSIBLE },
+        );
+    }
+
     pub(super) fn parse(body: &mut &[u8]) -> Result<Self> {
         let pcap = body.try_get_u32()?;
         let parts = (1..=32).filter(|part| pcap >> (32 - part) & 1 != 0);

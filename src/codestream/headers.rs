@@ -239,10 +239,10 @@ impl Header {
             Marker::TLM => lengths::read_tlm(body, &mut self.tile_part_lengths)?,
             Marker::PLT => lengths::read_plt(body, &mut self.packet_lengths)?,
             Marker::COM => {
-                const LATIN_TEXT: u16 = 1;
                 let (kind, text) = (body.try_get_u16()?, std::mem::take(body));
-                self.comments
-                    .extend((kind == LATIN_TEXT).then(|| text.iter().map(|&b| char::from(b)).collect()));
+                self.comments.extend(
+                    (kind == Marker::LATIN_TEXT).then(|| text.iter().map(|&b| char::from(b)).collect()),
+                );
             }
             _ => *body = &[],
         }

@@ -32,6 +32,19 @@ impl Marker {
     /// SOP, its length field and the packet's number.
     pub(super) const SOP_SEGMENT_BYTES: usize = 6;
 
+    /// The kind of COM segment that holds text.
+    pub(super) const LATIN_TEXT: u16 = 1;
+
+    /// Appends a segment with this marker, and the parameters that `body` writes.
+    pub(super) fn write(self, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
+        out.extend(self.bytes());
+        let start = out.len();
+        out.extend([0, 0]);
+        body(out);
+        let length = (out.len() - start) as u16;
+        out[start..start + 2].copy_from_slice(&length.to_be_bytes());
+    }
+
     /// As it stands in a codestream.
     pub const fn bytes(self) -> [u8; 2] {
         self.0.to_be_bytes()

@@ -1,6 +1,6 @@
 //! SIZ: the picture, its tiles and its components.
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 use serde::Serialize;
 
 use super::error::{Error, Result};
@@ -99,6 +99,20 @@ impl ImageSize {
             return Err(Error::EmptyPicture);
         }
         Ok(Self { rsiz, end, origin, tile_size, tile_origin, components })
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.put_u16(self.rsiz);
+        [self.end, self.origin, self.tile_size, self.tile_origin]
+            .as_flattened()
+            .iter()
+            .for_each(|&field| out.put_u32(field));
+        out.put_u16(self.components.len() as u16);
+        for &ComponentSize { depth, signed, subsampling } in &self.components {
+            out.extend(
+                [u32::from(signed) << 7 | (depth - 1), subsampling.x, subsampling.y].map(|field| field as u8),
+            );
+        }
     }
 
     /// In pixels.

@@ -12,6 +12,7 @@ pub const MAX_SIDE: u32 = 16384;
 /// What the colour components mean. They are always in the order of the name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ColourModel {
     /// One component.
     Grey,
@@ -79,6 +80,11 @@ impl Format {
     /// An unsigned format with no subsampling and no alpha.
     pub fn new(width: u32, height: u32, model: ColourModel, depth: u32) -> Self {
         Self { width, height, model, subsampling: Subsampling::NONE, depth, signed: false, alpha: false }
+    }
+
+    /// The width and the height.
+    pub fn size(&self) -> Size {
+        Size { width: self.width, height: self.height }
     }
 
     /// The number of components, alpha included.
@@ -214,6 +220,12 @@ impl Rational {
     pub fn in_lowest_terms(self) -> Self {
         let divisor = num_integer::gcd(self.num, self.den).max(1);
         Self::new(self.num / divisor, self.den / divisor)
+    }
+
+    /// The whole bytes that a bit rate gives each frame, at this many frames a second.
+    pub(crate) fn bytes_per_frame(self, bits: u64) -> u64 {
+        let bytes = u128::from(bits) * u128::from(self.den) / (8 * u128::from(self.num.max(1)));
+        bytes.try_into().unwrap_or(u64::MAX)
     }
 
     /// The nearest floating-point number.

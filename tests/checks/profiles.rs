@@ -3,7 +3,7 @@
 use std::fs;
 
 use libtest_mimic::Trial;
-use mj2enc::check::header::Codestream;
+use mj2enc::codestream::Codestream;
 
 use crate::test_dir::TestDir;
 

@@ -82,15 +82,16 @@ fn openjpegs_packets_have_the_lengths_in_plt() {
     let reader = &mut PacketReader::default();
     for order in ["LRCP", "RLCP", "RPCL", "PCRL", "CPRL"] {
         for (format, options) in [
-            (Format { depth: 16, ..rgb() }, "-d 13,7 -T 5,3 -t 41,30 -TP R"),
+            (Format { depth: 16, ..rgb() }, "-d 13,7 -T 5,3 -t 41,30"),
             (ycbcr(76, 54, 16, Subsampling::YUV420), "-t 50,38 -SOP -EPH"),
         ] {
-            let options = format!("-p {order} -n 3 -r 20,5,1 -b 16,8 -c [32,32],[16,8] {options}");
+            let options = format!("-p {order} -n 3 -r 20,5,1 -b 16,8 -c [32,32],[16,16] {options}");
             assert_read_whole(reader, &theirs(format, &options), &options);
         }
     }
     for options in [
         "-n 1",
+        "-n 3 -t 41,30 -p RPCL -TP R",
         "-n 4 -r 9,1 -c [32,32] -POC T1=0,0,2,2,3,CPRL/T1=2,0,2,4,3,RLCP",
         "-n 3 -r 20,9,4,1 -M 1",
         "-n 3 -r 20,9,4,1 -M 4",

@@ -101,6 +101,7 @@ impl CodingArgs {
             tlm: self.tlm,
             sop: self.sop,
             eph: self.eph,
+            ..Settings::default()
         }
     }
 }

@@ -3,10 +3,10 @@
 mod structure;
 
 use self::structure::{check_markers, check_picture, check_tile_parts, shape};
-use super::header::{Codestream, Coding, Marker, Quantisation};
 use crate::{
-    Profile, Rational,
-    encode::plan::{ProfileLevel, ProfileLevels, Rules, Wavelet},
+    codestream::{Capabilities, Codestream, Coding, Marker, Quantisation, Wavelet},
+    picture::Rational,
+    profile::{Profile, ProfileLevel, ProfileLevels, Rules},
 };
 
 /// What a codestream breaks of a profile, a rule in each line.
@@ -60,8 +60,8 @@ impl Checker {
             let changed = sames.into_iter().filter(|(_, same)| !same);
             breaches.extend(changed.map(|(what, _)| format!("its {what} differs from the first frame's")));
         }
-        if let Some(grade) = grade(rules, codestream, &mut findings) {
-            self.check_rates(rules, &grade, codestream, &mut findings.breaches);
+        if let Some(level) = level(rules, codestream, &mut findings) {
+            self.check_rates(rules, &level, codestream, &mut findings.breaches);
         }
         check_ht(rules, codestream, &mut findings);
         findings
@@ -70,7 +70,7 @@ impl Checker {
     fn check_rates(
         &self,
         rules: &Rules,
-        grade: &ProfileLevel,
+        level: &ProfileLevel,
         codestream: &Codestream,
         breaches: &mut Vec<String>,
     ) {
@@ -81,14 +81,14 @@ impl Checker {
                 u64::from(size.width().div_ceil(factors.x)) * u64::from(size.height().div_ceil(factors.y));
             sum.saturating_add(area)
         });
-        if let Some(most) = grade.samples.filter(|_| !grade.holds_samples(samples, rate)) {
+        if let Some(most) = level.samples.filter(|_| !level.holds_samples(samples, rate)) {
             let wanted = format!("at most {} Msamples/s at this level", most / 1_000_000);
             breaches.push(rules.needs(wanted, format!("{:.1}", samples as f64 * rate.as_f64() / 1e6)));
         }
         let longest_part =
             codestream.tile_parts.iter().map(|part| part.range.len() as u64).max().unwrap_or(0);
         for (cap, (what, len)) in
-            grade.caps(rate).into_iter().zip([("frame", len), ("component", longest_part)])
+            level.caps(rate).into_iter().zip([("frame", len), ("component", longest_part)])
         {
             let wanted = |cap| format!("at most {cap} bytes in a {what} at {rate} frames a second");
             breaches.extend(cap.filter(|&cap| len > cap).map(|cap| rules.needs(wanted(cap), len)));
@@ -100,17 +100,17 @@ impl Checker {
 }
 
 /// The level whose rates hold for the codestream.
-fn grade(rules: &Rules, codestream: &Codestream, findings: &mut Findings) -> Option<ProfileLevel> {
-    let (rsiz, grades) = (codestream.size.rsiz, rules.grades());
-    if let Some(grade) = grades.iter().find(|grade| grade.rsiz == rsiz) {
-        return Some(*grade);
+fn level(rules: &Rules, codestream: &Codestream, findings: &mut Findings) -> Option<ProfileLevel> {
+    let (rsiz, levels) = (codestream.size.rsiz, rules.allowed_levels());
+    if let Some(level) = levels.iter().find(|level| level.rsiz == rsiz) {
+        return Some(*level);
     }
-    let has_levels = matches!(rules.grades, ProfileLevels::Imf { .. } | ProfileLevels::Broadcast);
+    let has_levels = matches!(rules.profile_levels, ProfileLevels::Imf { .. } | ProfileLevels::Broadcast);
     // Level 0 promises nothing. With sublevel 0 alone, the mainlevel still holds.
-    let open = grades
+    let open = levels
         .iter()
-        .find(|grade| grade.rsiz & !0xF0 == rsiz)
-        .map(|grade| ProfileLevel { bits: None, ..*grade });
+        .find(|level| level.rsiz & !0xF0 == rsiz)
+        .map(|level| ProfileLevel { bits: None, ..*level });
     if has_levels && (rsiz == rules.rsiz || open.is_some()) {
         findings
             .warnings
@@ -120,11 +120,10 @@ fn grade(rules: &Rules, codestream: &Codestream, findings: &mut Findings) -> Opt
     let wanted =
         format!("Rsiz {:#06x}{}", rules.rsiz, if has_levels { " with one of its levels" } else { "" });
     findings.breaches.push(rules.needs(wanted, format!("{rsiz:#06x} ({})", codestream.size.profile())));
-    (!has_levels).then_some(grades[0])
+    (!has_levels).then_some(levels[0])
 }
 
 fn check_ht(rules: &Rules, codestream: &Codestream, findings: &mut Findings) {
-    const IRREVERSIBLE: u16 = 1 << 5;
     /// Several sets of passes, regions, mixed coders, and parameters that change between tiles.
     const FEATURES: u16 = 0xF000;
     /// Decoders need not go beyond it.
@@ -142,7 +141,7 @@ fn check_ht(rules: &Rules, codestream: &Codestream, findings: &mut Findings) {
         return;
     };
     let (is_lossy, planes) = (rules.wavelet == Wavelet::Irreversible, u32::from(planes));
-    if field & FEATURES != 0 || (field & IRREVERSIBLE != 0) != is_lossy {
+    if field & FEATURES != 0 || (field & Capabilities::HT_IRREVERSIBLE != 0) != is_lossy {
         let wanted =
             format!("Ccap15 with bits 12 to 15 clear and bit 5 {}", if is_lossy { "set" } else { "clear" });
         findings.breaches.push(rules.needs(wanted, format!("{field:#06x}")));

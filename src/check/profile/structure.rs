@@ -1,12 +1,13 @@
 //! The rules on a codestream's picture, markers and tile-parts.
 
 use crate::{
-    Coder, Profile, Progression, Size, Subsampling,
-    check::header::{self, Codestream, Marker, ProgressionChange},
-    encode::plan::{Division, Rules, Shape, Wavelet},
+    codestream::{Coder, Codestream, ComponentCoding, ComponentSize, Division, Marker, Wavelet},
+    picture::{Size, Subsampling},
+    profile::{Profile, Rules, Shape},
+    text::counted,
 };
 
-/// What the main header says, in the plan's terms.
+/// What the main header says, in the terms of the rules.
 pub(super) fn shape(codestream: &Codestream) -> Shape {
     let (size, coding) = (&codestream.size, &codestream.coding);
     let (picture, blocks) = (Size { width: size.width(), height: size.height() }, &coding.components);
@@ -41,7 +42,7 @@ pub(super) fn check_picture(rules: &Rules, codestream: &Codestream, breaches: &m
     let wanted = format!("{} components", Rules::span(&rules.components));
     require(rules.components.contains(&components.len()), &wanted, components.len().to_string());
 
-    let list = |describe: fn(&header::ComponentSize) -> String| {
+    let list = |describe: fn(&ComponentSize) -> String| {
         components.iter().take(4).map(describe).collect::<Vec<_>>().join(", ")
     };
     let is_even =
@@ -102,20 +103,14 @@ pub(super) fn check_markers(rules: &Rules, codestream: &Codestream, breaches: &m
         forbid("COC that differs from COD".into());
     }
 
-    let highest = coding.components.levels;
-    let change = |resolutions| ProgressionChange {
-        resolutions,
-        components: 0..3,
-        layer_end: 1,
-        progression: Progression::Cprl,
-    };
     if rules.division != Division::ComponentsTwice {
         breaches.extend(main.has(Marker::POC).then(|| rules.forbids("POC")));
-    } else if main.progression_changes != [change(0..highest), change(highest..highest + 1)] {
+    } else if main.progression_changes != rules.division.progression_changes(coding.components.levels) {
         breaches.push(format!("{} needs a POC that puts the highest resolution last", rules.name));
     }
     breaches.extend((!main.has(Marker::TLM)).then(|| format!("{} needs TLM", rules.name)));
-    let (style, wanted) = (coding.components.block_style, if rules.coder == Coder::Ht { 0x40 } else { 0 });
+    let (style, wanted) =
+        (coding.components.block_style, if rules.coder == Coder::Ht { ComponentCoding::HT } else { 0 });
     breaches.extend(
         (style != wanted)
             .then(|| rules.needs(format!("code-block style {wanted:#04x}"), format!("{style:#04x}"))),
@@ -124,11 +119,8 @@ pub(super) fn check_markers(rules: &Rules, codestream: &Codestream, breaches: &m
         let own = main.component_quantisation.iter().map(|(_, own)| own);
         let mut found =
             [&codestream.quantisation].into_iter().chain(own).map(|each| u32::from(each.guard_bits));
-        let plural = if wanted == 1 { "" } else { "s" };
         breaches.extend(
-            found
-                .find(|&bits| bits != wanted)
-                .map(|bits| rules.needs(format!("{wanted} guard bit{plural}"), bits)),
+            found.find(|&bits| bits != wanted).map(|bits| rules.needs(counted(wanted, "guard bit"), bits)),
         );
     }
 }

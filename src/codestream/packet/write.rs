@@ -2,9 +2,25 @@
 
 use std::ops::Range;
 
-use super::{FIRST_LENGTH_BITS, bits::BitWriter, tag_tree::TagTreeWriter};
-use crate::codestream::{Cut, Selection, markers};
-use crate::encode::plan::{BlockGrid, Coder, Packet, Plan};
+use super::{FIRST_LENGTH_BITS, bits::BitWriter, order::PacketId, tag_tree::TagTreeWriter};
+use crate::codestream::{coding::Coding, geometry::BlockGrid, marker::Marker};
+
+/// How much of a code-block is kept up to some layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cut {
+    /// With the HT coder this counts bit-planes, which are all coded in one pass.
+    pub passes: u16,
+    pub length: u16,
+}
+
+/// What a frame's packets hold.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    /// For each block, the leading bit-planes that are all zero.
+    pub missing_planes: Vec<u8>,
+    /// For each layer so far, the cut of each block.
+    pub layers: Vec<Vec<Cut>>,
+}
 
 /// The header of every packet of a frame, and the size of its body.
 pub(in crate::codestream) struct PacketHeaders {
@@ -16,47 +32,47 @@ pub(in crate::codestream) struct PacketHeaders {
 }
 
 impl PacketHeaders {
-    pub fn new(plan: &Plan, selection: &Selection) -> Self {
-        let single_passes = (plan.style.coder == Coder::Ht).then(|| as_single_passes(selection));
+    pub fn new(precincts: &[Vec<BlockGrid>], coding: &Coding, selection: &Selection) -> Self {
+        let single_passes = coding.components.is_ht().then(|| as_single_passes(selection));
         let selection = single_passes.as_ref().unwrap_or(selection);
         let layers = selection.layers.len();
         let mut bits = BitWriter::default();
-        let mut packets = Vec::with_capacity(plan.packets.precincts.len() * layers);
+        let mut packets = Vec::with_capacity(precincts.len() * layers);
         let mut coders: [GridCoder; 3] = Default::default();
-        for precinct in &plan.packets.precincts {
-            for (coder, grid) in coders.iter_mut().zip(&precinct.grids) {
+        for precinct in precincts {
+            for (coder, grid) in coders.iter_mut().zip(precinct) {
                 coder.reset(grid, selection);
             }
             for layer in 0..layers {
                 let start = bits.bytes.len();
                 // Never the lone zero bit for an empty packet, which cinema hardware has misread.
                 bits.put(1, 1);
-                let grids = coders.iter_mut().zip(&precinct.grids);
+                let grids = coders.iter_mut().zip(precinct);
                 let body = grids.map(|(coder, grid)| coder.code(grid, selection, layer, &mut bits)).sum();
                 bits.finish();
-                if plan.style.eph {
-                    bits.bytes.extend(markers::END_OF_PACKET_HEADER);
+                if coding.eph {
+                    bits.bytes.extend(Marker::EPH.bytes());
                 }
                 packets.push((start..bits.bytes.len(), body));
             }
         }
-        let prefix = if plan.style.sop { markers::start_of_packet(0).len() as u64 } else { 0 };
+        let prefix = if coding.sop { Marker::SOP_SEGMENT_BYTES as u64 } else { 0 };
         Self { bytes: bits.bytes, packets, layers, prefix }
     }
 
-    pub fn header(&self, packet: Packet) -> &[u8] {
+    pub fn header(&self, packet: PacketId) -> &[u8] {
         &self.bytes[self.packets[self.index(packet)].0.clone()]
     }
 
     /// The packet's whole length, unless its layer is still to be chosen.
-    pub fn length(&self, packet: Packet) -> Option<u64> {
+    pub fn length(&self, packet: PacketId) -> Option<u64> {
         ((packet.layer as usize) < self.layers).then(|| {
             let (header, body) = &self.packets[self.index(packet)];
             self.prefix + header.len() as u64 + body
         })
     }
 
-    fn index(&self, packet: Packet) -> usize {
+    fn index(&self, packet: PacketId) -> usize {
         packet.precinct as usize * self.layers + packet.layer as usize
     }
 }

@@ -1,10 +1,11 @@
 //! Which conversion the settings ask for, and how it reads the frames' colour tags.
 
-use super::settings::{Config, Profile, Rate};
+use super::settings::{Config, Rate};
 use crate::{
     convert::{Conversion, Gamut},
     error::{Invalid, Result, ensure},
     picture::{Colour, ColourModel, Format, Subsampling},
+    profile::Profile,
 };
 
 /// Untagged YCbCr of this size is taken for BT.601, and any larger for BT.709, as players do.

@@ -3,19 +3,13 @@
 use std::sync::LazyLock;
 
 use super::style::MAX_LEVELS;
-use crate::encode::constants::{LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA};
+use crate::codestream::Wavelet;
+use crate::encode::constants::{
+    ICT_BLUE_CB, ICT_GREEN_CB, ICT_GREEN_CR, ICT_RED_CR, LIFT_ALPHA, LIFT_BETA, LIFT_DELTA, LIFT_GAMMA,
+};
 
 /// The 9/7 wavelet's scaling, K in T.800 table F.4.
 const LIFT_SCALE: f64 = 1.230_174_104_914_001;
-
-/// The wavelet, and with it the colour transform.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wavelet {
-    /// 5/3 and the RCT.
-    Reversible,
-    /// 9/7 and the ICT.
-    Irreversible,
-}
 
 /// The energy of the low and the high synthesis function at each level from 1.
 type Energies = [[f64; 2]; MAX_LEVELS as usize];
@@ -48,7 +42,11 @@ impl Wavelet {
     pub fn colour_energy(self, component: usize) -> f64 {
         let columns: [[f64; 3]; 3] = match self {
             Self::Reversible => [[1.0; 3], [-0.25, -0.25, 0.75], [0.75, -0.25, -0.25]],
-            Self::Irreversible => [[1.0; 3], [0.0, -0.344_136, 1.772], [1.402, -0.714_136, 0.0]],
+            Self::Irreversible => {
+                [[1.0; 3], [0.0, ICT_GREEN_CB, ICT_BLUE_CB], [ICT_RED_CR, ICT_GREEN_CR, 0.0]]
+                    // The factors have six decimals, which single precision holds only nearly.
+                    .map(|column| column.map(|factor| (f64::from(factor) * 1e6).round() / 1e6))
+            }
         };
         columns[component].iter().map(|factor| factor * factor).sum()
     }

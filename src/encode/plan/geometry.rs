@@ -4,8 +4,11 @@
 
 use bytemuck::NoUninit;
 
-use super::{Orientation, Style, visual};
-use crate::picture::Format;
+use super::{style::Style, visual};
+use crate::{
+    codestream::{Area, Orientation, SubBand},
+    picture::Format,
+};
 
 /// Rows start on 128-byte lines.
 const ROW_ALIGNMENT: usize = 32;
@@ -75,7 +78,7 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
-    /// Lays out the bands. Dividing them into precincts then adds the blocks.
+    /// Lays out the bands. [`Geometry::add_block`] then places each block in them.
     pub fn new(format: &Format, style: &Style) -> Self {
         let mut geometry =
             Self { decompositions: Vec::new(), bands: Vec::new(), blocks: Vec::new(), words: 0 };
@@ -94,6 +97,21 @@ impl Geometry {
             }
         }
         geometry
+    }
+
+    /// Places the next block. Tiles start at 0, so its area in the tile's band is that in the picture's.
+    pub fn add_block(&mut self, sub_band: &SubBand, area: &Area) {
+        let bands_per_component = self.bands.len() / self.decompositions[0].len();
+        let index = sub_band.component * bands_per_component + sub_band.place();
+        let Band { offset, stride, orientation, .. } = self.bands[index];
+        self.blocks.push(Block {
+            offset: offset + area.y.start * stride + area.x.start,
+            stride,
+            width: area.x.len() as u16,
+            height: area.y.len() as u16,
+            band: index as u16,
+            orientation,
+        });
     }
 
     /// For a buffer that also holds a decoded picture: where each component starts and its stride,

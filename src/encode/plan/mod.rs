@@ -1,11 +1,10 @@
 //! Settings, checked once and turned into the [`Plan`] that every later stage reads.
 
 mod colour;
+mod delivery;
 mod filters;
 mod geometry;
 mod notes;
-mod packets;
-mod profile;
 mod quantiser;
 mod sample;
 mod settings;
@@ -13,30 +12,28 @@ mod style;
 mod target;
 mod visual;
 
-pub(crate) use crate::{
-    codestream::{Coder, Orientation, Progression},
-    convert::{Conversion, Curve, Denoise, GROUP, Light},
-    picture::Size,
+pub(crate) use self::{
+    geometry::{Block, Decomposition, Geometry},
+    quantiser::Quantiser,
+    sample::Sample,
+    style::Style,
+    target::{Goal, Target},
 };
-pub(crate) use filters::Wavelet;
-pub(crate) use geometry::{Block, Decomposition, Geometry};
-pub use notes::ConfigNote;
-pub(crate) use packets::{BlockGrid, Packet, Packets, TilePart};
-#[cfg(feature = "check")]
-pub(crate) use profile::ProfileLevels;
-pub(crate) use profile::{Division, ProfileLevel, Rules, Shape};
-pub(crate) use quantiser::Quantiser;
-pub(crate) use sample::Sample;
-pub use settings::{Config, Profile, Rate, Settings};
-pub(crate) use style::Style;
-pub(crate) use target::{Goal, Target};
-
+pub use self::{
+    notes::ConfigNote,
+    settings::{Config, Rate, Settings},
+};
 use crate::{
-    codestream,
+    codestream::Structure,
     error::{Invalid, Result, Setting, ensure},
     picture::{Format, Layout, PlaneSize},
 };
+pub(crate) use crate::{
+    codestream::{Coder, Orientation, Wavelet},
+    convert::{Conversion, Curve, Denoise, GROUP, Light},
+};
 
+/// Far more frames than fill any GPU, so that a larger number is surely a mistake.
 const MAX_BATCH: usize = 1024;
 
 /// Everything about an encode that is the same for every frame.
@@ -51,7 +48,7 @@ pub(crate) struct Plan {
     pub conversion: Option<Conversion>,
     pub style: Style,
     pub geometry: Geometry,
-    pub packets: Packets,
+    pub structure: Structure,
     pub sample: Sample,
     pub target: Target,
     pub batch: Option<usize>,
@@ -65,6 +62,13 @@ pub(crate) enum BlockSet {
     All,
 }
 
+impl Config {
+    /// Checks everything that [`Encoder::new`](crate::Encoder::new) would, without touching a device.
+    pub fn check(&self) -> Result<()> {
+        Plan::new(self).map(drop)
+    }
+}
+
 impl Plan {
     pub fn new(config: &Config) -> Result<Self> {
         let planes = config.layout.plane_sizes(&config.format)?;
@@ -74,12 +78,13 @@ impl Plan {
         let format = config.coded_format();
         let style = Style::new(config, &format)?;
         let conversion = config.conversion()?;
-        let target = Target::new(config, &format, &style)?;
         let mut geometry = Geometry::new(&format, &style);
-        let packets = Packets::new(&format, &style, &mut geometry);
+        let add_block = |band: &_, area: &_| geometry.add_block(band, area);
+        let structure = Structure::new(style.image_size(&format), style.coding(), style.framing, add_block);
+        let target = Target::new(config, &format, &style, &structure)?;
         let sample = Sample::new(&geometry);
         let layout = config.layout.clone();
-        let mut plan = Self {
+        Ok(Self {
             format,
             source: config.format,
             layout,
@@ -88,14 +93,11 @@ impl Plan {
             conversion,
             style,
             geometry,
-            packets,
+            structure,
             sample,
             target,
             batch: config.batch,
-        };
-        plan.target.least_bytes = codestream::least_bytes(&plan);
-        plan.target.check_room(&plan)?;
-        Ok(plan)
+        })
     }
 
     pub fn blocks(&self, set: BlockSet) -> &[Block] {

@@ -1,14 +1,10 @@
 //! What the user should know about settings that are valid.
 
-use super::{
-    colour::is_standard_definition,
-    profile::{CONTAINERS, into_container},
-    settings::{Config, Profile},
+use super::{colour::is_standard_definition, delivery::into_container, settings::Config};
+use crate::{
+    picture::{Colour, ColourModel, Rational, Size},
+    profile::{CINEMA_CONTAINERS, CINEMA_RATES, Profile},
 };
-use crate::picture::{Colour, ColourModel, Rational, Size};
-
-/// The frame rates that cinema servers play.
-const CINEMA_RATES: [u32; 6] = [24, 25, 30, 48, 50, 60];
 
 /// Something that an encode has to guess or to decide, or that may trouble a delivery.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,10 +38,9 @@ impl Config {
         if self.settings.profile != Some(Profile::Dci) {
             return Vec::new();
         }
-        let (picture, rate) =
-            (Size { width: self.format.width, height: self.format.height }, self.frame_rate);
+        let (picture, rate) = (self.format.size(), self.frame_rate);
         let full = Size { width: 2048, height: 1080 };
-        let is_packaged = CONTAINERS.iter().chain([&full]).any(|size| {
+        let is_packaged = CINEMA_CONTAINERS.iter().chain([&full]).any(|size| {
             [1, 2]
                 .iter()
                 .any(|times| picture == Size { width: times * size.width, height: times * size.height })

@@ -1,7 +1,9 @@
 //! Step sizes for every sub-band (T.800 annex E).
 
-use super::{Plan, Profile, geometry::Band};
+use super::{Plan, geometry::Band};
+use crate::codestream::{Quantisation, Selection, SizedHeaders, Wavelet};
 use crate::encode::constants::{FRACTION_BITS, MAX_PLANES};
+use crate::profile::Profile;
 
 /// The fixed steps of cinema, in sample values. Luma's are then one code, as in other encoders' streams,
 /// so that no decoder meets more bit-planes than it is used to.
@@ -85,8 +87,16 @@ impl Quantiser {
         quantiser
     }
 
+    /// The headers of a frame that is quantised so, and that keeps `selection` of its blocks.
+    pub fn sized_headers(&self, plan: &Plan, selection: &Selection) -> SizedHeaders {
+        let steps = self.steps.iter().map(|step| (step.exponent as u8, step.mantissa as u16)).collect();
+        let quantisation =
+            Quantisation::new(plan.style.wavelet == Wavelet::Reversible, plan.style.guard_bits as u8, steps);
+        SizedHeaders::new(&plan.structure, &quantisation, self.magnitude_bound(plan), selection)
+    }
+
     /// B in CAP: the most bit-planes of any band, unless a profile sets it.
-    pub fn magnitude_bound(&self, plan: &Plan) -> u32 {
+    fn magnitude_bound(&self, plan: &Plan) -> u32 {
         let planes = self.steps.iter().map(|step| step.exponent + plan.style.guard_bits - 1);
         plan.style.magnitude_bound(&plan.format).or(planes.max()).unwrap_or(0)
     }

@@ -1,6 +1,6 @@
 //! The fixed sample of a frame's code-blocks from which rate control guesses a quantiser.
 
-use super::{Block, Geometry};
+use super::geometry::{Block, Geometry};
 
 /// A band with n strips gives about the square root of n over this: more from the small bands,
 /// which hold most of the bytes at low rates.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     codestream::{Coder, Progression},
     convert::Denoise,
-    error::Result,
     picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational, Size},
+    profile::Profile,
 };
 
 /// How much of each frame to keep.
@@ -32,28 +32,10 @@ impl Rate {
     pub fn byte_cap(self, frame_rate: Rational) -> Option<u64> {
         match self {
             Self::Bytes(bytes) => Some(bytes),
-            Self::Bitrate(bits) => {
-                let bytes =
-                    u128::from(bits) * u128::from(frame_rate.den) / (8 * u128::from(frame_rate.num.max(1)));
-                Some(bytes.try_into().unwrap_or(u64::MAX))
-            }
+            Self::Bitrate(bits) => Some(frame_rate.bytes_per_frame(bits)),
             _ => None,
         }
     }
-}
-
-/// The rules of a kind of delivery. They replace the defaults of [`Settings`], and a setting that breaks
-/// one is an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Profile {
-    /// Digital cinema, 2K or 4K by the picture's size. Frames are converted to 12-bit X'Y'Z'.
-    Dci,
-    /// The Interoperable Master Format: lossy, reversible or HT, at the lowest level that holds the rates.
-    Imf,
-    /// Broadcast contribution, at the lowest level that holds the rates.
-    Broadcast,
 }
 
 impl Profile {
@@ -101,7 +83,15 @@ pub struct Settings {
     pub sop: bool,
     /// Whether an EPH marker ends every packet header.
     pub eph: bool,
+    /// Only `..Settings::default()` can fill this in, so a new field breaks no program.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _future: FutureSettings,
 }
+
+/// A type that cannot be named outside the crate. `#[non_exhaustive]` would forbid struct literals altogether.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FutureSettings(());
 
 /// Everything that an encoder needs to know. Build one with [`Config::new`].
 #[derive(Clone, Debug, PartialEq)]
@@ -143,13 +133,6 @@ impl Config {
             settings: Settings::default(),
             batch: None,
         }
-    }
-}
-
-impl Config {
-    /// Checks everything that [`Encoder::new`](crate::Encoder::new) would, without touching a device.
-    pub fn check(&self) -> Result<()> {
-        super::Plan::new(self).map(drop)
     }
 
     /// The format of the codestreams: that of the frames, unless they are converted.

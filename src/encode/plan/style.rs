@@ -1,21 +1,32 @@
 //! The coding style: settings with their defaults filled in and their limits checked.
 
-use super::{Coder, Config, Division, ProfileLevel, Progression, Rate, Rules, Shape, Size, Wavelet, profile};
+use super::{
+    delivery,
+    settings::{Config, Rate},
+};
 use crate::{
+    codestream::{
+        Coder, Coding, ComponentCoding, ComponentSize, Division, Framing, ImageSize, Progression, Rsiz,
+        Wavelet,
+    },
     error::{Invalid, Result, Setting, SettingFault, ensure},
-    picture::{ColourModel, Format},
+    picture::{ColourModel, Format, Size},
+    profile::{ProfileLevel, Rules, Shape},
 };
 
+/// More would leave the largest picture a lowest resolution of under 16 samples.
 pub(super) const MAX_LEVELS: u32 = 10;
+/// The tag trees of packet headers are written for values below this.
 const MAX_LAYERS: usize = 32;
+/// T.800 table A.18.
 const MAX_BLOCK_SAMPLES: u64 = 4096;
 /// A warp holds a block, and a lane one stripe of four rows.
 const MAX_BLOCK_ROWS: u64 = 128;
+/// Enough for tiles of 256 on the largest picture.
 const MAX_TILES: u64 = 4096;
-/// With these two, the plan of the largest picture stays under 200 MB.
+/// These two bound the memory that the plan of the largest picture takes.
 const MAX_BLOCKS: u64 = 1 << 22;
 const MAX_PACKETS: u64 = 1 << 20;
-const LARGEST_PRECINCT: u32 = 1 << 15;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Style {
@@ -30,13 +41,11 @@ pub(crate) struct Style {
     /// For each resolution from the lowest; empty if each is one precinct.
     pub precincts: Vec<Size>,
     pub tile: Size,
-    pub division: Division,
+    pub framing: Framing,
     pub guard_bits: u32,
     /// The profile's variant, and its level.
     pub profile: Option<(&'static Rules, ProfileLevel)>,
     pub visual: bool,
-    pub plt: bool,
-    pub tlm: bool,
     pub sop: bool,
     pub eph: bool,
 }
@@ -51,7 +60,7 @@ impl Style {
         ensure(layers == 1 || coder == Coder::Ebcot, Invalid::LayersWithHt)?;
         let leaves_out = wavelet == Wavelet::Irreversible || layers > 1;
         ensure(!settings.visual || leaves_out, Invalid::VisualWhenLossless)?;
-        let grade = rules.map(|rules| rules.lowest_grade(config, format)).transpose()?;
+        let level = rules.map(|rules| delivery::lowest_level(rules, config, format)).transpose()?;
         // One is enough for the 9/7 wavelet, and a second would count against HT's bound on planes.
         let is_tight = rules.is_some() && (coder, wavelet) == (Coder::Ht, Wavelet::Irreversible);
         let style = Self {
@@ -64,12 +73,15 @@ impl Style {
             progression,
             precincts: shape.precincts,
             tile: checked_tile(settings.tile, format, levels)?,
-            division: rules.map_or(Division::None, |rules| rules.division),
+            framing: Framing {
+                division: rules.map_or(Division::None, |rules| rules.division),
+                plt,
+                tlm: settings.tlm || rules.is_some(),
+                floor: rules.map_or(0, |rules| rules.least_bytes),
+            },
             guard_bits: rules.and_then(|rules| rules.guard_bits).unwrap_or(if is_tight { 1 } else { 2 }),
-            profile: rules.zip(grade),
+            profile: rules.zip(level),
             visual: settings.visual,
-            plt,
-            tlm: settings.tlm || rules.is_some(),
             sop,
             eph,
         };
@@ -82,25 +94,55 @@ impl Style {
         self.profile?.0.magnitude_bound(format.depth, self.decorrelates, self.levels)
     }
 
-    pub fn precinct(&self, resolution: u32) -> Size {
-        self.precincts.get(resolution as usize).copied().unwrap_or(Size::square(LARGEST_PRECINCT))
+    /// The SIZ segment.
+    pub fn image_size(&self, format: &Format) -> ImageSize {
+        let unrestricted = if self.coder == Coder::Ht { Rsiz::HT } else { Rsiz::UNRESTRICTED };
+        let component = |index| ComponentSize {
+            depth: format.depth,
+            signed: format.signed,
+            subsampling: format.component_subsampling(index),
+        };
+        ImageSize {
+            rsiz: self.profile.map_or(unrestricted.0, |(_, level)| level.rsiz),
+            end: [format.width, format.height],
+            origin: [0; 2],
+            tile_size: [self.tile.width, self.tile.height],
+            tile_origin: [0; 2],
+            components: (0..format.components()).map(component).collect(),
+        }
     }
 
-    /// Tiles across and down.
-    pub fn tiles(&self, format: &Format) -> [u32; 2] {
-        [format.width.div_ceil(self.tile.width), format.height.div_ceil(self.tile.height)]
+    /// The COD segment.
+    pub fn coding(&self) -> Coding {
+        let Self { sop, eph, progression, block, .. } = *self;
+        let components = ComponentCoding {
+            levels: self.levels as u8,
+            block,
+            block_style: if self.coder == Coder::Ht { ComponentCoding::HT } else { 0 },
+            reversible: self.wavelet == Wavelet::Reversible,
+            precincts: self.precincts.clone(),
+        };
+        Coding {
+            sop,
+            eph,
+            progression,
+            layers: self.layers as u16,
+            colour_transform: self.decorrelates,
+            components,
+        }
     }
 
     fn check_counts(&self, format: &Format) -> Result<()> {
         let limit = |setting: Setting, Size { width, height }, count, unit, limit| {
             ensure(count <= limit, setting.has(SettingFault::TooSmall { width, height, count, unit, limit }))
         };
-        let tiles: u64 = self.tiles(format).into_iter().map(u64::from).product();
+        let tiles = self.image_size(format).tiles();
         limit(Setting::Tile, self.tile, tiles, "tiles", MAX_TILES)?;
         let blocks = format.samples() as u64 / u64::from(self.block.width * self.block.height);
         limit(Setting::Block, self.block, blocks, "code-blocks of this picture", MAX_BLOCKS)?;
+        let coding = self.coding().components;
         let precincts = (0..=self.levels).map(|resolution| {
-            let (precinct, shift) = (self.precinct(resolution), self.levels - resolution);
+            let (precinct, shift) = (coding.precinct(resolution as u8), self.levels - resolution);
             let count = |tile: u32, precinct: u32| u64::from(tile.div_ceil(precinct << shift));
             count(self.tile.width, precinct.width) * count(self.tile.height, precinct.height)
         });
@@ -111,7 +153,7 @@ impl Style {
 
 /// The settings with the defaults of their profile, if any, and the variant of it whose rules they keep.
 fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rules>)> {
-    let (settings, picture) = (&config.settings, Size { width: format.width, height: format.height });
+    let (settings, picture) = (&config.settings, format.size());
     let (tile, halvings) = (settings.tile.unwrap_or(picture), format.width.max(format.height).ilog2());
     let mut shape = Shape {
         picture,
@@ -144,7 +186,7 @@ fn shape(config: &Config, format: &Format) -> Result<(Shape, Option<&'static Rul
         if let Some((setting, rule)) = rules.breaches(&shape).into_iter().next() {
             return Err(setting.has(SettingFault::Contradicts { rule }).into());
         }
-        profile::check_picture(rules, config, format)?;
+        delivery::check_picture(rules, config, format)?;
     }
     Ok((shape, rules))
 }
@@ -166,7 +208,7 @@ fn checked_block(block: Size) -> Result<Size> {
 }
 
 fn checked_precincts(from_highest: &[Size], levels: u32) -> Result<Vec<Size>> {
-    let (least, most) = (8, LARGEST_PRECINCT);
+    let (least, most) = (8, ComponentCoding::LARGEST_PRECINCT);
     for &Size { width, height } in from_highest {
         let fits = [width, height].iter().all(|side| side.is_power_of_two() && (least..=most).contains(side));
         ensure(fits, Setting::Precincts.has(SettingFault::PrecinctSides { width, height, least, most }))?;
@@ -177,7 +219,7 @@ fn checked_precincts(from_highest: &[Size], levels: u32) -> Result<Vec<Size>> {
 
 /// Tiles start at even places in every level. Decoders disagree about a lone sample at an odd one.
 fn checked_tile(tile: Option<Size>, format: &Format, levels: u32) -> Result<Size> {
-    let tile = tile.unwrap_or(Size { width: format.width, height: format.height });
+    let tile = tile.unwrap_or(format.size());
     let axes = [
         (tile.width, format.width, format.subsampling.x),
         (tile.height, format.height, format.subsampling.y),

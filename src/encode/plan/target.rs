@@ -1,8 +1,11 @@
 //! What rate control aims at, in the units it works in.
 
-use super::{Config, Plan, Rate, Style};
+use super::{
+    settings::{Config, Rate},
+    style::Style,
+};
 use crate::{
-    codestream,
+    codestream::{MAX_BYTES, Structure},
     error::{Invalid, Result, Setting, ensure},
     picture::Format,
 };
@@ -26,16 +29,14 @@ pub(crate) struct Target {
     pub layer_caps: Vec<u64>,
     /// The cap on the tile-parts of each component, if the profile has one.
     pub component_cap: Option<u64>,
-    /// The size to which a smaller codestream is padded.
-    pub floor: u64,
     /// The unpadded size of a codestream whose first layer is empty.
     pub least_bytes: u64,
 }
 
 impl Target {
-    pub fn new(config: &Config, format: &Format, style: &Style) -> Result<Self> {
+    pub fn new(config: &Config, format: &Format, style: &Style, structure: &Structure) -> Result<Self> {
         let frame_rate = config.playing_rate();
-        let cap = |rate: Rate| rate.byte_cap(frame_rate).map(|cap| cap.min(codestream::MAX_BYTES));
+        let cap = |rate: Rate| rate.byte_cap(frame_rate).map(|cap| cap.min(MAX_BYTES));
         let goal = match config.settings.rate {
             Rate::Psnr(db) => {
                 Setting::Psnr.check_range(db, 10.0, 120.0)?;
@@ -50,16 +51,19 @@ impl Target {
         };
         let layer_caps = config.settings.layers.iter().map(|&rate| cap(rate)).collect::<Option<_>>();
         let layer_caps = layer_caps.ok_or(Invalid::UncappedLayer)?;
-        let (mut component_cap, mut floor) = (None, 0);
-        if let (Some((rules, grade)), Goal::Bytes(cap)) = (style.profile, goal) {
-            (component_cap, floor) = (grade.caps(frame_rate)[1], rules.least_bytes);
-            ensure(cap >= floor, Invalid::CapUnderProfile { profile: rules.name, cap, least: floor })?;
+        let mut component_cap = None;
+        if let (Some((rules, level)), Goal::Bytes(cap)) = (style.profile, goal) {
+            component_cap = level.caps(frame_rate)[1];
+            let least = rules.least_bytes;
+            ensure(cap >= least, Invalid::CapUnderProfile { profile: rules.name, cap, least })?;
         }
-        Ok(Self { goal, layer_caps, component_cap, floor, least_bytes: 0 })
+        let target = Self { goal, layer_caps, component_cap, least_bytes: structure.least_bytes() };
+        target.check_room(structure)?;
+        Ok(target)
     }
 
     /// Refuses caps that leave no room for the headers.
-    pub fn check_room(&self, plan: &Plan) -> Result<()> {
+    fn check_room(&self, structure: &Structure) -> Result<()> {
         let last = if let Goal::Bytes(cap) = self.goal { Some(cap) } else { None };
         let mut before = None;
         for cap in self.layer_caps.iter().copied().chain(last) {
@@ -69,7 +73,7 @@ impl Target {
                     ensure(cap >= least, Invalid::CapUnderHeaders { cap, least })?;
                 }
                 Some(before) => {
-                    let least = before + codestream::empty_layer_bound(plan);
+                    let least = before + structure.empty_layer_bound();
                     ensure(cap >= least, Invalid::CapUnderLayer { cap, before, least })?;
                 }
             }

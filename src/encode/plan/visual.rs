@@ -1,7 +1,9 @@
 //! How much the eye sees of an error in each sub-band.
 
-use super::Orientation;
-use crate::picture::{ColourModel, Format};
+use crate::{
+    codestream::Orientation,
+    picture::{ColourModel, Format},
+};
 
 /// The eye's sensitivity in HL and LH, and in HH, for levels from 1, for luma, Cb and Cr. These are the
 /// JPEG committee's weights for 4:4:4 pictures, as OpenHTJ2K and OpenJPH use them.

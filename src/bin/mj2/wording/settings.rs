@@ -21,6 +21,7 @@ pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
 fn word_invalid(invalid: &Invalid) -> Option<String> {
     const TONE_MAP: &str = "zscale=t=linear,format=gbrpf32le,tonemap=hable,zscale=t=bt709,format=gbrp16le";
     Some(match invalid {
+        Invalid::Setting { setting: Setting::Psnr, fault } => format!("--psnr {fault} dB"),
         Invalid::Setting { setting, fault } => format!("{} {fault}", flag(*setting)?),
         Invalid::LayersWithHt => {
             "--layers needs --coder ebcot; an HT code-block cannot be cut into layers".into()
@@ -37,9 +38,10 @@ fn word_invalid(invalid: &Invalid) -> Option<String> {
         Invalid::PsnrOutOfReach { .. } => {
             format!("{invalid}; lower --psnr, leave out --visual or --profile, or use --lossless")
         }
-        Invalid::RateOverProfile { bytes: None, .. } => {
-            format!("{invalid}; --psnr and --quality set no cap, so give --bitrate or --bytes")
-        }
+        Invalid::RateOverProfile { profile, bytes: None, megabits, cap, frame_rate } => format!(
+            "--psnr and --quality set no cap, and {profile} allows {megabits} Mbit/s, or {cap} bytes a frame at \
+             {frame_rate} a second; give --bitrate or --bytes"
+        ),
         _ => return None,
     })
 }

@@ -1,22 +1,25 @@
-//! Whether a picture suits a profile, and the FFmpeg filter that would make it.
+//! Whether an encode suits a profile and at which level, and the FFmpeg filter that would make it.
 
-use super::{Rules, size};
+use super::{
+    colour::is_standard_definition,
+    settings::{Config, Rate},
+};
 use crate::{
-    encode::plan::{Config, Profile, Size, colour::is_standard_definition},
     error::{Invalid, Result, ensure},
-    picture::{Colour, ColourModel, Format, Subsampling},
+    picture::{Colour, ColourModel, Format, Size, Subsampling},
+    profile::{CINEMA_CONTAINERS, MEGA, Profile, ProfileLevel, Rules},
 };
 
-/// The 2K pictures that cinema packages have: flat and scope. Those of 4K are twice as large.
-pub(in crate::encode::plan) const CONTAINERS: [Size; 2] = [size(1998, 1080), size(2048, 858)];
-/// Pixels this near to square count as square.
+/// More than lossless coding ever adds to a frame of noise.
+const WORST_GROWTH: f64 = 1.25;
+/// Pixels this near to square count as square, since scaling to whole pixels leaves such a remainder.
 const ASPECT_SLACK: f64 = 0.005;
 
 /// `format` is that of the codestream.
-pub(in crate::encode::plan) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> Result<()> {
+pub(super) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> Result<()> {
     ensure(!config.format.signed, Invalid::SignedInProfile { profile: rules.name })?;
     let (mut faults, mut filters) = (Vec::new(), Vec::new());
-    let (picture, is_cinema) = (size(format.width, format.height), rules.profile == Profile::Dci);
+    let (picture, is_cinema) = (format.size(), rules.profile == Profile::Dci);
     if !rules.holds(picture) {
         faults.push(rules.needs(format!("a picture within {}", rules.largest), picture));
     }
@@ -44,13 +47,42 @@ pub(in crate::encode::plan) fn check_picture(rules: &Rules, config: &Config, for
     ensure(faults.is_empty(), Invalid::PictureOutsideProfile { rules: faults, filter: filters.join(",") })
 }
 
+/// The lowest level that no frame of this encode can break.
+pub(super) fn lowest_level(rules: &Rules, config: &Config, format: &Format) -> Result<ProfileLevel> {
+    let (profile, rate, samples) = (rules.name, config.playing_rate(), format.samples() as u64);
+    let mut levels = rules.allowed_levels();
+    let fastest = levels.last().and_then(|level| level.samples).unwrap_or(u64::MAX) / MEGA;
+    levels.retain(|level| level.holds_samples(samples, rate));
+    if levels.is_empty() {
+        let (format, frame_rate) = (format.to_string(), rate.to_string());
+        let megasamples = samples as f64 * rate.as_f64() / 1e6;
+        return Err(Invalid::SampleRateOverProfile {
+            profile,
+            format,
+            frame_rate,
+            megasamples,
+            limit: fastest,
+        }
+        .into());
+    }
+    let lossless = (config.settings.rate == Rate::Lossless)
+        .then(|| (samples as f64 * f64::from(format.depth) / 8.0 * WORST_GROWTH) as u64);
+    let bytes = config.byte_cap().or(lossless);
+    let holds = |level: &&ProfileLevel| level.caps(rate)[0].is_none_or(|cap| bytes.is_some_and(|b| b <= cap));
+    levels.iter().find(holds).copied().ok_or_else(|| {
+        let top = levels[levels.len() - 1];
+        let (megabits, cap) = (top.bits.unwrap_or(0) / MEGA, top.caps(rate)[0].unwrap_or(0));
+        Invalid::RateOverProfile { profile, bytes, megabits, cap, frame_rate: rate.to_string() }.into()
+    })
+}
+
 /// The filter that centres the picture in the nearest container, as large as it fits.
-pub(in crate::encode::plan) fn into_container(config: &Config) -> String {
-    let (picture, pixel) = (size(config.format.width, config.format.height), config.pixel_aspect.as_f64());
+pub(super) fn into_container(config: &Config) -> String {
+    let (picture, pixel) = (config.format.size(), config.pixel_aspect.as_f64());
     let aspect = pixel * f64::from(picture.width) / f64::from(picture.height);
     let times = if picture.width > 2048 || picture.height > 1080 { 2 } else { 1 };
-    let Size { width, height } = CONTAINERS[usize::from(aspect > 2.1)];
-    let container = size(times * width, times * height);
+    let Size { width, height } = CINEMA_CONTAINERS[usize::from(aspect > 2.1)];
+    let container = Size { width: times * width, height: times * height };
     let (scaled, scaling) = scale(picture, pixel, container);
     let mut filters = Vec::new();
     // The guess at an untagged matrix goes by the size, which is about to change.
@@ -75,7 +107,7 @@ fn scale(picture: Size, pixel_aspect: f64, bounds: Size) -> (Size, String) {
     let (width, height) = (pixel_aspect * f64::from(picture.width), f64::from(picture.height));
     let factor = (f64::from(bounds.width) / width).min(f64::from(bounds.height) / height);
     let [width, height] = [width, height].map(|side| 2 * ((side * factor / 2.0).round() as u32).max(1));
-    (size(width, height), format!("scale={width}:{height}"))
+    (Size { width, height }, format!("scale={width}:{height}"))
 }
 
 /// FFmpeg's name for the allowed format that keeps the most of `format`.

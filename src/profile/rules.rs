@@ -1,18 +1,21 @@
-//! The delivery profiles, as one table that the plan follows and that the checker holds files to.
-
-mod fitting;
-mod grades;
-mod shape;
+//! Every variant of every profile, as one table.
 
 use std::ops::RangeInclusive;
 
-pub(super) use self::fitting::{CONTAINERS, check_picture, into_container};
-pub(crate) use self::{
-    grades::{ProfileLevel, ProfileLevels},
-    shape::Shape,
+use super::Profile;
+use crate::{
+    codestream::{Coder, Division, Progression, Wavelet},
+    picture::{Size, Subsampling},
 };
-use super::{Coder, Profile, Progression, Size, Wavelet};
-use crate::picture::Subsampling;
+
+/// Which levels a profile has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ProfileLevels {
+    None,
+    Cinema,
+    Imf { top_mainlevel: u16 },
+    Broadcast,
+}
 
 /// The tiles that a profile allows besides a single one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,16 +24,6 @@ pub(crate) enum Tiling {
     Four,
     /// Powers of two from 1024 up to this side. The width of a tile then also bounds the levels.
     Squares(u32),
-}
-
-/// How each tile is divided into tile-parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Division {
-    None,
-    Resolutions,
-    Components,
-    /// By component for all but the highest resolution, and then again for that, which takes a POC.
-    ComponentsTwice,
 }
 
 /// One variant of a profile.
@@ -42,7 +35,7 @@ pub(crate) struct Rules {
     pub profile: Profile,
     /// Without the levels that [`ProfileLevels`] adds.
     pub rsiz: u16,
-    pub grades: ProfileLevels,
+    pub profile_levels: ProfileLevels,
     pub coder: Coder,
     pub wavelet: Wavelet,
     pub largest: Size,
@@ -67,7 +60,7 @@ const DCI_2K: Rules = Rules {
     name: "DCI 2K",
     profile: Profile::Dci,
     rsiz: 3,
-    grades: ProfileLevels::Cinema,
+    profile_levels: ProfileLevels::Cinema,
     coder: Coder::Ebcot,
     wavelet: Wavelet::Irreversible,
     largest: size(2048, 1080),
@@ -101,7 +94,7 @@ const fn imf(name: &'static str, class: u16, wavelet: Wavelet) -> Rules {
         name,
         profile: Profile::Imf,
         rsiz: (class + if reversible { 7 } else { 4 }) << 8,
-        grades: ProfileLevels::Imf { top_mainlevel: 6 + 2 * class },
+        profile_levels: ProfileLevels::Imf { top_mainlevel: 6 + 2 * class },
         wavelet,
         largest: size(2048 << class, 1556 << class),
         components: 1..=3,
@@ -119,7 +112,7 @@ const fn imf(name: &'static str, class: u16, wavelet: Wavelet) -> Rules {
 const fn imf_ht(name: &'static str, class: u16, wavelet: Wavelet) -> Rules {
     Rules {
         rsiz: 0x4000,
-        grades: ProfileLevels::None,
+        profile_levels: ProfileLevels::None,
         coder: Coder::Ht,
         largest: Size::square(2048 << class),
         components: 1..=4,
@@ -135,7 +128,7 @@ const fn broadcast(name: &'static str, rsiz: u16, wavelet: Wavelet, tiling: Tili
     Rules {
         profile: Profile::Broadcast,
         rsiz,
-        grades: ProfileLevels::Broadcast,
+        profile_levels: ProfileLevels::Broadcast,
         largest: Size::square(u32::MAX),
         components: 1..=4,
         depths: 8..=12,
@@ -145,7 +138,7 @@ const fn broadcast(name: &'static str, rsiz: u16, wavelet: Wavelet, tiling: Tili
     }
 }
 
-static ALL: [Rules; 17] = [
+pub(super) static ALL: [Rules; 17] = [
     DCI_2K,
     DCI_4K,
     imf("IMF 2K lossy", 0, Wavelet::Irreversible),
@@ -167,21 +160,6 @@ static ALL: [Rules; 17] = [
 
 impl Rules {
     pub const SMALLEST_BLOCK: Size = Size::square(32);
-
-    /// The variant of `profile` that is nearest to `shape`. `rsiz` decides between equals.
-    pub fn nearest(profile: Profile, shape: &Shape, rsiz: u16) -> &'static Self {
-        let distance = |rules: &&Self| {
-            let room = i64::from(rules.largest.width);
-            (
-                rules.coder != shape.coder,
-                rules.wavelet != shape.wavelet,
-                if rules.holds(shape.picture) { (false, room) } else { (true, -room) },
-                rules.tiling == Tiling::None && shape.tiles() > 1,
-                rules.rsiz >> 8 != rsiz >> 8,
-            )
-        };
-        ALL.iter().filter(|rules| rules.profile == profile).min_by_key(distance).expect("each has variants")
-    }
 
     pub fn holds(&self, picture: Size) -> bool {
         picture.width <= self.largest.width && picture.height <= self.largest.height

@@ -2,9 +2,15 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use super::{Rules, Tiling};
-use crate::encode::plan::{Coder, Progression, Size, Wavelet};
-use crate::error::Setting;
+use super::{
+    Profile,
+    rules::{ALL, Rules, Tiling},
+};
+use crate::{
+    codestream::{Coder, Progression, Wavelet},
+    error::Setting,
+    picture::Size,
+};
 
 /// What settings decide of a codestream.
 #[derive(Clone, Debug)]
@@ -34,6 +40,21 @@ impl Shape {
 }
 
 impl Rules {
+    /// The variant of `profile` that is nearest to `shape`. `rsiz` decides between equals.
+    pub fn nearest(profile: Profile, shape: &Shape, rsiz: u16) -> &'static Self {
+        let distance = |rules: &&Self| {
+            let room = i64::from(rules.largest.width);
+            (
+                rules.coder != shape.coder,
+                rules.wavelet != shape.wavelet,
+                if rules.holds(shape.picture) { (false, room) } else { (true, -room) },
+                rules.tiling == Tiling::None && shape.tiles() > 1,
+                rules.rsiz >> 8 != rsiz >> 8,
+            )
+        };
+        ALL.iter().filter(|rules| rules.profile == profile).min_by_key(distance).expect("each has variants")
+    }
+
     /// A broken rule in words.
     pub fn needs(&self, wanted: impl Display, found: impl Display) -> String {
         format!("{} needs {wanted}, not {found}", self.name)
@@ -80,7 +101,7 @@ impl Rules {
             &if sizes.is_empty() { "one for each resolution".into() } else { sizes.join(",") },
         );
 
-        let is_cinema = self.profile == crate::Profile::Dci;
+        let is_cinema = self.profile == Profile::Dci;
         for (setting, present, marker) in [
             (Setting::Plt, shape.plt, "PLT"),
             (Setting::Sop, shape.sop, "SOP"),
