@@ -29,11 +29,11 @@ pub(crate) const MAX_BYTES: u64 = 0xFE00_0000;
 #[repr(C)]
 pub(crate) struct Piece {
     pub block: u32,
+    /// Where it starts in the codestream.
     pub to: u32,
+    /// Where it starts within the block.
     pub from: u16,
     pub length: u16,
-    /// Those of the block's [`Cut`].
-    pub passes: u32,
 }
 
 /// A codestream without its blocks' bytes.
@@ -154,15 +154,13 @@ impl SizedHeaders {
                 {
                     let from =
                         layer.checked_sub(1).map_or(0, |before| selection.layers[before][block].length);
-                    let cut = selection.layers[layer][block];
-                    let (length, passes) = (cut.length - from, cut.passes.into());
+                    let length = selection.layers[layer][block].length - from;
                     if length > 0 {
                         layout.pieces.push(Piece {
                             block: block as u32,
                             to: layout.len as u32,
                             from,
                             length,
-                            passes,
                         });
                         layout.len += usize::from(length);
                     }

@@ -90,13 +90,11 @@ fn to_xyz(corners: [[f64; 2]; 3], white: [f64; 2]) -> [[f64; 3]; 3] {
 pub(crate) struct Curve(pub Vec<[f32; 2]>);
 
 impl Curve {
-    pub const START: u32 = CURVE_START;
-    pub const SHIFT: u32 = CURVE_SHIFT;
     /// The index of the piece that starts at 1.
-    pub const LAST: u32 = (1f32.to_bits() - Self::START) >> Self::SHIFT;
+    pub const LAST: u32 = (1f32.to_bits() - CURVE_START) >> CURVE_SHIFT;
 
     pub fn new(curve: impl Fn(f64) -> f64) -> Self {
-        let edge = |index: u32| f64::from(f32::from_bits(Self::START + (index << Self::SHIFT)));
+        let edge = |index: u32| f64::from(f32::from_bits(CURVE_START + (index << CURVE_SHIFT)));
         let piece = |index: u32| {
             let (start, end) = (edge(index), edge(index + 1));
             let slope = (curve(end) - curve(start)) / (end - start);

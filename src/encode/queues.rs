@@ -14,7 +14,7 @@ use super::{
     plan::{Goal, Plan},
 };
 use crate::{
-    error::{Error, Result, Shortage},
+    error::{Error, Internal, Result, Shortage},
     picture::{Frame, PlaneSize},
     pool::{OrderedPool, Panicked, Results},
 };
@@ -82,7 +82,7 @@ impl PacketReceiver {
         }
         let running = self.running.as_ref()?;
         let packet = self.workers.receive(waits)?.unwrap_or_else(|Panicked| {
-            let cause = Box::new(Error::Internal("a worker panicked".into()));
+            let cause = Box::new(Error::Internal(Internal::Panic("a worker")));
             Err(Error::Frame { index: self.next_index, cause })
         });
         _ = running.window.try_recv();

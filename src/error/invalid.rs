@@ -86,20 +86,6 @@ pub enum Invalid {
     RateOverProfile { profile: &'static str, bytes: Option<u64>, megabits: u64, cap: u64, frame_rate: String },
     #[error("the cap is {cap} bytes a frame, and {profile} allows no frame under {least}")]
     CapUnderProfile { profile: &'static str, cap: u64, least: u64 },
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<String> for Invalid {
-    fn from(text: String) -> Self {
-        Self::Other(text)
-    }
-}
-
-impl From<&str> for Invalid {
-    fn from(text: &str) -> Self {
-        Self::Other(text.into())
-    }
 }
 
 /// One of the user's choices, so that a program can name it in its own way.

@@ -56,15 +56,6 @@ pub enum Internal {
     /// A coefficient has more bit-planes than QCD allows its band.
     #[error("a coefficient outgrew its guard bits")]
     GuardBits,
-    /// Anything else.
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<&str> for Internal {
-    fn from(text: &str) -> Self {
-        Self::Other(text.into())
-    }
 }
 
 impl From<Invalid> for Error {
@@ -95,16 +86,3 @@ impl From<PlaneError> for Error {
 pub(crate) fn ensure(holds: bool, error: impl Into<Error>) -> Result<()> {
     if holds { Ok(()) } else { Err(error.into()) }
 }
-
-mod text {
-    macro_rules! ensure {
-        ($condition:expr, $($message:tt)+) => {
-            let holds: bool = $condition;
-            if !holds {
-                return Err($crate::Error::Invalid(format!($($message)+).into()));
-            }
-        };
-    }
-    pub(crate) use ensure;
-}
-pub(crate) use text::ensure;

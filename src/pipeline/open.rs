@@ -22,9 +22,10 @@ use crate::{
     device::Device,
     encode::{
         Encoder,
-        plan::{Config, Profile, Rate},
+        plan::{Config, Rate},
     },
     picture::{ColourModel, Description, Format, Rational, Subsampling, VideoTrack, tracks::playable},
+    profile::Profile,
     source::{self, Delivery, ProbedInput, Source},
 };
 

@@ -5,8 +5,10 @@ use crate::{
     check::{Result, coded_samples},
     codestream::{Codestream, ImageSize},
     container::{playable, read::VideoEntry},
-    encode::plan::{Config, Denoise, Profile},
+    convert::Denoise,
+    encode::plan::Config,
     picture::{ColourModel, Format, Frame, Subsampling},
+    profile::Profile,
     source::{Delivery, ProbedInput, Source},
 };
 

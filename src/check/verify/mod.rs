@@ -29,8 +29,9 @@ use super::{Error, Result, profile::Checker};
 use crate::{
     codestream::Codestream,
     container::read::{self, Codestreams, Track},
-    encode::plan::{Denoise, Profile},
+    convert::Denoise,
     picture::Rational,
+    profile::Profile,
     source::{self, FrameRange, Item, ProbedInput, Source},
 };
 

@@ -8,15 +8,16 @@ use crate::codestream::{coding::Coding, geometry::BlockGrid, marker::Marker};
 /// How much of a code-block is kept up to some layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cut {
-    /// With the HT coder this counts bit-planes, which are all coded in one pass.
+    /// Coding passes, as packet headers count them.
     pub passes: u16,
+    /// In bytes.
     pub length: u16,
 }
 
 /// What a frame's packets hold.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
-    /// For each block, the leading bit-planes that are all zero.
+    /// For each block, the bit-planes above that of its first pass.
     pub missing_planes: Vec<u8>,
     /// For each layer so far, the cut of each block.
     pub layers: Vec<Vec<Cut>>,
@@ -33,8 +34,6 @@ pub(in crate::codestream) struct PacketHeaders {
 
 impl PacketHeaders {
     pub fn new(precincts: &[Vec<BlockGrid>], coding: &Coding, selection: &Selection) -> Self {
-        let single_passes = coding.components.is_ht().then(|| as_single_passes(selection));
-        let selection = single_passes.as_ref().unwrap_or(selection);
         let layers = selection.layers.len();
         let mut bits = BitWriter::default();
         let mut packets = Vec::with_capacity(precincts.len() * layers);
@@ -75,17 +74,6 @@ impl PacketHeaders {
     fn index(&self, packet: PacketId) -> usize {
         packet.precinct as usize * self.layers + packet.layer as usize
     }
-}
-
-/// An HT cleanup pass is signalled as one pass of the lowest plane that it codes (T.814 B.3).
-fn as_single_passes(selection: &Selection) -> Selection {
-    let mut single = selection.clone();
-    for (cut, missing) in
-        single.layers[0].iter_mut().zip(&mut single.missing_planes).filter(|(cut, _)| cut.passes > 0)
-    {
-        *missing += (std::mem::replace(&mut cut.passes, 1) - 1) as u8;
-    }
-    single
 }
 
 /// The state that one band of a precinct carries from layer to layer.

@@ -4,7 +4,7 @@
 use fearless_simd::{Simd, prelude::*};
 
 use super::bit_planes::{BitPlanes, EMPTY, FIRST_PLANE, Mask, Shape};
-use crate::encode::plan::Orientation;
+use crate::codestream::Orientation;
 
 /// The top and the bottom row of a stripe.
 pub(super) const TOP: u64 = 0x1111_1111_1111_1111;

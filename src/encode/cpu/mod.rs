@@ -25,10 +25,10 @@ use super::{
         BatchLimits, CodedBlock, CodedFrame, ErrorMeasurement, FrameCoding, StageTimer, Worker,
         least_cleanup_gain,
     },
-    plan::{Block, BlockSet, Coder, Goal, Plan},
+    plan::{Block, BlockSet, Goal, Plan},
 };
 use crate::{
-    codestream::CodestreamLayout,
+    codestream::{Coder, CodestreamLayout},
     convert::cpu::{Samples, Unpacker},
     device::Device,
     error::Result,

@@ -11,10 +11,13 @@ use super::{
     mq::{MqCoders, Symbols},
     output::Output,
 };
-use crate::encode::{
-    backend::{CodedBlock, Pass},
-    constants::{FRACTION_BITS, GAIN_PLANES, MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
-    plan::{Block, Plan, Quantiser, Wavelet},
+use crate::{
+    codestream::Wavelet,
+    encode::{
+        backend::{CodedBlock, Pass},
+        constants::{FRACTION_BITS, GAIN_PLANES, MAGNITUDE_CONTEXT, SIGN_CONTEXT, UNIFORM_CONTEXT},
+        plan::{Block, Plan, Quantiser},
+    },
 };
 
 /// A column of four gives at most ten symbols in a pass, and stores overshoot by up to two vectors.

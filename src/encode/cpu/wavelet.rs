@@ -10,8 +10,9 @@ use rayon::prelude::*;
 
 use super::filters::{Lifted, mirror};
 use crate::{
+    codestream::Wavelet,
     convert::cpu::Samples,
-    encode::plan::{Decomposition, Plan, Wavelet},
+    encode::plan::{Decomposition, Plan},
 };
 
 /// Output rows in one task. Each task first lifts up to three rows that it does not keep, which is under

@@ -5,10 +5,11 @@ use super::{
     tables::slot_sizes,
 };
 use crate::{
+    codestream::{Coder, Wavelet},
     encode::{
         backend::{CodedBlock, CodedFrame, Pass},
         constants::CODEWORD_SLACK,
-        plan::{BlockSet, Coder, Plan, Wavelet},
+        plan::{BlockSet, Plan},
     },
     error::Result,
     gpu::{Buffer, HostBuffer, Stream, View},

@@ -21,10 +21,10 @@ use self::{
 };
 use super::{
     backend::{BatchLimits, CodedFrame, ErrorMeasurement, FrameCoding, StageTimer, Worker},
-    plan::{BlockSet, Coder, Goal, Plan, Wavelet},
+    plan::{BlockSet, Goal, Plan},
 };
 use crate::{
-    codestream::CodestreamLayout,
+    codestream::{Coder, CodestreamLayout, Wavelet},
     convert::gpu::{Batch, Recipe},
     device::Device,
     error::Result,

@@ -9,9 +9,10 @@ use super::{
     shared::{MODULE, Shared, lap},
 };
 use crate::{
+    codestream::Wavelet,
     encode::{
         backend::{CodedBlock, FrameCoding, Pass, StageTimer, least_cleanup_gain},
-        plan::{BlockSet, Wavelet},
+        plan::BlockSet,
     },
     error::{Result, Shortage},
     gpu::{Stream, View, WARP},

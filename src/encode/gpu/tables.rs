@@ -4,10 +4,11 @@ use std::array::from_fn;
 
 use super::arguments::MqTables;
 use crate::{
+    codestream::Coder,
     encode::{
         ht_tables::{HT_TABLES, HtTables},
         mq_table::Row,
-        plan::{Block, BlockSet, Coder, Decomposition, Plan},
+        plan::{Block, BlockSet, Decomposition, Plan},
     },
     error::Result,
     gpu::{Buffer, Stream},

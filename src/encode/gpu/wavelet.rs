@@ -5,11 +5,9 @@ use super::{
     shared::{MODULE, Shared},
 };
 use crate::{
+    codestream::Wavelet,
     convert::gpu::Batch,
-    encode::{
-        constants::STRIP_COLUMNS,
-        plan::{Decomposition, Wavelet},
-    },
+    encode::{constants::STRIP_COLUMNS, plan::Decomposition},
     error::Result,
     gpu::{Stream, View, WARP},
 };

@@ -24,13 +24,10 @@ pub use self::{
     settings::{Config, Rate, Settings},
 };
 use crate::{
-    codestream::Structure,
+    codestream::{Structure, Wavelet},
+    convert::{Conversion, Denoise},
     error::{Invalid, Result, Setting, ensure},
     picture::{Format, Layout, PlaneSize},
-};
-pub(crate) use crate::{
-    codestream::{Coder, Orientation, Wavelet},
-    convert::{Conversion, Curve, Denoise, GROUP, Light},
 };
 
 /// Far more frames than fill any GPU, so that a larger number is surely a mistake.

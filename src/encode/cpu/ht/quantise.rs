@@ -2,11 +2,14 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
 
-use crate::encode::{
-    backend::FrameCoding,
-    constants::{FRACTION_BITS, HT_LARGEST_FINE},
-    plan::{Block, Plan, Wavelet},
-    rounding::Rounding,
+use crate::{
+    codestream::Wavelet,
+    encode::{
+        backend::FrameCoding,
+        constants::{FRACTION_BITS, HT_LARGEST_FINE},
+        plan::{Block, Plan},
+        rounding::Rounding,
+    },
 };
 
 const STEP: u32 = 1 << FRACTION_BITS;

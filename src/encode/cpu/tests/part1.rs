@@ -3,10 +3,7 @@
 //! Our codeword is not flushed as the standard's encoder does it, so the plain version is a decoder.
 
 use super::inputs::{TestedBlock, code_random_blocks};
-use crate::{
-    Coder, Rate,
-    encode::{mq_table::Row, plan::Orientation},
-};
+use crate::{Coder, Rate, codestream::Orientation, encode::mq_table::Row};
 
 // Contexts 0 to 8 are for zero coding, 9 to 13 for signs and 14 to 16 for refinement.
 const RUN: usize = 17;

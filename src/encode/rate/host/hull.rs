@@ -6,10 +6,13 @@ use super::{
     curves::{Curves, LANES, LaneBlock},
     segment::{Segment, Truncation, sort_by_slope},
 };
-use crate::encode::{
-    backend::{CodedBlock, CodedFrame, Pass},
-    constants::FRACTION_BITS,
-    plan::{Block, BlockSet, Coder, Goal, Plan, Quantiser},
+use crate::{
+    codestream::Coder,
+    encode::{
+        backend::{CodedBlock, CodedFrame, Pass},
+        constants::FRACTION_BITS,
+        plan::{Block, BlockSet, Goal, Plan, Quantiser},
+    },
 };
 
 pub(super) struct Hull<'a> {

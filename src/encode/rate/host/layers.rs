@@ -2,10 +2,10 @@
 
 use super::segment::Truncation;
 use crate::{
-    codestream::{CodestreamLayout, Cut, MAX_BYTES, Selection, SizedHeaders},
+    codestream::{Coder, CodestreamLayout, Cut, MAX_BYTES, Selection, SizedHeaders},
     encode::{
         backend::CodedBlock,
-        plan::{Coder, Plan, Quantiser},
+        plan::{Plan, Quantiser},
     },
     error::{Error, Internal, Invalid, Result},
 };
@@ -64,7 +64,7 @@ impl<'a> Layers<'a> {
             }
         }
         selection.layers.push(cuts);
-        SizedLayer { ends, headers: SizedHeaders::new(self.plan, self.quantiser, &selection), selection }
+        SizedLayer { ends, headers: self.quantiser.sized_headers(self.plan, &selection), selection }
     }
 
     pub fn keep(&mut self, layer: SizedLayer) {
@@ -83,13 +83,13 @@ impl SizedLayer {
     }
 
     pub fn component_len(&self, plan: &Plan, component: usize) -> u64 {
-        self.headers.component_len(plan, component)
+        self.headers.component_len(&plan.structure, component)
     }
 
     pub fn layout(&self, plan: &Plan) -> Result<CodestreamLayout> {
         match self.len() {
             length if length > MAX_BYTES => Err(Invalid::TooLong { length, limit: MAX_BYTES }.into()),
-            _ => Ok(self.headers.outline(plan, &self.selection)),
+            _ => Ok(self.headers.layout(&plan.structure, &self.selection)),
         }
     }
 }

@@ -7,7 +7,7 @@ mod psnr;
 mod sizing;
 
 use super::interface::Policy;
-use crate::encode::plan::{Coder, Plan};
+use crate::{codestream::Coder, encode::plan::Plan};
 
 pub(super) fn for_coder(plan: &Plan) -> Box<dyn Policy> {
     match plan.style.coder {
