@@ -14,7 +14,7 @@ use super::{
     notes::Note,
     options::{FrameRange, Options},
     oversize::Oversize,
-    pictures::{choice::NvdecDecoders, samples::Samples},
+    pictures::{choice::NvdecDecoders, samples::Samples, skipped},
     reader::{Header, Reader},
     stills::{numbering, sequence::Sequence},
     stream::Stream,
@@ -58,6 +58,7 @@ impl ProbedInput {
         let (reader, header) = open_reader(path, &options, &memory, None)?;
         let mut stream = Stream::new(reader, &header, &options, range.start, &memory)?;
         let (first, tags, start) = stream.peek()?;
+        skipped::check_image_file(path, first.format, &options)?;
         let timeline = &stream.timeline;
         let mut description = Description::new(first.format, timeline.frame_rate);
         (description.audio, description.video.timescale) = (header.audio, timeline.timescale);

@@ -109,7 +109,7 @@ fn corrupt_sound_is_named() {
 fn a_change_of_size_or_format_is_named() {
     let folder = Folder::new();
     let part = |options| folder.ffmpeg(&format!("{CLIP} {options} -c:v libx264 -f mpegts -"));
-    for (change, named) in [("-s 96x64", "96x64"), ("-pix_fmt yuv422p", "yuv422p")] {
+    for (change, named) in [("-s 96x64", "96x64"), ("-pix_fmt yuv422p", "4:2:2")] {
         folder.write("in.ts", [part(""), part(change)].concat());
         folder.refuse("in.ts -o new.mj2", &["frame 25", named, "--filter scale=64:48 --pix-fmt yuv420p"]);
         assert_eq!(folder.encode("in.ts --filter scale=64:48 --pix-fmt yuv420p -o out.mj2")["frames"], 50);

@@ -13,6 +13,7 @@ mod images;
 mod inventory;
 mod outputs;
 mod parts;
+mod pictures;
 mod pixel_formats;
 mod released;
 mod replacing;
@@ -27,6 +28,7 @@ fn main() {
     support::run([
         released::trials(),
         seeking::trials(),
+        pictures::trials(),
         replacing::trials(),
         stills::trials(),
         tags::trials(),

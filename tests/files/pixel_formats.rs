@@ -4,7 +4,7 @@ use libtest_mimic::Trial;
 use mj2enc::{
     ColourModel, Device, DeviceOptions, Format, Layout, Size,
     pipeline::Job,
-    source::{Options, RawVideo, Source},
+    source::{Error, Options, PictureError, RawVideo, Source},
 };
 
 use crate::folder::{Folder, difference};
@@ -93,7 +93,17 @@ fn every_format_is_kept_and_looks_the_same() {
             Err(error) => {
                 let is_deep =
                     ["f16", "f32", "32le", "32be", "96", "128"].iter().any(|part| name.contains(part));
-                assert!(is_deep && error.to_string().contains("--pix-fmt"), "{name}: {error}");
+                assert!(
+                    is_deep
+                        && matches!(
+                            error,
+                            Error::Picture {
+                                cause: PictureError::Float { .. } | PictureError::TooDeep { .. },
+                                ..
+                            }
+                        ),
+                    "{name}: {error}"
+                );
                 continue;
             }
         };

@@ -28,7 +28,9 @@ pub enum PictureError {
     NotWider { from: Format, to: Format },
     #[error("it lasts {seconds} s, which a file cannot record")]
     TooLong { seconds: i64 },
-    #[error("the input's {codec} has alpha, which is not supported by this FFmpeg's decoder")]
+    #[error(
+        "the input's {codec} has alpha or a second view, which is not supported: this FFmpeg's decoder skips it"
+    )]
     AlphaSkipped { codec: &'static str },
     #[error("the input is HTJ2K, which FFmpeg decodes wrongly before 7.1; build against a newer one")]
     HtNeedsNewerFfmpeg,

@@ -35,6 +35,10 @@ impl Descriptor {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::new(AVPixelFormat::from(name.parse::<ffmpeg_next::format::Pixel>().ok()?) as c_int)
+    }
+
     pub fn of(picture: &frame::Video) -> Option<Self> {
         // SAFETY: the frame is live.
         Self::new(unsafe { (*picture.as_ptr()).format })

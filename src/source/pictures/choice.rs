@@ -58,7 +58,7 @@ pub(crate) fn open_decoder(
 ) -> Result<Boxed> {
     let (codec, frame_bytes) = (stream.parameters().id(), pixels::frame_bytes(&needs.facts));
     let threads = options.decoding_threads(frame_bytes);
-    let ffmpeg = |threads, nvdec| FfmpegDecoder::open(stream, threads, memory, nvdec, options.is_filtered());
+    let ffmpeg = |threads, nvdec| FfmpegDecoder::open(stream, threads, memory, nvdec, options);
     // FFmpeg's frame threads each idle until their frame is fetched, and give nothing until all are
     // fed. Parallel decoders take their work from a queue, and share each frame among a few threads.
     let sliced = |most| Ok(Box::new(ffmpeg(Threads::Slices(threads.min(most)), None)?) as Boxed);
@@ -140,7 +140,7 @@ pub(crate) fn open_still_decoder(
     options: &Options,
     memory: &Memory,
 ) -> Result<Boxed> {
-    let ffmpeg = || FfmpegDecoder::open(stream, Threads::ONE, memory, None, options.is_filtered());
+    let ffmpeg = || FfmpegDecoder::open(stream, Threads::ONE, memory, None, options);
     Ok(match stream.parameters().id() {
         Id::JPEG2000 => Box::new(Jpeg2000Decoder::open(stream, facts, memory)?),
         Id::DPX if !options.is_filtered() => {

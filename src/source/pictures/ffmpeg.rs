@@ -9,12 +9,14 @@ use super::{
     interface::{CodedPicture, Content, DecodedPicture, Picture, PictureDecoder, Received},
     pixels::Pixels,
     samples::Samples,
+    skipped::SkippedPictures,
     tags::PictureTags,
 };
 use crate::source::{
     decoder::{Decoded, Decoder},
     error::{Error, Result},
     ffi::{Memory, Nvdec, NvdecPicture, Threads},
+    options::Options,
 };
 
 pub(crate) struct FfmpegDecoder {
@@ -24,6 +26,7 @@ pub(crate) struct FfmpegDecoder {
     nvdec: Option<Nvdec>,
     /// Whether pictures stay in FFmpeg's own pixel format.
     for_filter: bool,
+    skipped: SkippedPictures,
 }
 
 impl FfmpegDecoder {
@@ -32,19 +35,21 @@ impl FfmpegDecoder {
         threads: Threads,
         memory: &Memory,
         nvdec: Option<Nvdec>,
-        for_filter: bool,
+        options: &Options,
     ) -> Result<Self> {
         Ok(Self {
             decoder: Decoder::open(stream, threads, memory, nvdec.as_ref())?,
             memory: memory.clone(),
             nvdec,
-            for_filter,
+            for_filter: options.is_filtered(),
+            skipped: SkippedPictures::new(stream, options),
         })
     }
 
     /// As [`PictureDecoder::send`], for a packet whose data has been read.
     pub fn send_packet(&mut self, packet: &Packet, fault: Option<String>) {
         fault.into_iter().for_each(|fault| self.decoder.blame(packet.pts(), fault));
+        self.skipped.look_at(packet);
         self.decoder.send(Some(packet));
     }
 }
@@ -83,6 +88,7 @@ impl PictureDecoder for FfmpegDecoder {
             None => Content::Samples(samples_of(image, &self.memory)?),
         };
         let picture = Picture { content, tags };
+        self.skipped.check(picture.format())?;
         Ok(Received::Picture(Box::new(DecodedPicture { picture, packet_pts, pts, duration, is_key, damage })))
     }
 

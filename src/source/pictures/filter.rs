@@ -39,6 +39,10 @@ pub(crate) struct Filter {
     is_users: bool,
     /// The container's, or that of pictures that FFmpeg did not decode.
     field_order: FieldOrder,
+    /// Whether the chain names a pixel format other than X'Y'Z'.
+    converts: bool,
+    /// Whether the latest picture that went in was X'Y'Z'.
+    is_xyz: bool,
     input: Clock,
     /// The clock of the pictures that come out. It is final once the first has gone in.
     pub output: Clock,
@@ -91,10 +95,15 @@ impl Filter {
         if chain.contains('\0') {
             return Err(PictureError::FilterFailed { chain, cause: "it has a zero byte in it".into() }.into());
         }
+        let converts = chain
+            .split([',', ';', ']'])
+            .any(|step| step.trim().starts_with("format") && !step.contains("xyz12"));
         let is_users = options.filter.is_some();
         let filter = Self {
             chain,
             is_users,
+            converts,
+            is_xyz: false,
             field_order,
             input: clock,
             output: clock,
@@ -114,7 +123,16 @@ impl Filter {
     pub fn send(&mut self, timed: TimedPicture) -> Result<()> {
         let Some(picture) = timed.picture else { return Ok(()) };
         self.sent = picture.format().map(|format| (format, picture.tags.is_full_range()));
-        let Picture { content, tags } = picture;
+        self.is_xyz = picture.model() == Some(ColourModel::Xyz);
+        let Picture { mut content, tags } = picture;
+        if self.passes_xyz_as_rgb() {
+            let mut samples = match content {
+                Content::ForFilter(image) => samples_of(image, &self.memory)?,
+                Content::Samples(samples) => samples,
+            };
+            samples.format.model = ColourModel::Rgb;
+            content = Content::Samples(samples);
+        }
         let mut image = match content {
             Content::ForFilter(image) => image,
             Content::Samples(samples) => {
@@ -125,6 +143,12 @@ impl Filter {
         tags.write_to(&mut image);
         image.set_pts(Some(timed.pts));
         self.feed(image, timed.pts.saturating_add(timed.duration.unwrap_or(self.input.period())))
+    }
+
+    /// Filters take X'Y'Z' for YCbCr, so that their black is green, or convert it to Rec. 709, which clips it.
+    /// Told that it is RGB they do neither. That is right unless the user has asked for a conversion.
+    fn passes_xyz_as_rgb(&self) -> bool {
+        self.is_xyz && !self.converts
     }
 
     fn feed(&mut self, image: frame::Video, end: i64) -> Result<()> {
@@ -169,7 +193,10 @@ impl Filter {
                     let PictureTags { colour, pixel_aspect, field_order, had_palette, .. } = tags;
                     tags = PictureTags { colour, pixel_aspect, field_order, had_palette, ..own.clone() };
                 }
-                let samples = samples_of(image, &self.memory)?;
+                let mut samples = samples_of(image, &self.memory)?;
+                if self.passes_xyz_as_rgb() {
+                    samples.format.model = ColourModel::Xyz;
+                }
                 self.has_narrowed |= !self.sent.is_some_and(|(format, is_full)| {
                     Format { depth: format.depth.max(samples.format.depth), ..format } == samples.format
                         && (format.model != ColourModel::YCbCr || is_full == tags.is_full_range())
@@ -211,7 +238,19 @@ impl Filter {
             FieldOrder::TopFirst => "setfield=tff,",
             FieldOrder::BottomFirst => "setfield=bff,",
         };
-        graph.output("in", 0)?.input("out", 0)?.parse(&format!("{first_step}{}", self.chain))?;
+        let chain = match self.is_xyz {
+            true if !self.converts => format!(
+                "{},format=gbrp12le",
+                self.chain
+                    .replace("xyz12be", "gbrp12le")
+                    .replace("xyz12le", "gbrp12le")
+                    .replace("xyz12", "gbrp12le")
+            ),
+            // The conversion comes first, so that the user's filters never see X'Y'Z'.
+            true if self.is_users && !self.chain.starts_with('[') => format!("format=rgb48le,{}", self.chain),
+            _ => self.chain.clone(),
+        };
+        graph.output("in", 0)?.input("out", 0)?.parse(&format!("{first_step}{chain}"))?;
         graph.validate()?;
         self.output = Clock {
             frame_rate: known(ffi::sink_frame_rate(&sink)).unwrap_or(frame_rate),

@@ -14,6 +14,7 @@ use crate::{
     source::{
         error::{Error, PictureError, Result},
         ffi::{self, Memory, StreamFacts, Threads},
+        options::Options,
     },
 };
 
@@ -35,7 +36,7 @@ impl Jpeg2000Decoder {
     pub fn open(stream: &Stream, facts: &StreamFacts, memory: &Memory) -> Result<Self> {
         const SYCC: &[u8] = b"colr\x01\0\0\0\0\0\x12";
         Ok(Self {
-            ffmpeg: FfmpegDecoder::open(stream, Threads::ONE, memory, None, false)?,
+            ffmpeg: FfmpegDecoder::open(stream, Threads::ONE, memory, None, &Options::default())?,
             is_ycbcr: ffi::extradata(stream).windows(SYCC.len()).any(|bytes| bytes == SYCC),
             field_order: if facts.field_order == FieldOrder::BottomFirst {
                 facts.field_order

@@ -10,6 +10,7 @@ mod parallel;
 pub(crate) mod pixels;
 pub(crate) mod raw;
 pub(crate) mod samples;
+pub(crate) mod skipped;
 pub(crate) mod split_points;
 pub(crate) mod tags;
 pub(crate) mod to_ffmpeg;
