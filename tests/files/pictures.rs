@@ -10,6 +10,7 @@ pub fn trials() -> Vec<Trial> {
         samples_past_their_depth_are_refused["ffmpeg"],
         alpha_that_the_decoder_skips_is_refused["ffmpeg"],
         filters_keep_the_colours_of_xyz["ffmpeg", "opj_decompress"],
+        no_frame_is_lost_where_the_aspect_changes["ffmpeg"],
         a_change_of_range_is_named["ffmpeg"],
     ]
 }
@@ -28,7 +29,7 @@ fn two_fields_in_a_packet_are_woven() {
     folder.ffmpeg("-framerate 25 -i pair%d.j2k -c copy in.mxf");
     let fields = folder.pictures("field%d.j2k", "yuv422p10le");
     for input in ["in.mxf", "pair%d.j2k"] {
-        let summary = folder.encode(&format!("{input} -y -o out.mj2"));
+        let summary = folder.encode(&format!("{input} -o out.mj2"));
         assert_eq!((&summary["frames"], &summary["video"]["field_order"]), (&3.into(), &"top_first".into()));
         let parted =
             folder.ffmpeg("-i out.mj2 -vf setfield=tff,separatefields -fps_mode passthrough -f rawvideo -");
@@ -71,7 +72,7 @@ fn alpha_that_the_decoder_skips_is_refused() {
         {
             folder.refuse(&format!("{input} {options} -o new.mj2"), &["alpha", "not supported", "--pix-fmt"]);
         }
-        assert_eq!(folder.encode(&format!("{input} --pix-fmt yuv422p -y -o out.mj2"))["frames"], 1);
+        assert_eq!(folder.encode(&format!("{input} --pix-fmt yuv422p -o out.mj2"))["frames"], 1);
     }
 }
 
@@ -97,6 +98,17 @@ fn filters_keep_the_colours_of_xyz() {
         }
         assert!(bars == 0 || pixel(0, 0) == [0; 3], "the bars are {:?}", pixel(0, 0));
     }
+}
+
+fn no_frame_is_lost_where_the_aspect_changes() {
+    let folder = Folder::new();
+    for (name, aspect) in [("narrow.m2v", "4:3"), ("wide.m2v", "16:9")] {
+        folder.ffmpeg(&format!("{CLIP} -frames:v 3 -aspect {aspect} {name}"));
+    }
+    folder.write("in.m2v", [folder.read("narrow.m2v"), folder.read("wide.m2v")].concat());
+    folder.encode("in.m2v -o out.mj2");
+    let halves = ["narrow.m2v", "wide.m2v"].map(|name| folder.pictures(name, "yuv420p"));
+    assert!(folder.pictures("out.mj2", "yuv420p") == halves.concat());
 }
 
 fn a_change_of_range_is_named() {

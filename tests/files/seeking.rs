@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn assert_parts_match(folder: &Folder, input: &str, expected: &[u8]) {
-    (1..=4).for_each(|part| _ = folder.encode(&format!("{input} --part {part}/4 -y -o {part}.mj2")));
+    (1..=4).for_each(|part| _ = folder.encode(&format!("{input} --part {part}/4 -o {part}.mj2")));
     folder.run(MJ2, "join -y 1.mj2 2.mj2 3.mj2 4.mj2 -o joined.mj2");
     assert!(folder.pictures("joined.mj2", "yuv420p") == expected, "{input}");
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ffmpeg_next::{Packet, Stream, frame};
+use ffmpeg_next::{Packet, Stream, codec::Id, frame};
 
 use super::{
     from_ffmpeg::samples_of,
@@ -27,6 +27,11 @@ pub(crate) struct FfmpegDecoder {
     /// Whether pictures stay in FFmpeg's own pixel format.
     for_filter: bool,
     skipped: SkippedPictures,
+    is_mpeg_video: bool,
+    /// The size, aspect and rate in the latest MPEG-1 or MPEG-2 sequence header.
+    sequence: Option<[u8; 4]>,
+    /// A packet, with its fault, that waits until the decoder has given up the pictures before it.
+    waiting: Option<(Packet, Option<String>)>,
 }
 
 impl FfmpegDecoder {
@@ -41,9 +46,19 @@ impl FfmpegDecoder {
             decoder: Decoder::open(stream, threads, memory, nvdec.as_ref())?,
             memory: memory.clone(),
             nvdec,
+            is_mpeg_video: matches!(stream.parameters().id(), Id::MPEG1VIDEO | Id::MPEG2VIDEO),
+            sequence: None,
+            waiting: None,
             for_filter: options.is_filtered(),
             skipped: SkippedPictures::new(stream, options),
         })
+    }
+
+    /// At such a change, FFmpeg's decoder starts afresh and forgets the picture that it was holding back.
+    fn changes_mpeg_sequence(&mut self, packet: &Packet) -> bool {
+        let data = packet.data().filter(|_| self.is_mpeg_video).unwrap_or_default();
+        let header = memchr::memmem::find(data, &[0, 0, 1, 0xB3]).and_then(|at| data[at + 4..].first_chunk());
+        header.is_some_and(|&header| self.sequence.replace(header).is_some_and(|before| before != header))
     }
 
     /// As [`PictureDecoder::send`], for a packet whose data has been read.
@@ -61,7 +76,12 @@ impl PictureDecoder for FfmpegDecoder {
                 deferred
                     .map_or(Ok(()), |deferred| deferred.read(&mut packet, &self.memory))
                     .map_err(Error::unreadable)?;
-                self.send_packet(&packet, fault);
+                if self.changes_mpeg_sequence(&packet) {
+                    self.decoder.send(None);
+                    self.waiting = Some((packet, fault));
+                } else {
+                    self.send_packet(&packet, fault);
+                }
             }
             None => self.decoder.send(None),
         }
@@ -74,7 +94,12 @@ impl PictureDecoder for FfmpegDecoder {
             Decoded::Frame(damage) => damage,
             Decoded::Lost(cause) => return Ok(Received::Lost(cause)),
             Decoded::Hungry => return Ok(Received::NeedsInput),
-            Decoded::End => return Ok(Received::End),
+            Decoded::End => {
+                let Some((packet, fault)) = self.waiting.take() else { return Ok(Received::End) };
+                self.decoder.restart();
+                self.send_packet(&packet, fault);
+                return self.receive();
+            }
         };
         let (packet_pts, pts, duration, is_key) =
             (image.pts(), image.timestamp(), image.packet().duration, image.is_key());
