@@ -20,14 +20,14 @@ fn words(values: impl IntoIterator<Item = u16>) -> Vec<u8> {
 }
 
 fn two_fields_in_a_packet_are_woven() {
-    let folder = Folder::with("-f lavfi -i testsrc2=s=64x48:r=25:d=0.12 -pix_fmt yuv422p10le whole.nut");
-    folder.ffmpeg("-i whole.nut -vf setfield=tff,separatefields -pix_fmt yuv422p10le -c:v jpeg2000 -pred dwt53 -format j2k field%d.j2k");
+    let folder = Folder::new();
+    folder.ffmpeg("-f lavfi -i testsrc2=s=64x48:r=25:d=0.12 -vf setfield=tff,separatefields -pix_fmt yuv422p -c:v jpeg2000 -pred dwt53 -format j2k field%d.j2k");
     for frame in 0..3 {
         let field = |index: usize| folder.read(&format!("field{}.j2k", 2 * frame + index));
         folder.write(&format!("pair{frame}.j2k"), [field(1), field(2)].concat());
     }
     folder.ffmpeg("-framerate 25 -i pair%d.j2k -c copy in.mxf");
-    let fields = folder.pictures("field%d.j2k", "yuv422p10le");
+    let fields = folder.pictures("field%d.j2k", "yuv422p");
     for input in ["in.mxf", "pair%d.j2k"] {
         let summary = folder.encode(&format!("{input} -o out.mj2"));
         assert_eq!((&summary["frames"], &summary["video"]["field_order"]), (&3.into(), &"top_first".into()));
@@ -85,9 +85,8 @@ fn filters_keep_the_colours_of_xyz() {
         words(COLOURS.iter().flat_map(|colour| colour.repeat(64 * 32)).map(|code| code << 4)),
     );
     for (filter, side, bars, tolerance) in [("pad=80:80:-1:-1", 80, 8, 0), ("scale=32:32", 32, 0, 1)] {
-        folder.encode(&format!(
-            "in.raw --raw-size 64x64 --raw-format xyz12le --filter {filter} -y -o out/%d.j2c"
-        ));
+        folder
+            .encode(&format!("in.raw --raw-size 64x64 --raw-format xyz12le --filter {filter} -o out/%d.j2c"));
         folder.run("opj_decompress", "-i out/0.j2c -o out.rawl");
         let decoded = folder.read("out.rawl");
         let pixel = |x: usize, y: usize| {
