@@ -25,8 +25,8 @@ pub(super) struct BatchCoder {
     most_coded: usize,
 }
 
-/// A codestream and its squared error.
-type Finished = (Bytes, f64);
+/// A codestream and its squared error, or why this one frame has none.
+type Finished = Result<(Bytes, f64)>;
 
 /// A frame that the worker holds.
 struct LoadedFrame {
@@ -60,17 +60,14 @@ impl BatchCoder {
             }
             frames.drain(..count);
             drop(permit.take_if(|_| frames.is_empty()));
-            match loaded.and_then(|()| self.code_loaded(count, timer)) {
-                Ok(coded) => {
-                    packets.extend(
-                        (index..)
-                            .zip(coded)
-                            .map(|(index, (data, squared_error))| Ok(Packet { index, data, squared_error })),
-                    );
-                }
-                Err(cause) => {
-                    packets.push(Err(Error::Frame { index, cause: Box::new(cause) }));
-                    break;
+            let results = loaded.and_then(|()| self.code_loaded(count, timer));
+            for (index, result) in (index..).zip(results.unwrap_or_else(|cause| vec![Err(cause)])) {
+                match result {
+                    Ok((data, squared_error)) => packets.push(Ok(Packet { index, data, squared_error })),
+                    Err(cause) => {
+                        packets.push(Err(Error::Frame { index, cause: Box::new(cause) }));
+                        return packets;
+                    }
                 }
             }
         }
@@ -132,7 +129,10 @@ impl BatchCoder {
             let measured = round.iter_mut().zip(&mut decisions).filter(|(_, decision)| decision.is_some());
             for ((frame, decision), error) in measured.zip(errors) {
                 let squared_error = error as f64;
-                let stands = frame.rate.confirm(squared_error);
+                let stands = frame.rate.confirm(plan, squared_error).unwrap_or_else(|cause| {
+                    frame.finished = Some(Err(cause));
+                    false
+                });
                 *decision = decision.take().filter(|_| stands).map(|it| Decision { squared_error, ..it });
             }
             timer.lap("measuring the error");
@@ -165,7 +165,7 @@ impl BatchCoder {
             }
             let buffer = Bytes::from_owner(buffer);
             for (index, place, squared_error) in held {
-                round[index].finished = Some((buffer.slice(place), squared_error));
+                round[index].finished = Some(Ok((buffer.slice(place), squared_error)));
             }
         }
         timer.lap("rate control and tier-2");

@@ -2,12 +2,13 @@
 
 use libtest_mimic::Trial;
 use mj2enc::{
-    ColourModel, Format, Packet, Rate, Settings, Subsampling,
+    Backend, Coder, ColourModel, Encoder, Error, Format, Frame, Packet, Profile, Rate, Settings, Subsampling,
     check::{Comparison, Pattern, openjpeg},
+    error::Invalid,
 };
 
 use crate::{
-    cases::{encode_picture, ycbcr},
+    cases::{CPU, config, encode_picture, open, ycbcr},
     peers::openjpeg_encode,
 };
 
@@ -16,6 +17,9 @@ pub fn trials() -> Vec<Trial> {
         frames_fill_their_cap,
         pictures_are_as_good_as_openjpegs_at_equal_bytes["opj_compress"],
         a_psnr_target_is_reached,
+        a_high_psnr_is_reached_with_visual_weights_and_layers,
+        any_psnr_is_reached_or_refused,
+        the_frame_that_misses_its_psnr_is_the_one_named,
         higher_quality_gives_a_better_picture,
         flat_frames_stay_exact,
         a_cap_holds_when_the_length_must_avoid_the_start_marker,
@@ -85,6 +89,74 @@ fn a_psnr_target_is_reached() {
             assert!((decoded - stated).abs() < 0.02, "{format}, {pattern:?}: {decoded} dB, not {stated}");
         }
     }
+}
+
+/// The PSNR that OpenJPEG gives, or `None` if the encoder says that the goal is out of reach.
+fn try_psnr(format: Format, settings: Settings, pattern: Pattern) -> Option<f64> {
+    let picture = pattern.samples(&format, 7, 0);
+    let encoder = Encoder::new(&config(format, settings), &CPU).unwrap();
+    match encoder.encode_all([Frame::from_samples(&picture, &format).unwrap()]) {
+        Ok(packets) => {
+            Some(openjpeg::decode(&packets[0].data).unwrap().compare(&format, &picture).unwrap().psnr())
+        }
+        Err(Error::Frame { cause, .. }) if matches!(*cause, Error::Invalid(Invalid::PsnrOutOfReach { goal, reached }) if reached < goal) => {
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn a_high_psnr_is_reached_with_visual_weights_and_layers() {
+    let variants = [(Coder::Ebcot, vec![]), (Coder::Ebcot, vec![Rate::Bytes(500)]), (Coder::Ht, vec![])];
+    for format in formats(64, 48) {
+        for (coder, layers) in variants.clone() {
+            let settings =
+                Settings { rate: Rate::Psnr(90.0), visual: true, coder, layers, ..Settings::default() };
+            let psnr = try_psnr(format, settings.clone(), Pattern::Natural);
+            assert!(psnr >= Some(90.0), "{format}: {psnr:?} with {settings:?}");
+        }
+    }
+}
+
+fn any_psnr_is_reached_or_refused() {
+    let (mut rng, mut refusals) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..40 {
+        let (depth, goal) = (rng.choice([8, 10, 12, 16]).unwrap(), rng.u32(55..=120).into());
+        let format = match rng.bool() {
+            true => Format::new(48, 32, ColourModel::Rgb, depth),
+            false => ycbcr(64, 32, depth, Subsampling::YUV422),
+        };
+        let pattern =
+            rng.choice([Pattern::Natural, Pattern::Noise, Pattern::Specks, Pattern::Checker(3)]).unwrap();
+        let settings = Settings {
+            rate: Rate::Psnr(goal),
+            coder: if rng.bool() { Coder::Ht } else { Coder::Ebcot },
+            visual: rng.bool(),
+            ..Settings::default()
+        };
+        let has_profile = settings.coder == Coder::Ht && rng.bool();
+        let settings = Settings { profile: has_profile.then_some(Profile::Imf), ..settings };
+        let case = format!("{format}, {pattern:?}, {settings:?}");
+        // Only the fixed steps of a profile, or the precision of decoders, may put a goal out of reach.
+        let may_refuse = has_profile || depth > 10 && goal > 85.0;
+        match try_psnr(format, settings, pattern) {
+            Some(psnr) => assert!(psnr >= goal - 0.02, "{psnr} dB: {case}"),
+            None if may_refuse => refusals += 1,
+            None => panic!("refused: {case}"),
+        }
+    }
+    assert!((1..20).contains(&refusals), "{refusals} refusals");
+}
+
+/// The kernels take all these frames in one batch.
+fn the_frame_that_misses_its_psnr_is_the_one_named() {
+    let format = Format::new(16, 16, ColourModel::Grey, 16);
+    let settings = Settings { rate: Rate::Psnr(120.0), ..Settings::default() };
+    let encoder = Encoder::new(&config(format, settings), &open(Backend::Emulator)).unwrap();
+    let frames = [Pattern::Grey, Pattern::Grey, Pattern::Noise, Pattern::Grey]
+        .map(|pattern| Frame::from_samples(&pattern.samples(&format, 0, 0), &format).unwrap());
+    let result = encoder.encode_all(frames);
+    assert!(matches!(result, Err(Error::Frame { index: 2, .. })), "{result:?}");
 }
 
 fn higher_quality_gives_a_better_picture() {

@@ -20,8 +20,8 @@ pub(super) trait Policy: Send + Sync {
     fn review(&mut self, plan: &Plan, quantiser: &Quantiser, frame: &mut dyn Mechanism) -> Result<bool>;
 
     /// With a PSNR to reach, an accepted frame is decoded. This takes its squared error, and returns
-    /// false to ask for another round.
-    fn confirm(&mut self, squared_error: f64) -> bool;
+    /// false to ask for another round. It fails if no round can reach the PSNR.
+    fn confirm(&mut self, plan: &Plan, squared_error: f64) -> Result<bool>;
 
     /// A copy, from which a round that ran out of memory starts again.
     fn duplicate(&self) -> Box<dyn Policy>;
@@ -119,6 +119,17 @@ pub(super) struct Outcome {
     pub slope: f64,
     /// The length of the codestream in bytes.
     pub length: u64,
+    /// Zeros unless the goal is a PSNR.
+    pub energies: Energies,
+}
+
+/// The squared error in the picture if some of its coefficients were all zero.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Energies {
+    /// For those of the high-pass bands, each multiplied by its number of high-pass axes.
+    pub detail: f64,
+    /// For those of the ICT's two colour differences.
+    pub chroma: f64,
 }
 
 /// Sums over a frame of whole HT blocks. Bits include an estimate of the packet headers.

@@ -72,7 +72,7 @@ impl RateController {
     }
 
     /// Looks at the measured error of a decision, and says whether the decision stands.
-    pub fn confirm(&mut self, squared_error: f64) -> bool {
-        self.policy.confirm(squared_error)
+    pub fn confirm(&mut self, plan: &Plan, squared_error: f64) -> Result<bool> {
+        self.policy.confirm(plan, squared_error)
     }
 }

@@ -12,6 +12,7 @@ use crate::{
         backend::{CodedBlock, CodedFrame, Pass},
         constants::FRACTION_BITS,
         plan::{Block, BlockSet, Goal, Plan, Quantiser},
+        rate::interface::Energies,
     },
 };
 
@@ -142,6 +143,19 @@ impl<'a> Hull<'a> {
 
     pub fn squared_error(&self, ends: &[Truncation]) -> f64 {
         self.weighted_error(ends, |_| 1.0)
+    }
+
+    pub fn energies(&self) -> Energies {
+        let mut sums = Energies::default();
+        for index in 0..self.blocks.len() {
+            let band = &self.plan.geometry.bands[self.band(index)];
+            let energy = self.block_error(index, Truncation::default());
+            sums.detail += energy * f64::from(band.orientation.gain_bits().pow(2));
+            if self.plan.style.decorrelates && matches!(band.component, 1 | 2) {
+                sums.chroma += energy;
+            }
+        }
+        sums
     }
 
     /// Each block counts as many times as `multiplicity` says of its band, here and below.

@@ -52,7 +52,7 @@ pub(super) struct History {
 /// The passes that were chosen last.
 struct Choice {
     last_layer: SizedLayer,
-    /// As the coefficients predict it.
+    /// As the coefficients predict it, or 0 if it is to be measured.
     squared_error: f64,
     /// The lowest planes that each block loses. Empty unless it is to be measured or coded again.
     dropped_planes: Vec<u8>,
@@ -141,14 +141,18 @@ impl<'a> HostMechanism<'a> {
             Limit::Bytes(cap) => fit_layer(self.plan, hull, &layers, cap),
         };
         let (ends, length) = (&last_layer.ends, last_layer.len());
-        let squared_error = if let Limit::None = limit { 0.0 } else { hull.squared_error(ends) };
+        let (squared_error, energies) = match limit {
+            Limit::None => Default::default(),
+            _ if self.is_measured() => (0.0, hull.energies()),
+            _ => (hull.squared_error(ends), Default::default()),
+        };
         let mut dropped_planes = Vec::new();
         if self.is_measured() || self.blocks != Blocks::All {
             dropped_planes
                 .extend(blocks.iter().zip(ends).map(|(block, end)| (block.planes - end.planes()) as u8));
         }
         self.history.choice = Some(Arc::new(Choice { last_layer, squared_error, dropped_planes }));
-        Ok(Outcome { slope, length })
+        Ok(Outcome { slope, length, energies })
     }
 }
 

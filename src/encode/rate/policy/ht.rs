@@ -63,12 +63,13 @@ impl HtPolicy {
             return Ok(is_accepted);
         }
         self.pcrd.refine_if_flat(plan, frame);
-        if self.pcrd.size == FINEST {
+        if self.pcrd.size <= FINEST {
             self.stage = Stage::Dropping(0);
             return Ok(false);
         }
         // Only the measured error can tell whether this size reaches the PSNR.
-        frame.cut(Limit::Slope(trading_slope(self.pcrd.size)))?;
+        let outcome = frame.cut(Limit::Slope(trading_slope(self.pcrd.size)))?;
+        self.pcrd.note_energies(outcome.energies);
         Ok(true)
     }
 
@@ -132,13 +133,14 @@ impl Policy for HtPolicy {
         }
     }
 
-    fn confirm(&mut self, squared_error: f64) -> bool {
+    fn confirm(&mut self, plan: &Plan, squared_error: f64) -> Result<bool> {
         let (Stage::Sizing(mut sizing), Some(search)) = (self.stage, &self.pcrd.psnr_search) else {
-            return self.pcrd.confirm(squared_error);
+            return self.pcrd.confirm(plan, squared_error);
         };
-        let is_accepted = sizing.accepts_error(&mut self.pcrd.size, squared_error / search.goal);
+        let share = self.pcrd.decoded_error(plan, squared_error) / search.goal;
+        let is_accepted = sizing.accepts_error(&mut self.pcrd.size, share);
         self.size_on(sizing, sizing.has_failed());
-        is_accepted
+        Ok(is_accepted)
     }
 
     fn duplicate(&self) -> Box<dyn Policy> {

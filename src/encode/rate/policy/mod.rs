@@ -1,5 +1,6 @@
 //! The decisions of rate control: which quantiser, what budget, and when to code a frame again.
 
+mod decoders;
 mod ht;
 mod part1;
 mod pcrd;

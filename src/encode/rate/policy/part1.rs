@@ -3,7 +3,7 @@
 //! The sample gives the slope at which the goal is met. All blocks are then coded with a quantiser a
 //! little finer than that slope needs, so that few passes are coded in vain, and are cut.
 
-use super::pcrd::{FINEST, Pcrd};
+use super::pcrd::Pcrd;
 use crate::{
     encode::{
         plan::{Goal, Plan, Quantiser},
@@ -38,7 +38,7 @@ impl Part1Policy {
 
     fn review_sample(&mut self, plan: &Plan, quantiser: &Quantiser, slope: f64) {
         let pcrd = &mut self.pcrd;
-        while slope == 0.0 && pcrd.size > FINEST {
+        while slope == 0.0 && !pcrd.is_finest() {
             pcrd.resize(pcrd.size / SAMPLE_REFINEMENT);
             if pcrd.differs_from(plan, quantiser) {
                 return;
@@ -64,8 +64,8 @@ impl Policy for Part1Policy {
         Ok(self.pcrd.accepts(plan, quantiser, frame, outcome))
     }
 
-    fn confirm(&mut self, squared_error: f64) -> bool {
-        self.pcrd.confirm(squared_error)
+    fn confirm(&mut self, plan: &Plan, squared_error: f64) -> Result<bool> {
+        self.pcrd.confirm(plan, squared_error)
     }
 
     fn duplicate(&self) -> Box<dyn Policy> {

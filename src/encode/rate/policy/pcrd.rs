@@ -1,13 +1,16 @@
 //! What both policies do when blocks are cut by their slopes (PCRD): where to cut, and whether the
 //! quantiser was fine enough for that cut.
 
-use super::psnr::PsnrSearch;
-use crate::encode::{
-    plan::{Goal, Plan, Quantiser},
-    rate::interface::{Limit, Mechanism, Outcome},
+use super::{decoders, psnr::PsnrSearch};
+use crate::{
+    encode::{
+        plan::{Goal, Plan, Quantiser},
+        rate::interface::{Energies, Limit, Mechanism, Outcome},
+    },
+    error::{Invalid, Result},
 };
 
-/// The size of the finest quantiser. Its error almost never survives the decoder's rounding.
+/// The size of a quantiser whose error almost never survives the decoder's rounding.
 pub(super) const FINEST: f64 = 0.125;
 
 // These two slopes are over the square of the quantiser's size.
@@ -39,6 +42,10 @@ pub(super) struct Pcrd {
     pub size: f64,
     /// Present while a frame with a PSNR to reach can still come nearer to it.
     pub psnr_search: Option<PsnrSearch>,
+    /// The least size that is worth trying.
+    finest: f64,
+    /// See [`decoders::deviation`].
+    deviation: f64,
     /// The rounds whose quantiser was too coarse.
     misses: u32,
     filling: Option<Filling>,
@@ -54,6 +61,16 @@ struct Filling {
     rounds: u32,
 }
 
+/// Visual weights make the steps of some bands up to 38 times the size. A PSNR counts their error in full,
+/// so it may need a size at which even those are as fine as [`FINEST`].
+fn finest_size(plan: &Plan) -> f64 {
+    let importances = plan.geometry.bands.iter().map(|band| band.importance);
+    match plan.target.goal {
+        Goal::SquaredError(_) => FINEST * importances.fold(1.0, f64::min).sqrt(),
+        _ => FINEST,
+    }
+}
+
 impl Pcrd {
     pub fn new(plan: &Plan) -> Self {
         let samples = plan.format.samples() as f64;
@@ -67,11 +84,22 @@ impl Pcrd {
             // This is half a plane finer still.
             Goal::SquaredError(error) => ((6.0 * error / samples).sqrt(), Some(PsnrSearch::new(error))),
         };
-        Self { size: size.max(FINEST), psnr_search, misses: 0, filling: None }
+        Self {
+            size: size.max(FINEST),
+            psnr_search,
+            finest: finest_size(plan),
+            deviation: 0.0,
+            misses: 0,
+            filling: None,
+        }
     }
 
     pub fn resize(&mut self, size: f64) {
-        self.size = size.max(FINEST);
+        self.size = size.max(self.finest);
+    }
+
+    pub fn is_finest(&self) -> bool {
+        self.size <= self.finest
     }
 
     pub fn limit(&self, plan: &Plan) -> Limit {
@@ -90,8 +118,9 @@ impl Pcrd {
         plan: &Plan,
         quantiser: &Quantiser,
         frame: &dyn Mechanism,
-        Outcome { slope, length }: Outcome,
+        Outcome { slope, length, energies }: Outcome,
     ) -> bool {
+        self.note_energies(energies);
         match plan.target.goal {
             Goal::Lossless => true,
             Goal::StepSize(_) => !self.refine_if_flat(plan, frame),
@@ -110,14 +139,42 @@ impl Pcrd {
         }
     }
 
+    pub fn note_energies(&mut self, energies: Energies) {
+        self.deviation = decoders::deviation(energies);
+    }
+
+    /// The squared error to hold against the plan's goal, for a frame that we measured at `measured`.
+    pub fn decoded_error(&self, plan: &Plan, measured: f64) -> f64 {
+        match plan.target.goal {
+            // While the search is on, an exact frame may have a sample that is about to tip.
+            Goal::SquaredError(goal) if decoders::matter_at(&plan.format, goal) => {
+                let tipping = f64::from(u8::from(self.psnr_search.is_some()));
+                decoders::decoded_error(&plan.format, measured + tipping, self.deviation)
+            }
+            _ => measured,
+        }
+    }
+
     /// Whether an accepted cut with this measured error will do. If not, the size or the limit has changed.
-    pub fn confirm(&mut self, squared_error: f64) -> bool {
-        let Some(search) = &mut self.psnr_search else { return true };
-        let Some(size) = search.correct(self.size, squared_error) else { return true };
-        // If the search has failed, the next round keeps everything.
-        let has_failed = self.psnr_search.take_if(|search| search.has_failed()).is_some();
-        self.resize(if has_failed { FINEST } else { size });
-        false
+    /// A goal is never missed: the last resort keeps all passes of the finest quantiser, and then this fails.
+    pub fn confirm(&mut self, plan: &Plan, measured: f64) -> Result<bool> {
+        let Goal::SquaredError(goal) = plan.target.goal else { return Ok(true) };
+        let (error, least_error) = (self.decoded_error(plan, measured), self.decoded_error(plan, 0.0));
+        if let Some(search) = &mut self.psnr_search {
+            let Some(size) = search.correct(self.size, error) else { return Ok(true) };
+            if !search.has_failed() && least_error <= goal {
+                self.resize(size);
+                return Ok(false);
+            }
+        } else if error <= goal {
+            return Ok(true);
+        } else if self.size <= finest_size(plan) {
+            // The way from decibels to an error and back leaves noise in the last digits.
+            let goal = (plan.format.psnr(goal) * 1e6).round() / 1e6;
+            return Err(Invalid::PsnrOutOfReach { goal, reached: plan.format.psnr(error) }.into());
+        }
+        (self.size, self.finest, self.psnr_search) = (finest_size(plan), finest_size(plan), None);
+        Ok(false)
     }
 
     /// Where a profile fixes the steps, many sizes give one quantiser, and another round with the same
@@ -131,14 +188,14 @@ impl Pcrd {
     pub fn refine_if_flat(&mut self, plan: &Plan, frame: &dyn Mechanism) -> bool {
         let refines = plan.style.levels > 0 && self.size > FINEST && frame.is_flat();
         if refines {
-            (self.size, self.psnr_search) = (FINEST, None);
+            (self.size, self.finest, self.psnr_search) = (FINEST, FINEST, None);
         }
         refines
     }
 
     /// Makes the quantiser finer if the cut fell at too low a slope, and says whether it did.
     fn refine_if_coarse(&mut self, plan: &Plan, quantiser: &Quantiser, slope: f64) -> bool {
-        while slope < LEAST_SLOPE * self.size * self.size && self.size > FINEST {
+        while slope < LEAST_SLOPE * self.size * self.size && !self.is_finest() {
             self.misses += 1;
             self.resize(self.size / if self.misses > NEAR_MISSES { 2.0 } else { SMALL_REFINEMENT });
             if self.differs_from(plan, quantiser) {

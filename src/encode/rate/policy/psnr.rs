@@ -44,9 +44,9 @@ impl PsnrSearch {
         Self { goal, predicted_error: AIM * goal, best: None, missed: None, overshoots: 0, rounds: 0 }
     }
 
-    /// Whether the rounds are used up, and none has met the goal.
+    /// Whether the rounds are used up, and there is no earlier one to go back to.
     pub fn has_failed(&self) -> bool {
-        self.best.is_none() && self.rounds >= MOST_ROUNDS
+        self.rounds >= MOST_ROUNDS + u32::from(self.best.is_some())
     }
 
     /// Takes the error that a quantiser of `size` gave. Returns the size to try next, if any.
