@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::error::Error;
-use crate::{container::stills::sound_files, source::demux::survey};
+use crate::{container::stills::sound_files, source::survey};
 
 /// What the file system says of one file. Times are in seconds and nanoseconds.
 #[derive(PartialEq)]

@@ -10,7 +10,7 @@ use crate::{
     container::{self, OutputKind, Part},
     encode::plan::Settings,
     picture::Pcm,
-    source::{self, Decoding, FrameRange, demux::survey},
+    source::{self, Decoding, FrameRange, survey},
 };
 
 /// One input and its output. Build one with [`Job::new`].

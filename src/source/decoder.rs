@@ -5,15 +5,15 @@ use std::sync::Arc;
 use ffmpeg_next::{Error, Frame, Packet, Stream, codec::Id, decoder, media};
 
 use super::{
-    error::{Result, refusal},
+    error::{DemuxError, Result},
     ffi::{self, LogCapture, LogLine, Memory, Nvdec, Threads},
 };
 
 /// What decoders log below the level of an error when they have made up samples.
 const SIGNS_OF_DAMAGE: [&str; 4] = ["concealing", "eoi missing", "error parsing nal", "undecodable nalu"];
 
-/// What they log as an error about sound pictures, or about data beside the picture.
-const HARMLESS: [&str; 12] = [
+/// What they log as an error about pictures that are whole, or about data that is left out anyway.
+const HARMLESS: [&str; 15] = [
     "mmco: unref short failure",
     "co located pocs unavailable",
     "number of reference frames",
@@ -21,12 +21,20 @@ const HARMLESS: [&str; 12] = [
     "in buffering period",
     "overread vui",
     "unable to decode app fields",
-    "sei ",
-    "exif",
-    "icc",
-    "rpu",
+    "sei type",
+    "error parsing sei",
+    "in exif data",
+    "decoding exif data",
+    "rpu validation failed",
+    "previous rpu id",
+    // H.261 has no key frames.
+    "warning: first frame is no keyframe",
     "invalid frame dimensions 0x0",
 ];
+
+/// What they say of a stream that uses something they lack.
+const SIGNS_OF_LACK: [&str; 5] =
+    ["not implemented", "not yet implemented", "not supported", "unsupported", "not (yet) supported"];
 
 pub(super) enum Decoded {
     /// The frame was filled. It comes with what is wrong with it, if anything.
@@ -40,7 +48,7 @@ pub(super) enum Decoded {
 
 pub(super) struct Decoder {
     opened: decoder::Opened,
-    watch: Arc<LogCapture>,
+    log: Arc<LogCapture>,
     is_video: bool,
     /// How many frames it works on at once.
     frames_in_hand: usize,
@@ -65,18 +73,16 @@ impl Decoder {
             Id::AV1 if nvdec.is_some() => (decoder::find_by_name("av1"), "AV1 on NVDEC"),
             _ => (decoder::find(id), id.name()),
         };
-        let codec =
-            codec.ok_or_else(|| refusal!("this FFmpeg has no decoder for the input's codec ({name})"))?;
-        let watch = LogCapture::new(memory);
-        let open =
-            || ffi::open_decoder(codec, stream.parameters(), stream.time_base(), threads, &watch, nvdec);
+        let codec = codec.ok_or(DemuxError::NoDecoder { codec: name })?;
+        let log = LogCapture::new(memory);
+        let open = || ffi::open_decoder(codec, stream.parameters(), stream.time_base(), threads, &log, nvdec);
         let opened =
-            ffi::explain(open).map_err(|cause| refusal!("cannot decode the input's {name}: {cause}"))?;
-        watch.take();
+            ffi::explain(open).map_err(|reason| DemuxError::DecoderRefuses { codec: name, reason })?;
+        log.take();
         let is_video = stream.parameters().medium() == media::Type::Video;
         Ok(Self {
             opened,
-            watch,
+            log,
             is_video,
             frames_in_hand: if let Threads::Frames(count) = threads { count } else { 1 },
             complaints: Vec::new(),
@@ -94,9 +100,9 @@ impl Decoder {
             Some(packet) if packet.size() == 0 => Ok(()),
             Some(packet) => {
                 self.starts_midway.get_or_insert(!packet.is_key());
-                self.opened.send_packet(packet)
+                ffi::privately(|| self.opened.send_packet(packet))
             }
-            None => self.opened.send_eof(),
+            None => ffi::privately(|| self.opened.send_eof()),
         };
         self.refused = sent.err().filter(|&error| error != Error::Eof);
     }
@@ -122,8 +128,9 @@ impl Decoder {
     }
 
     pub fn receive(&mut self, frame: &mut Frame) -> Decoded {
-        let result = self.refused.take().map_or_else(|| self.opened.receive_frame(frame), Err);
-        for complaint in self.watch.take() {
+        let result =
+            self.refused.take().map_or_else(|| ffi::privately(|| self.opened.receive_frame(frame)), Err);
+        for complaint in self.log.take() {
             if is_damage(&complaint, self.is_video) {
                 self.keep(complaint);
             }
@@ -142,6 +149,7 @@ impl Decoder {
     }
 
     fn keep(&mut self, complaint: LogLine) {
+        /// Only the first for a frame is reported, so this covers every frame that a decoder can hold.
         const MOST_KEPT: usize = 1024;
         /// The most frames by which a codec's output can trail its input.
         const REORDERING: u64 = 32;
@@ -160,7 +168,7 @@ impl Decoder {
         }
         if let Some(pts) = pts {
             self.first_pts.get_or_insert(pts);
-            self.watch.end_frame(pts);
+            self.log.end_frame(pts);
         }
         let logged = self.take_complaint(|complaint, due| {
             frames >= due || (complaint.pts.is_some() && complaint.pts <= pts)
@@ -184,6 +192,12 @@ impl Decoder {
             self.complaints.extract_if(.., |(complaint, due)| is_due(complaint, *due)).collect();
         due.into_iter().next().map(|(complaint, _)| complaint.text)
     }
+}
+
+/// Whether a decoder's reason for refusing a frame is that it lacks a feature. Damage can look like an
+/// unknown feature too, so this counts only for a stream of which no frame has decoded.
+pub(super) fn is_lack(cause: &str) -> bool {
+    SIGNS_OF_LACK.iter().any(|sign| cause.to_lowercase().contains(sign))
 }
 
 fn is_damage(complaint: &LogLine, is_video: bool) -> bool {

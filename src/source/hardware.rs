@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    demux::Demuxer,
+    demux::{Demuxer, main_picture},
     error::{Damage, Error, NvdecRefusal, Result},
     ffi::NvdecEngines,
-    media_file::main_picture,
     options::Decoding,
     pictures::{choice::NvdecDecoders, split_points::SplitPoints},
     probe::ProbedInput,

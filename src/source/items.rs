@@ -6,6 +6,7 @@ use super::{
     error::{Damage, PictureError, Result},
     ffi::{Memory, NvdecEngines, UploadTarget},
     hardware,
+    inventory::omissions::Omission,
     notes::Note,
     options::{Decoding, FrameRange, Options},
     pictures::{samples::Samples, tags::PictureTags, to_ffmpeg},
@@ -155,11 +156,17 @@ impl Source {
         self.notes
             .iter()
             .cloned()
-            .chain(self.stream.sound.notes())
+            .chain(self.stream.notes())
             .chain(self.stream.container.notes())
             .chain(short)
             .chain(unjudged)
             .collect()
+    }
+
+    /// What the input has been found to hold that the items lack, apart from [`Source::damage`] and what lies
+    /// outside the chosen frames. The list is complete after the last item.
+    pub fn omissions(&self) -> Vec<Omission> {
+        self.stream.omissions()
     }
 
     /// Whether [`Options::pix_fmt`] or a filter has so far given a picture a format or range that cannot

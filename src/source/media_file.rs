@@ -3,21 +3,18 @@
 use std::{collections::VecDeque, path::Path};
 
 use ffmpeg_next::{
-    Packet, Stream,
     codec::Id,
     ffi::{AV_CODEC_PROP_INTRA_ONLY, AVPixelFormat},
-    format::{context::Input, stream::Disposition},
-    frame, media,
     packet::side_data,
 };
 
 use super::{
-    decoder::{Decoded, Decoder},
-    demux::{Demuxer, is_moving_picture},
+    decoder::is_lack,
+    demux::{Demuxed, Demuxer, main_picture},
     describe::Container,
-    error::{Error, Result, refusal},
-    ffi::{self, Memory, StreamFacts, Threads},
-    notes::Note,
+    error::{DemuxError, Error, Result, SoundError},
+    ffi::{self, Memory, Opened, StreamFacts},
+    inventory::{frames::FrameLedger, omissions::Omission},
     options::Options,
     pictures::{
         choice::{self, Needs, NvdecDecoders},
@@ -26,22 +23,22 @@ use super::{
     },
     reader::{Clock, DEFAULT_RATE, Event, Header, Reader, TimedPicture, chosen_rate},
     seek::KeyframeSeek,
-    sound::pcm,
+    sound::streams::SoundStreams,
+    sound_format::SoundFormat,
     timing::retimer::Retimer,
 };
+use crate::picture::{FieldOrder, Rational};
 
-/// The most coded sound that may wait for its pictures, in bytes.
-const MOST_HELD: usize = 64 << 20;
 /// How far sound may trail its pictures in a file, in seconds.
 const LONGEST_LAG: f64 = 30.0;
 
 pub(super) struct MediaFile {
     demuxer: Demuxer,
-    memory: Memory,
     video: usize,
     codec: Id,
     picture_decoder: Box<dyn PictureDecoder>,
-    audio: Vec<Track>,
+    ledger: FrameLedger,
+    sound: SoundStreams,
     /// The stream's own clock.
     clock: Clock,
     retimer: Retimer,
@@ -51,45 +48,38 @@ pub(super) struct MediaFile {
     skip: u64,
     /// Until the first chosen frame has come.
     seek: Option<KeyframeSeek>,
+    /// Whether decoding begins at a key frame in the middle.
+    starts_midway: bool,
     packets: u64,
     pictures: i64,
+    has_decoded: bool,
     next_pts: i64,
     /// The highest timestamp of any picture packet so far.
     read_up_to: i64,
-    /// Sound packets, each with its track and `read_up_to` at the time. One is decoded after the first
-    /// picture that is later than that, so that the decoder's delay plays no part in the order.
-    held: VecDeque<(usize, Packet, i64)>,
-    held_bytes: usize,
     /// The timestamp at which pictures stopped being wanted.
     stopped_at: Option<i64>,
-    events: VecDeque<Event>,
+    has_pictures_ended: bool,
+    /// Each event, with the timestamp of a picture that lets sound follow it. Sound follows the first picture
+    /// that is later than all that were read before it, so that the decoder's delay plays no part in the order.
+    events: VecDeque<(Event, Option<i64>)>,
+    /// That timestamp for the latest picture given out, while there may be more sound for it.
+    releasing: Option<i64>,
+    sound_events: VecDeque<Event>,
     ended: bool,
-}
-
-struct Track {
-    stream: usize,
-    decoder: Decoder,
-    time_base: f64,
-}
-
-impl Track {
-    fn open(stream: &Stream, memory: &Memory) -> Result<Self> {
-        let decoder = Decoder::open(stream, Threads::ONE, memory, None)?;
-        Ok(Self { stream: stream.index(), decoder, time_base: stream.time_base().into() })
-    }
 }
 
 impl MediaFile {
     pub fn open(
+        opened: Opened,
         path: &Path,
         options: &Options,
         memory: &Memory,
         nvdec: Option<&NvdecDecoders>,
     ) -> Result<(Self, Header)> {
-        let mut demuxer = Demuxer::open(path, options, memory)?;
+        let mut demuxer = Demuxer::open_from(opened, path, options, memory)?;
         let stream = main_picture(demuxer.input())?;
         let (video, mut retimer) = (stream.index(), Retimer::new(demuxer.input(), &stream));
-        let film_rate = retimer.find_pulldown(|count| demuxer.look_ahead(video, count));
+        let film_rate = retimer.find_pulldown(|count| demuxer.times_ahead(video, count));
         let input = demuxer.input();
         let stream = input.stream(video).ok_or(Error::NoFrames)?;
         let (facts, codec) = (StreamFacts::of(input, &stream), stream.parameters().id());
@@ -115,26 +105,9 @@ impl MediaFile {
         };
         let picture_decoder = choice::open_decoder(&stream, &needs, options, memory)?;
 
-        let (mut audio, mut tracks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-        for other in input.streams().filter(|other| other.index() != video) {
-            let is_sound = other.parameters().medium() == media::Type::Audio;
-            let track = pcm::describe(input, &other, options).filter(|_| is_sound && !options.no_audio);
-            match track.and_then(|track| Some((track, Track::open(&other, memory).ok()?))) {
-                Some((track, mut opened)) => {
-                    if !demuxer.is(&["mov", "matroska", "nut"]) {
-                        opened.decoder.forgive_start();
-                    }
-                    tracks.push(track);
-                    audio.push(opened);
-                }
-                None if is_sound && options.no_audio => {}
-                None => left_out.extend(name_stream(&other)),
-            }
-        }
-        let has_dolby_vision = stream.side_data().any(|data| data.kind() == side_data::Type::DOVI_CONF);
-        left_out.extend(has_dolby_vision.then(|| "Dolby Vision metadata".into()));
-        left_out.extend((input.nb_chapters() > 0).then(|| "chapters".into()));
-        let mut notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::LeftOut(left_out)));
+        let sound = SoundStreams::open(&mut demuxer, Some((video, codec)), path, options, memory)?;
+        let (input, audio, mut notes) = (demuxer.input(), sound.tracks(), Vec::new());
+        let stream = input.stream(video).ok_or(Error::NoFrames)?;
 
         let frame_rate =
             film_rate.or(known(facts.frame_rate)).or(known(stream.avg_frame_rate())).unwrap_or(DEFAULT_RATE);
@@ -143,10 +116,8 @@ impl MediaFile {
         let mut chosen =
             if counting { Clock::counting(chosen_rate(options.fps, None, &mut notes)) } else { clock };
         if !audio.is_empty() && (f64::from(chosen.frame_rate) / f64::from(frame_rate) - 1.0).abs() > 1e-5 {
-            return Err(refusal!(
-                "--fps would change the picture's speed from {frame_rate} frames a second and leave the sound \
-                 behind; add --no-audio, or use --filter fps=RATE to drop or repeat frames"
-            ));
+            let rate = Rational::new(frame_rate.0 as u32, frame_rate.1 as u32);
+            return Err(SoundError::LeftBehind { rate }.into());
         }
         if !audio.is_empty() {
             // The rate is the input's own, and only the input's timestamps keep the sound in sync.
@@ -156,21 +127,24 @@ impl MediaFile {
         let header = Header {
             clock: chosen,
             container: Container::of(input, &stream),
-            audio: tracks,
+            audio,
             frames: [stream.frames() as u64, guess].into_iter().find(|&frames| frames > 0),
             files: vec![path.into()],
             notes,
         };
-        let streams: Vec<_> = [video].into_iter().chain(audio.iter().map(|track| track.stream)).collect();
-        demuxer.select(&streams, codec);
+        // A sound stream that is no track is still read, since it must turn out to be empty.
+        let sound_streams = input.streams().filter(|other| sound.wants(other)).map(|other| other.index());
+        demuxer.select(&[video].into_iter().chain(sound_streams).collect::<Vec<_>>(), codec);
+        demuxer.account_for(&[video].into_iter().chain(sound.indices()).collect::<Vec<_>>())?;
         let file = Self {
             demuxer,
-            memory: memory.clone(),
             video,
             codec,
             picture_decoder,
+            ledger: FrameLedger::new(codec, independent),
+            sound,
+            starts_midway: seek.is_some(),
             seek,
-            audio,
             clock,
             retimer,
             counting,
@@ -179,8 +153,10 @@ impl MediaFile {
             pictures: 0,
             next_pts: 0,
             read_up_to: i64::MIN,
-            held: VecDeque::new(),
-            held_bytes: 0,
+            has_decoded: false,
+            has_pictures_ended: false,
+            releasing: None,
+            sound_events: VecDeque::new(),
             stopped_at: None,
             events: VecDeque::new(),
             ended: false,
@@ -189,30 +165,46 @@ impl MediaFile {
     }
 
     fn step(&mut self) -> Result<()> {
-        if self.stopped_at.is_some() {
+        if self.stopped_at.is_some() || self.has_pictures_ended {
             return self.read_remaining_sound();
         }
         let is_early = self.seek.is_some();
         match self.picture_decoder.receive()? {
             Received::Picture(decoded) => self.take_picture(*decoded)?,
-            Received::Lost(_) if is_early => {}
-            Received::Lost(cause) => self.events.push_back(Event::Damage(cause)),
-            Received::NeedsInput => match self.demuxer.next_packet() {
-                Some(packet) if packet.stream() == self.video => self.feed_picture(packet)?,
-                Some(packet) => self.hold_sound(packet)?,
+            Received::Lost(_) if is_early => self.ledger.excuse(),
+            Received::Lost(cause) => self.take_decoder_fault(cause)?,
+            Received::NeedsInput => match self.demuxer.next()? {
+                Some(next) if next.packet.stream() == self.video => self.feed_picture(next)?,
+                Some(next) => self.sound.take(&self.demuxer, next, self.read_up_to)?,
                 None => self.picture_decoder.send(None)?,
             },
             Received::End if is_early => return Err(Error::KeyFramesMislead),
             Received::End => {
-                let truncation = self.demuxer.truncation(self.video, self.packets);
-                self.events.extend(truncation.or(self.demuxer.take_damage()).map(Event::Damage));
-                self.end_sound();
+                let missing = self.demuxer.settle()?.or(self.ledger.settle());
+                self.report(missing);
+                self.has_pictures_ended = true;
             }
         }
         Ok(())
     }
 
+    fn report(&mut self, damage: Option<String>) {
+        self.events.extend(damage.map(|cause| (Event::Damage(cause), None)));
+    }
+
+    fn take_decoder_fault(&mut self, cause: String) -> Result<()> {
+        if !self.has_decoded && is_lack(&cause) {
+            return Err(DemuxError::DecoderRefuses { codec: self.codec.name(), reason: cause }.into());
+        }
+        self.ledger.excuse();
+        self.report(Some(cause));
+        Ok(())
+    }
+
     fn take_picture(&mut self, decoded: DecodedPicture) -> Result<()> {
+        let is_interlaced =
+            decoded.picture.tags.field_order.is_some_and(|order| order != FieldOrder::Progressive);
+        let lost = self.ledger.receive(self.pictures as u64, decoded.packet_pts, is_interlaced);
         if let Some(seek) = &mut self.seek
             && !seek.has_arrived(&decoded)?
         {
@@ -220,16 +212,21 @@ impl MediaFile {
         }
         self.seek = None;
         let pts = self.retimer.shown(&decoded);
-        self.events.extend(decoded.damage.map(Event::Damage));
+        if let Some(cause) = decoded.damage {
+            self.take_decoder_fault(cause)?;
+        }
+        self.report(lost);
+        self.has_decoded = true;
         self.push_picture(pts, decoded.duration, Some(decoded.picture));
         Ok(())
     }
 
-    fn feed_picture(&mut self, packet: Packet) -> Result<()> {
+    fn feed_picture(&mut self, Demuxed { packet, deferred, fault, is_corrupt }: Demuxed) -> Result<()> {
         /// Packets before the first decoded one that are read whole, in case the demuxer runs ahead.
         const MARGIN: u64 = 4;
         let pts = packet.pts().or(packet.dts());
         self.read_up_to = self.read_up_to.max(pts.unwrap_or(i64::MIN));
+        self.sound.take_embedded(&self.demuxer, &packet, self.read_up_to)?;
         let to_pass = self.seek.as_ref().map_or(self.skip, |way| way.packets.saturating_sub(self.packets));
         self.packets += 1;
         // No frame goes before the sound that a decoder would have let go first.
@@ -241,6 +238,8 @@ impl MediaFile {
         }
         if to_pass > 0 && !self.seek.as_mut().is_some_and(|seek| seek.sets_parameters(self.codec, &packet)) {
             self.demuxer.skim(self.codec, to_pass > MARGIN);
+            // Frames may be missing here, which changes the numbers of those that are chosen.
+            self.report(fault);
             if self.skip > 0 && packet.size() > 0 && !ffi::is_hidden(&packet) {
                 self.skip -= 1;
                 self.push_picture(pts, packet.duration(), None);
@@ -248,13 +247,11 @@ impl MediaFile {
             return Ok(());
         }
         self.retimer.sent(packet.pts().filter(|_| !ffi::is_hidden(&packet)));
-        let is_corrupt = packet.is_corrupt() && self.demuxer.flags_are_sure();
-        let fault = is_corrupt.then(|| "its data is cut short or corrupt".into());
-        self.picture_decoder.send(Some(CodedPicture {
-            deferred: self.demuxer.unread(&packet)?,
-            packet,
-            fault,
-        }))
+        if to_pass == 0 {
+            self.ledger.send(&packet);
+        }
+        let fault = is_corrupt.then(|| "its data is cut short or corrupt".into()).or(fault);
+        self.picture_decoder.send(Some(CodedPicture { packet, deferred: deferred?, fault }))
     }
 
     fn push_picture(&mut self, pts: Option<i64>, duration: i64, picture: Option<Picture>) {
@@ -262,91 +259,40 @@ impl MediaFile {
         let usual = duration.unwrap_or(self.clock.period());
         // The demuxer reads ahead, so what it has passed over belongs to the next hole in the timestamps.
         if self.pictures > 0 && pts.saturating_sub(self.next_pts) > usual / 2 {
-            self.events.extend(self.demuxer.take_damage().map(Event::Damage));
+            let logged = self.demuxer.take_damage();
+            self.report(logged);
         }
         self.next_pts = pts.saturating_add(usual);
         let even = self.retimer.even(pts, duration);
-        self.events.push_back(Event::Picture(match self.counting {
+        let timed = match self.counting {
             true => TimedPicture { picture, pts: self.pictures, duration: Some(1) },
             false => TimedPicture { picture, pts: even.0, duration: even.1 },
-        }));
+        };
+        self.events.push_back((Event::Picture(timed), Some(pts)));
         self.pictures += 1;
-        self.release_sound(pts);
     }
 
-    fn hold_sound(&mut self, mut packet: Packet) -> Result<()> {
-        if let Some(track) = self.audio.iter().position(|track| track.stream == packet.stream()) {
-            let read =
-                self.demuxer.unread(&packet)?.map_or(Ok(()), |unread| unread.read(&mut packet, &self.memory));
-            read.map_err(|cause| refusal!("cannot read the input: {cause}"))?;
-            self.held_bytes += packet.size();
-            self.held.push_back((track, packet, self.read_up_to));
-            self.release_sound(i64::MIN);
-        }
-        Ok(())
-    }
-
-    /// Decodes the sound that was read before any picture of time `pts` or later.
-    fn release_sound(&mut self, pts: i64) {
-        while self
-            .held
-            .front()
-            .is_some_and(|&(.., read_up_to)| read_up_to < pts || self.held_bytes > MOST_HELD)
-        {
-            self.decode_held_sound();
-        }
-    }
-
-    fn decode_held_sound(&mut self) {
-        let Some((track, packet, _)) = self.held.pop_front() else { return };
-        self.held_bytes -= packet.size();
-        if packet.is_corrupt() && self.demuxer.flags_are_sure() {
-            self.events
-                .push_back(Event::Damage(format!("sound track {} is cut short or corrupt", track + 1)));
-        }
-        self.decode_sound(track, Some(&packet));
-    }
-
-    fn decode_sound(&mut self, track: usize, packet: Option<&Packet>) {
-        let Track { decoder, time_base, .. } = &mut self.audio[track];
-        let damage = |cause| Event::Damage(format!("sound track {}: {cause}", track + 1));
-        decoder.send(packet);
-        loop {
-            let mut frame = frame::Audio::empty();
-            match decoder.receive(&mut frame) {
-                Decoded::Frame(cause) => {
-                    self.events.extend(cause.map(damage));
-                    let time = frame.timestamp().map(|pts| pts as f64 * *time_base);
-                    self.events.push_back(Event::Sound { track, frame, time });
-                }
-                Decoded::Lost(cause) => self.events.push_back(damage(cause)),
-                Decoded::Hungry | Decoded::End => return,
-            }
-        }
-    }
-
-    /// One packet at a time, since decoded sound is much larger.
-    fn end_sound(&mut self) {
-        if self.held.is_empty() {
-            (0..self.audio.len()).for_each(|track| self.decode_sound(track, None));
-            self.ended = true;
-        }
-        self.decode_held_sound();
-    }
-
+    /// One step after the last picture that is wanted.
     fn read_remaining_sound(&mut self) -> Result<()> {
-        if !self.held.is_empty() {
-            self.decode_held_sound();
+        if self.sound.release(None, &mut self.sound_events)? {
             return Ok(());
         }
         let lag = self.read_up_to.saturating_sub(self.stopped_at.unwrap_or(0)) as f64
             * f64::from(self.clock.time_base);
-        match self.demuxer.next_packet().filter(|_| lag < LONGEST_LAG) {
-            Some(packet) if packet.stream() == self.video => {
-                self.read_up_to = packet.pts().or(packet.dts()).unwrap_or(self.read_up_to);
+        let reads_on = !self.has_pictures_ended && lag < LONGEST_LAG;
+        match reads_on.then(|| self.demuxer.next()).transpose()?.flatten() {
+            Some(next) if next.packet.stream() == self.video => {
+                self.read_up_to = next.packet.pts().or(next.packet.dts()).unwrap_or(self.read_up_to);
             }
-            Some(packet) => self.hold_sound(packet)?,
-            None => self.end_sound(),
+            Some(mut next) => {
+                // Sound that trails the chosen frames may have been lost there.
+                self.report(next.fault.take());
+                self.sound.take(&self.demuxer, next, self.read_up_to)?;
+            }
+            None => {
+                self.sound.finish(&mut self.sound_events);
+                self.ended = true;
+            }
         }
         Ok(())
     }
@@ -354,42 +300,50 @@ impl MediaFile {
 
 impl Reader for MediaFile {
     fn next(&mut self) -> Result<Option<Event>> {
-        while self.events.is_empty() && !self.ended {
+        loop {
+            if let Some(event) = self.sound_events.pop_front() {
+                return Ok(Some(event));
+            }
+            if self.releasing.is_some() && self.sound.release(self.releasing, &mut self.sound_events)? {
+                continue;
+            }
+            self.releasing = None;
+            if let Some((event, releasing)) = self.events.pop_front() {
+                self.releasing = releasing;
+                return Ok(Some(event));
+            }
+            if self.ended {
+                return Ok(None);
+            }
             self.step()?;
         }
-        Ok(self.events.pop_front())
     }
 
     fn stop_pictures(&mut self) {
         self.stopped_at = Some(self.next_pts);
     }
-}
 
-/// The default video stream, or else the largest.
-pub(super) fn main_picture(input: &Input) -> Result<Stream<'_>> {
-    let rank = |stream: &Stream| {
-        let (width, height) = StreamFacts::of(input, stream).size;
-        let is_default = stream.disposition().contains(Disposition::DEFAULT);
-        (stream.frames() != 1, is_default, u64::from(width) * u64::from(height), usize::MAX - stream.index())
-    };
-    input.streams().filter(is_moving_picture).max_by_key(rank).ok_or_else(|| {
-        let has_cover = input.streams().any(|stream| stream.parameters().medium() == media::Type::Video);
-        refusal!("the input has no video{}", if has_cover { ", only cover art" } else { "" })
-    })
-}
+    fn sound_formats(&mut self, time: f64) -> Result<Vec<Option<SoundFormat>>> {
+        // The packets that are looked at may be ones to decode.
+        self.demuxer.skim(self.codec, false);
+        self.sound.formats(&mut self.demuxer, time)
+    }
 
-/// How to name a stream that is left out; `None` for a timecode track, which is kept another way.
-fn name_stream(stream: &Stream) -> Option<String> {
-    let kind = match stream.parameters().medium() {
-        media::Type::Video if is_moving_picture(stream) => "video",
-        media::Type::Video => "cover art",
-        media::Type::Audio => "undecodable sound",
-        media::Type::Subtitle => "subtitles",
-        media::Type::Attachment => "attachment",
-        _ if stream.metadata().get("timecode").is_some() => return None,
-        _ => "data",
-    };
-    let codec =
-        Some(stream.parameters().id()).filter(|&id| id != Id::None).map(|id| format!(", {}", id.name()));
-    Some(format!("stream {} ({kind}{})", stream.index(), codec.unwrap_or_default()))
+    fn omissions(&self) -> Vec<Omission> {
+        let input = self.demuxer.input();
+        let others =
+            input.streams().filter(|stream| stream.index() != self.video && !self.sound.wants(stream));
+        let (mut omissions, sound): (Vec<_>, Vec<_>) = others
+            .filter_map(|stream| Omission::of_stream(&stream))
+            .partition(|item| *item != Omission::Sound);
+        omissions.extend(sound.into_iter().next());
+        let is_dolby_vision = |data: side_data::SideData| data.kind() == side_data::Type::DOVI_CONF;
+        let has_dolby_vision =
+            input.stream(self.video).is_some_and(|stream| stream.side_data().any(is_dolby_vision));
+        omissions.extend(has_dolby_vision.then_some(Omission::DolbyVision));
+        omissions.extend((input.nb_chapters() > 0).then_some(Omission::Chapters));
+        let frames = self.ledger.lead_in;
+        omissions.extend((frames > 0 && !self.starts_midway).then_some(Omission::LeadIn { frames }));
+        omissions
+    }
 }

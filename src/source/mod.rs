@@ -1,13 +1,15 @@
 //! Input through FFmpeg's libraries: any file, pipe or image sequence as timed frames and PCM sound.
 //!
-//! Opening a source takes over FFmpeg's log for the whole process, since much damage shows only there.
+//! Opening a source sets FFmpeg's log callback for the whole process, since much damage shows only there.
+//! Lines from other users of FFmpeg go on to its default handler.
 
 mod decoder;
-pub(crate) mod demux;
+mod demux;
 mod describe;
 mod error;
 mod ffi;
 mod hardware;
+mod inventory;
 mod items;
 mod labels;
 mod media_file;
@@ -19,16 +21,20 @@ mod probe;
 mod reader;
 mod seek;
 mod sound;
+mod sound_format;
 mod stills;
 mod stream;
+pub(crate) mod survey;
 mod timing;
 
-pub use error::{Damage, Error, NvdecRefusal, PictureError};
+pub use error::{Damage, DemuxError, Error, NvdecRefusal, PictureError, SoundError};
 pub(crate) use ffi::digest;
+pub use inventory::omissions::{Omission, StreamKind};
 pub(crate) use items::Step;
 pub use items::{Delivery, Item, Source, TimedFrame};
 pub use notes::Note;
 pub use options::{Decoding, FrameRange, Options, RawVideo};
 pub use probe::ProbedInput;
+pub use sound_format::SoundFormat;
 pub(crate) use stills::numbering::find as find_sequence;
 pub use stills::numbering::holds_images;

@@ -1,6 +1,6 @@
 //! What a user should know about how an input was read.
 
-use super::options::FrameRange;
+use super::{inventory::omissions::Omission, options::FrameRange};
 
 /// What a user should know about how an input was read.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

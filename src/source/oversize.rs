@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    demux,
     error::{Error, Result},
     ffi::{Descriptor, Memory},
     media_file::MediaFile,
@@ -134,7 +135,8 @@ fn open_small(y4m_header: &str, options: &Options, memory: &Memory) -> Result<(P
     small.write_all(&bytes).map_err(Error::unreadable)?;
     let raw = options.raw.clone().map(|raw| RawVideo { size: Size { width: SMALL, height: SMALL }, ..raw });
     let options = Options { raw, frames: Default::default(), threads: Some(1), ..options.clone() };
-    let (mut reader, header) = MediaFile::open(small.path(), &options, memory, None)?;
+    let (mut reader, header) =
+        MediaFile::open(demux::open(small.path(), &options)?, small.path(), &options, memory, None)?;
     match reader.next()? {
         Some(Event::Picture(TimedPicture { picture: Some(picture), .. })) => Ok((picture.tags, header)),
         _ => Err(Error::NoFrames),

@@ -9,7 +9,7 @@ use std::{
 use super::{
     demux::{self, Demuxer},
     error::{Error, Result},
-    ffi::Memory,
+    ffi::{self, Memory},
     media_file::MediaFile,
     notes::Note,
     options::{FrameRange, Options},
@@ -61,7 +61,7 @@ impl ProbedInput {
         skipped::check_image_file(path, first.format, &options)?;
         let timeline = &stream.timeline;
         let mut description = Description::new(first.format, timeline.frame_rate);
-        (description.audio, description.video.timescale) = (header.audio, timeline.timescale);
+        (description.audio, description.video.timescale) = (stream.sound.tracks(), timeline.timescale);
         let elapsed = timeline.seconds(start) - timeline.seconds(0);
         let untrue = stream.container.describe(&mut description.video, &tags, &options, elapsed);
         if options.seek && range.start > 0 && stream.container.has_group_timecodes {
@@ -163,7 +163,7 @@ impl ProbedInput {
         let identity = |about: std::fs::Metadata| (about.dev(), about.ino());
         let others: HashSet<_> = paths.iter().filter_map(|path| path.metadata().ok()).map(identity).collect();
         let about = |path: &PathBuf| {
-            if path == Path::new("-") { demux::open_file(path)?.metadata() } else { path.metadata() }
+            if path == Path::new("-") { ffi::open_file(path)?.metadata() } else { path.metadata() }
         };
         !others.is_empty()
             && self
@@ -187,7 +187,7 @@ fn open_reader(
         Some(files) => boxed(Sequence::open(files, options, memory)?),
         None => match Oversize::open(path, options, memory)? {
             Some(opened) => boxed(opened),
-            None => boxed(MediaFile::open(path, options, memory, nvdec)?),
+            None => boxed(MediaFile::open(demux::open(path, options)?, path, options, memory, nvdec)?),
         },
     })
 }

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use ffmpeg_next::{Rational, frame};
+use ffmpeg_next::Rational;
 
 use super::{
     describe::Container,
     error::Result,
+    inventory::omissions::Omission,
     notes::Note,
     pictures::{interface::Picture, tags::known},
+    sound_format::SoundFormat,
 };
 use crate::picture::AudioTrack;
 
@@ -19,14 +21,32 @@ pub(super) const DEFAULT_RATE: Rational = Rational(24, 1);
 #[allow(clippy::large_enum_variant)]
 pub(super) enum Event {
     Picture(TimedPicture),
-    /// Decoded sound of a track, and its time in seconds if it has one.
-    Sound {
-        track: usize,
-        frame: frame::Audio,
-        time: Option<f64>,
+    Sound(DecodedSound),
+    /// Sound at this time, in seconds, that belongs to none of the header's tracks.
+    UnlistedSound {
+        time: f64,
+        is_piped: bool,
     },
     /// A fault at the next picture.
     Damage(String),
+}
+
+/// A stretch of one track's sound.
+pub(super) struct DecodedSound {
+    pub track: usize,
+    pub format: SoundFormat,
+    /// In seconds.
+    pub time: Option<f64>,
+    /// Little-endian samples, with the channels interleaved.
+    pub data: Vec<u8>,
+}
+
+impl DecodedSound {
+    /// Whether it ends after `time`, in seconds. Sound that has no time does.
+    pub fn ends_after(&self, time: f64) -> bool {
+        let len = self.format.seconds((self.data.len() / self.format.block_align()) as i64);
+        self.time.is_none_or(|start| start + len > time)
+    }
 }
 
 /// A frame, with its times in the [`Clock`]'s time base.
@@ -74,6 +94,17 @@ pub(super) trait Reader: Send {
 
     /// No more pictures are wanted, but the sound that goes with those so far still is.
     fn stop_pictures(&mut self);
+
+    /// For each track, the format of the first sound still to come that ends after `time`, in seconds, if
+    /// that is near. The events do not change by asking.
+    fn sound_formats(&mut self, _time: f64) -> Result<Vec<Option<SoundFormat>>> {
+        Ok(Vec::new())
+    }
+
+    /// What the input has been found to hold that the events lack.
+    fn omissions(&self) -> Vec<Omission> {
+        Vec::new()
+    }
 }
 
 /// The constant rate for an input with no timing of its own: the user's, the stated one or the default.

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 
 use super::{
     describe::Container,
-    error::{Damage, Error, Result, refusal},
+    error::{Damage, Error, Result},
     ffi::Memory,
+    inventory::omissions::Omission,
+    notes::Note,
     options::Options,
     pictures::{
         filter::{Filter, Filtered},
@@ -14,7 +16,7 @@ use super::{
         tags::PictureTags,
     },
     reader::{Clock, Event, Header, Reader, TimedPicture},
-    sound::Sound,
+    sound::sync::Sound,
     timing::timeline::Timeline,
 };
 use crate::picture::AudioBlock;
@@ -76,7 +78,7 @@ impl Stream {
             first_wanted,
             container: container.clone(),
             timeline: Timeline::new(clock),
-            sound: Sound::new(audio, options),
+            sound: Sound::new(audio, options, clock.frame_rate.invert().into()),
             damage: Vec::new(),
             latest: None,
             ready: VecDeque::new(),
@@ -108,13 +110,28 @@ impl Stream {
 
     pub fn next(&mut self) -> Result<Option<Output>> {
         loop {
-            let ready =
-                self.ready.pop_front().map(Output::Picture).or_else(|| self.sound.pop().map(Output::Sound));
+            let ready = match self.ready.pop_front() {
+                Some(chosen) => Some(Output::Picture(chosen)),
+                None => self.sound.pop()?.map(Output::Sound),
+            };
             if ready.is_some() || self.pictures_ended && (self.reader_ended || self.sound.is_complete()) {
                 return Ok(ready);
             }
             self.step()?;
         }
+    }
+
+    /// What the input has been found to hold that the outputs lack.
+    pub fn omissions(&self) -> Vec<Omission> {
+        self.reader.omissions().into_iter().chain(self.sound.omissions()).collect()
+    }
+
+    /// What has been left out or mended so far, unless the options asked for it.
+    pub fn notes(&self) -> impl Iterator<Item = Note> {
+        let mut left_out = self.omissions();
+        // The note on mending tells of overlaps.
+        left_out.retain(|item| !item.was_asked_for() && !matches!(item, Omission::OverlappingSound { .. }));
+        (!left_out.is_empty()).then_some(Note::LeftOut(left_out)).into_iter().chain(self.sound.notes())
     }
 
     fn step(&mut self) -> Result<()> {
@@ -124,8 +141,7 @@ impl Stream {
         if let Some(filter) = self.filter.as_mut().filter(|_| !self.pictures_ended) {
             match filter.receive().map_err(|error| error.at_frame(self.placed))? {
                 Filtered::Picture(picture) => {
-                    self.place(picture);
-                    return Ok(());
+                    return self.place(picture);
                 }
                 Filtered::End => {
                     self.end_pictures(self.timeline.end(), !self.reader_ended);
@@ -137,11 +153,8 @@ impl Stream {
         match self.reader.next().map_err(|error| error.at_frame(self.read))? {
             Some(Event::Picture(_)) if self.pictures_ended => {}
             Some(Event::Picture(picture)) => self.take_picture(picture)?,
-            Some(Event::Sound { track, frame, time }) => {
-                self.sound
-                    .push(track, &frame, time)
-                    .map_err(|error| refusal!("at frame {}, {error}", self.read))?;
-            }
+            Some(Event::Sound(sound)) => self.sound.push(sound)?,
+            Some(Event::UnlistedSound { time, is_piped }) => self.sound.push_unlisted(time, is_piped),
             Some(Event::Damage(cause)) => self.take_damage(cause)?,
             None => {
                 self.reader_ended = true;
@@ -166,7 +179,7 @@ impl Stream {
         }
         match &mut self.filter {
             Some(filter) if timed.picture.is_some() => filter.send(timed)?,
-            _ => self.place(timed),
+            _ => self.place(timed)?,
         }
         Ok(())
     }
@@ -188,7 +201,7 @@ impl Stream {
         Ok(())
     }
 
-    fn place(&mut self, timed: TimedPicture) {
+    fn place(&mut self, timed: TimedPicture) -> Result<()> {
         if self.placed == 0 {
             self.timeline = Timeline::new(self.filter.as_ref().map_or(self.clock, |filter| filter.output));
         }
@@ -208,10 +221,14 @@ impl Stream {
                     });
                 self.release_latest(time);
                 self.sound.advance(self.timeline.seconds(time));
+                if number == self.options.frames.start {
+                    self.sound.fix_formats(|time| self.reader.sound_formats(time))?;
+                }
                 self.latest = Some(Chosen { picture, number, time, duration: 0 });
             }
             _ => self.sound.pass(self.timeline.seconds(time)),
         }
+        Ok(())
     }
 
     fn release_latest(&mut self, end: i64) {

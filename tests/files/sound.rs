@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 
-use crate::folder::{CLIP, Folder, number};
+use crate::folder::{CLIP, Folder, MJ2, number};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -12,7 +12,14 @@ pub fn trials() -> Vec<Trial> {
         gaps_are_filled["ffmpeg"],
         sound_is_interleaved_alike_on_any_number_of_threads["ffmpeg"],
         sound_may_far_outlast_the_picture["ffmpeg"],
-        a_change_of_channels_is_named["ffmpeg"],
+        a_change_of_format_names_the_frame_to_split_at["ffmpeg"],
+        a_track_that_begins_late_is_kept["ffmpeg"],
+        a_late_track_in_a_pipe_fails_the_job["ffmpeg"],
+        sound_inside_dv_frames_is_kept["ffmpeg"],
+        dv_sound_of_12_bits_gives_two_tracks["ffmpeg"],
+        words_that_are_not_pcm_pass_through_302m["ffmpeg"],
+        undecodable_sound_fails_the_job["ffmpeg"],
+        sound_in_a_long_pause_between_frames_is_exact["ffmpeg"],
     ]
 }
 
@@ -125,10 +132,153 @@ fn sound_may_far_outlast_the_picture() {
     assert!(folder.sound("out.mj2", 0, "s16le") == folder.sound("in.nut", 0, "s16le"));
 }
 
-fn a_change_of_channels_is_named() {
+/// Raw DV of 0.2 s, with noise at this rate or with no sound.
+fn dv(folder: &Folder, rate: Option<u32>) -> Vec<u8> {
+    let sound = rate
+        .map(|rate| format!("-f lavfi -i anoisesrc=r={rate}:d=0.2:seed=1 -af pan=stereo|c0=c0|c1=-0.5*c0"));
+    folder.ffmpeg(&format!("-f lavfi -i color=s=720x576:r=25:d=0.2 {} -f dv -", sound.unwrap_or_default()))
+}
+
+/// DV pictures are large, and these tests are about the sound.
+const SMALL: &str = "--filter crop=16:16";
+
+fn a_change_of_format_names_the_frame_to_split_at() {
+    let folder = Folder::new();
+    let part = |channels, start| {
+        folder.ffmpeg(&format!(
+            "{CLIP} -f lavfi -i sine=r=48000 -t 0.64 -ac {channels} -c:a ac3 -output_ts_offset {start} -f mpegts -"
+        ))
+    };
+    folder.write("in.ts", [part(2, 1.0), part(6, 1.64)].concat());
+    folder.write("in.dv", [dv(&folder, Some(48000)), dv(&folder, Some(32000))].concat());
+    for (name, frame, field, values) in
+        [("in.ts", 16, "channels", ["2", "6"]), ("in.dv", 5, "sample_rate", ["48000", "32000"])]
+    {
+        let advice = format!("--frames ..{frame} and --frames {frame}..");
+        folder.refuse(
+            &format!("{name} {SMALL} -o new.mj2"),
+            &[&format!("at frame {frame},"), &advice, "--no-audio"],
+        );
+        for (range, value) in [format!("..{frame}"), format!("{frame}..")].iter().zip(values) {
+            assert_eq!(
+                folder.encode(&format!("{name} {SMALL} --frames {range} -o out.mj2"))["frames"],
+                frame
+            );
+            let sound = folder.stream("out.mj2", "a");
+            assert_eq!(sound[field].to_string().trim_matches('"'), value, "{name} {range}");
+            assert!((number(&sound["duration"]) - f64::from(frame) / 25.0).abs() < 0.01, "{name} {range}");
+        }
+    }
+}
+
+/// A transport stream whose sound begins after 8 s, which is more than FFmpeg probes, and ends before it does.
+fn late_sound() -> Folder {
     let folder = Folder::new();
     let part =
-        |channels| folder.ffmpeg(&format!("{CLIP} -f lavfi -i sine=d=1 -ac {channels} -c:a ac3 -f mpegts -"));
-    folder.write("in.ts", [part(2), part(6)].concat());
-    folder.refuse("in.ts -o out.mj2", &["channels", "at frame", "--no-audio"]);
+        |options: &str| folder.ffmpeg(&format!("-f lavfi -i testsrc2=s=16x16:r=25 {options} -f mpegts -"));
+    let heard = part("-f lavfi -i anoisesrc=r=48000 -t 0.48 -output_ts_offset 9 -tables_version 1");
+    folder.write("heard.ts", &heard);
+    folder.write("in.ts", [part("-t 8 -output_ts_offset 1"), heard].concat());
+    folder
+}
+
+fn a_track_that_begins_late_is_kept() {
+    let folder = late_sound();
+    folder.write("heard.dv", dv(&folder, Some(48000)));
+    folder.write("in.dv", [dv(&folder, None), folder.read("heard.dv")].concat());
+    for (kind, start) in [("ts", 7.99), ("dv", 0.2)] {
+        folder.encode(&format!("in.{kind} {SMALL} -o out.mj2"));
+        assert!((folder.times("out.mj2", "a")[0] - start).abs() < 0.002, "{kind}");
+        assert!(
+            folder.sound("out.mj2", 0, "f32le") == folder.sound(&format!("heard.{kind}"), 0, "f32le"),
+            "{kind}"
+        );
+    }
+}
+
+fn a_late_track_in_a_pipe_fails_the_job() {
+    let folder = late_sound();
+    let mut command = folder.command("sh", "-c");
+    command.args(["cat in.ts | \"$0\" encode - -o out.mj2", MJ2]);
+    folder.expect_failure(&mut command, &["at frame 200,", "as a file", "--no-audio"]);
+}
+
+fn sound_inside_dv_frames_is_kept() {
+    let folder = Folder::new();
+    let sound = "-f lavfi -i anoisesrc=r=48000:seed=1:d=0.2 -f lavfi -i anoisesrc=r=48000:seed=2:d=0.2 -ac 2 -map 0 -map 1";
+    let kinds = [
+        ("s=720x576:r=25", "-pix_fmt yuv420p", 1, &["mov", "avi", "mxf"][..]),
+        ("s=720x480:r=30000/1001", "-pix_fmt yuv411p", 1, &["mov"]),
+        ("s=720x576:r=25", "-map 2 -pix_fmt yuv422p", 2, &["mov"]),
+    ];
+    for (picture, options, tracks, containers) in kinds {
+        folder.ffmpeg(&format!("-f lavfi -i color={picture}:d=0.1 {sound} {options} in.dv"));
+        for container in containers {
+            folder.ffmpeg(&format!("-i in.dv -map 0:v -c copy in.{container}"));
+            folder.encode(&format!("in.{container} {SMALL} -o out.mj2"));
+            for track in 0..tracks {
+                let expected = folder.sound("in.dv", track, "s16le");
+                assert!(
+                    !expected.is_empty() && folder.sound("out.mj2", track, "s16le") == expected,
+                    "{picture} {container}"
+                );
+            }
+        }
+    }
+    // A container that has the sound as tracks too does not get it twice.
+    folder.ffmpeg("-i in.dv -map 0 -c copy both.avi");
+    folder.encode(&format!("both.avi {SMALL} -o out.mj2"));
+    assert!(!folder.stream("out.mj2", "a:1").is_null() && folder.stream("out.mj2", "a:2").is_null());
+}
+
+/// FFmpeg does not write this kind, so the frames are made to say that their noise is of it.
+fn dv_sound_of_12_bits_gives_two_tracks() {
+    let folder = Folder::new();
+    let (mut file, mut random) = (dv(&folder, Some(32000)), fastrand::Rng::with_seed(1));
+    for block in file.chunks_mut(80).filter(|block| block[0] >> 5 == 3) {
+        block[7] |= u8::from(block[3] == 0x50);
+        random.fill(&mut block[8..]);
+    }
+    folder.write("in.dv", file);
+    folder.encode(&format!("in.dv {SMALL} -o out.mj2"));
+    assert!(
+        (0..2).all(|track| folder.sound("out.mj2", track, "s16le") == folder.sound("in.dv", track, "s16le"))
+    );
+}
+
+fn words_that_are_not_pcm_pass_through_302m() {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+    // A frame of silence, the preamble of a burst of Dolby E (SMPTE ST 337), and its payload.
+    let preamble = [0, 0, 0, 0, 0x6F872, 0x54E1F, (28 | 1 << 5) << 4, 60000];
+    let burst = preamble.into_iter().chain(std::iter::repeat_with(|| random.u32(..1 << 20))).take(3840);
+    let words = burst.flat_map(|word| (word << 12).to_le_bytes()).collect::<Vec<_>>().repeat(25);
+    folder.write("words", &words);
+    folder.ffmpeg(&format!(
+        "{CLIP} -f s32le -ar 48000 -ac 2 -i words -af asetnsamples=1920 -c:a s302m -strict -2 -sample_fmt s32 \
+         -bits_per_raw_sample:a 20 in.ts"
+    ));
+    folder.encode("in.ts -o out.mj2");
+    assert!(folder.sound("out.mj2", 0, "s32le") == words);
+}
+
+fn undecodable_sound_fails_the_job() {
+    let folder =
+        Folder::with(&format!("{CLIP} -f lavfi -i sine=d=1 -c:v ffv1 -c:a flac -write_crc32 0 in.mkv"));
+    let mut file = folder.read("in.mkv");
+    let codec = file.windows(6).position(|name| name == b"A_FLAC").unwrap();
+    file[codec..codec + 6].copy_from_slice(b"A_NONE");
+    folder.write("in.mkv", file);
+    assert!(
+        !folder.refuse("in.mkv -o out.mj2", &["stream 1", "not supported", "--no-audio"]).contains("damaged")
+    );
+    assert_eq!(folder.encode("in.mkv -o out.mj2 --no-audio")["frames"], 25);
+}
+
+/// More sound than may wait in memory for the second frame.
+fn sound_in_a_long_pause_between_frames_is_exact() {
+    let folder = Folder::with(
+        "-f lavfi -i color=s=16x16:r=1/24:d=48 -f lavfi -i anoisesrc=r=192000:d=24 -c:v ffv1 -c:a pcm_f64le in.nut",
+    );
+    folder.encode("in.nut --frames ..2 -o out.mj2");
+    assert!(folder.sound("out.mj2", 0, "f64le") == folder.sound("in.nut", 0, "f64le"));
 }

@@ -1,95 +1,55 @@
 //! Packets from a file, on one unbroken clock that starts with the file.
 
-pub(crate) mod survey;
+mod opening;
+mod retiming;
 
-use std::{
-    collections::{HashMap, VecDeque},
-    ffi::CString,
-    fs::File,
-    io,
-    os::{fd::AsFd, unix::ffi::OsStrExt},
-    path::Path,
-};
+use std::{collections::VecDeque, path::Path, sync::Arc};
 
-use ffmpeg_next::{
-    Dictionary, Packet, Rescale, Stream, codec::Id, format::context::Input, media, rescale::TIME_BASE,
-};
+use ffmpeg_next::{Packet, codec::Id, format::context::Input};
+use parking_lot::Mutex;
 
+pub(super) use self::opening::{input_name, main_picture, open};
+use self::retiming::Retiming;
 use super::{
-    Options,
-    error::{Result, refusal},
-    ffi::{self, DeferredPacket, InputFile, LogCapture, Memory, StreamFacts},
+    error::{DemuxError, Error, Result},
+    ffi::{self, DeferredPacket, InputFile, Memory, Opened},
+    inventory::{framing::Framing, packets::PacketLedger},
+    options::Options,
 };
-use crate::{ColourModel, Format};
 
-/// What demuxers log, and do not otherwise report, when they skip or miss part of a file.
-const SIGNS_OF_DAMAGE: [&str; 9] = [
-    "ended prematurely",
-    "partial file",
-    "ebml number",
-    "exceeds containing master",
-    "checksum mismatch",
-    "crc mismatch",
-    "failed to open segment",
-    "impossible to open",
-    "last frame must have been damaged",
-];
+/// A packet, with what else is known of it.
+pub(super) struct Demuxed {
+    pub packet: Packet,
+    /// Where its data is, if that is still in the file. The packet then has only the first bytes.
+    pub deferred: Result<Option<DeferredPacket>>,
+    /// What is wrong with the container in or just before this packet.
+    pub fault: Option<String>,
+    /// Whether its own data is cut short or fails a checksum.
+    pub is_corrupt: bool,
+}
 
 pub(crate) struct Demuxer {
     file: InputFile,
-    /// Microseconds to add to each timestamp.
-    shift: i64,
-    /// For each stream, the time that its next packet should have, in microseconds.
-    expected: HashMap<usize, i64>,
-    /// Where the latest packet ends in the file.
-    packet_end: i64,
-    failure: Option<String>,
-    /// Packets that have been looked at and not yet given out.
-    ahead: VecDeque<Packet>,
+    retiming: Retiming,
+    ledger: PacketLedger,
+    /// How many streams the header lists, before probing found others.
+    pub streams_in_header: usize,
+    /// Packets that have been looked at and not yet taken.
+    ahead: VecDeque<Demuxed>,
+    has_ended: bool,
 }
 
 impl Demuxer {
     pub fn open(path: &Path, options: &Options, memory: &Memory) -> Result<Self> {
-        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        let file = open_file(path).map_err(|cause| refusal!("cannot open {name}: {cause}"))?;
-        if file.metadata().is_ok_and(|about| about.is_file() && about.len() == 0) {
-            return Err(refusal!("{name} is empty"));
-        }
-        let mut settings = Dictionary::new();
-        settings.set("pattern_type", "none");
-        let mut demuxer = None;
-        if let Some(raw) = &options.raw {
-            Format::new(raw.size.width, raw.size.height, ColourModel::Grey, 8).check()?;
-            demuxer = Some(if raw.pix_fmt == "v210" { c"v210" } else { c"rawvideo" });
-            if raw.pix_fmt != "v210" {
-                settings.set("pixel_format", super::pictures::pixels::check_name(&raw.pix_fmt)?);
-            }
-            settings.set("video_size", &raw.size.to_string());
-        }
-        let unreadable = |cause| match path.extension().and_then(|extension| extension.to_str()) {
-            Some("yuv" | "rgb" | "raw" | "v210" | "gray" | "y") if options.raw.is_none() => {
-                refusal!("{name} has no header; give --raw-size WxH and --raw-format, such as yuv420p")
-            }
-            _ => refusal!("cannot read {name} as video: {cause}"),
-        };
-        let open = || InputFile::open(file, &url(path), demuxer, settings, LogCapture::new(memory));
-        let mut file = ffi::explain(open).map_err(unreadable)?;
-        // Probing decodes a frame, so the limit comes first.
-        for stream in
-            file.context.streams().filter(|stream| options.filter.is_none() && is_moving_picture(stream))
-        {
-            let (width, height) = StreamFacts::of(&file.context, &stream).size;
-            Format::new(width.max(1), height.max(1), ColourModel::Grey, 8).check()?;
-        }
-        ffi::explain(|| file.probe()).map_err(unreadable)?;
-        Ok(Self {
-            shift: -file.start_time(),
-            file,
-            expected: HashMap::new(),
-            packet_end: 0,
-            failure: None,
-            ahead: VecDeque::new(),
-        })
+        Self::open_from(open(path, options)?, path, options, memory)
+    }
+
+    /// Reads an input that [`open`] gave for `path`.
+    pub fn open_from(opened: Opened, path: &Path, options: &Options, memory: &Memory) -> Result<Self> {
+        let framing = Arc::<Mutex<Framing>>::default();
+        let (file, streams_in_header) = opening::read_header(opened, path, options, memory, framing.clone())?;
+        let (retiming, ledger) = (Retiming::new(&file), PacketLedger::new(framing));
+        Ok(Self { file, retiming, ledger, streams_in_header, ahead: VecDeque::new(), has_ended: false })
     }
 
     pub fn input(&self) -> &Input {
@@ -98,7 +58,7 @@ impl Demuxer {
 
     /// Whether the demuxer goes by one of these names.
     pub fn is(&self, names: &[&str]) -> bool {
-        self.input().format().name().split(',').any(|name| names.contains(&name))
+        self.file.is(names)
     }
 
     /// Whether this is a still picture or several in a row, which have no timing.
@@ -106,17 +66,27 @@ impl Demuxer {
         self.is(&["image2"]) || self.input().format().name().ends_with("_pipe")
     }
 
-    /// Whether a packet's corrupt flag means damage. In a broadcast stream it also marks every join.
-    pub fn flags_are_sure(&self) -> bool {
-        !self.file.has_discontinuities()
+    pub fn is_piped(&self) -> bool {
+        self.file.opened().len.is_none()
     }
 
-    /// Reads only these streams, of which the first is the picture, coded with `codec`.
+    /// Reads only these streams and any that begin later. `codec` is the picture's.
     pub fn select(&mut self, streams: &[usize], codec: Id) {
         for index in (0..self.input().nb_streams() as usize).filter(|index| !streams.contains(index)) {
             ffi::ignore_stream(&mut self.file.context, index);
         }
         self.skim(codec, false);
+    }
+
+    /// Holds these streams, of which the first is the main one, to what the container states of them. Fails
+    /// if the demuxer is known to leave out part of them.
+    pub fn account_for(&mut self, streams: &[usize]) -> Result<()> {
+        self.ledger.account_for(&self.file, streams)
+    }
+
+    /// Heeds breaks in the stream that the container numbers `id`, which may not have begun yet.
+    pub fn heed(&mut self, id: i32) {
+        self.ledger.heed(id);
     }
 
     /// Whether to seek past the data of large pictures, which must then not be used.
@@ -131,125 +101,106 @@ impl Demuxer {
         self.is(&["rawvideo", "v210", "yuv4mpegpipe", "nut", "mov", "avi"])
     }
 
-    /// The next packet, whose data must not be used without asking [`Demuxer::unread`]. `None` at the end of
-    /// the file or of what can be read of it.
+    /// The next packet, for a search that needs only its times and flags and the start of its data. `None`
+    /// at the end of what can be read.
     pub fn next_packet(&mut self) -> Option<Packet> {
-        self.ahead.pop_front().or_else(|| self.read_packet())
+        Some(self.next().ok()??.packet)
     }
 
-    /// The timestamp and duration of up to `count` packets of a stream, which are still to come from
-    /// [`Demuxer::next_packet`]. Call it before [`Demuxer::select`].
-    pub fn look_ahead(&mut self, stream: usize, count: usize) -> Vec<(Option<i64>, i64)> {
+    /// The next packet, or `None` at the end.
+    pub fn next(&mut self) -> Result<Option<Demuxed>> {
+        self.look_ahead(0)?;
+        let Some(mut next) = self.ahead.pop_front() else { return Ok(None) };
+        next.fault = self.ledger.enter(&self.file, &next.packet, next.fault)?;
+        Ok(Some(next))
+    }
+
+    /// The packet that comes after this many others, if there is one. They all wait in memory.
+    pub fn look_ahead(&mut self, count: usize) -> Result<Option<&Packet>> {
+        while self.ahead.len() <= count && !self.has_ended {
+            self.read()?;
+        }
+        Ok(self.ahead.get(count).map(|demuxed| &demuxed.packet))
+    }
+
+    /// The timestamp and duration of up to `count` packets of a stream that are still to come.
+    pub fn times_ahead(&mut self, stream: usize, count: usize) -> Vec<(Option<i64>, i64)> {
         /// Over two seconds of any broadcast or disc.
         const MOST_BYTES: usize = 16 << 20;
-        let (mut times, mut bytes) = (Vec::new(), 0);
+        let (mut times, mut bytes, mut looked) = (Vec::new(), 0, 0);
+        // An error comes again when the packets are taken.
         while times.len() < count
             && bytes < MOST_BYTES
-            && let Some(packet) = self.read_packet()
+            && let Ok(Some(packet)) = self.look_ahead(looked)
         {
             times.extend((packet.stream() == stream).then(|| (packet.pts(), packet.duration())));
-            bytes += packet.size().max(64);
-            self.ahead.push_back(packet);
+            (bytes, looked) = (bytes + packet.size().max(64), looked + 1);
         }
         times
     }
 
-    fn read_packet(&mut self) -> Option<Packet> {
-        match self.file.next_packet() {
-            Ok(mut packet) => {
-                self.packet_end = (packet.position() as i64).saturating_add(packet.size() as i64);
-                self.retime(&mut packet);
-                Some(packet)
+    /// A packet that [`Demuxer::look_ahead`] has given.
+    pub fn looked_at(&self, count: usize) -> &Packet {
+        &self.ahead[count].packet
+    }
+
+    /// Reads a packet, going on past errors for as long as the demuxer gets anywhere.
+    fn read(&mut self) -> Result<()> {
+        let (mut fault, mut failed_at, mut failures) = (None, None, 0);
+        loop {
+            let error = match self.file.next_packet() {
+                Ok(mut packet) => {
+                    self.retiming.retime(&self.file, &mut packet);
+                    let deferred =
+                        self.file.deferred(&packet, self.places_packets()).map_err(Error::unreadable);
+                    // In a broadcast stream the flag also marks every join.
+                    let is_corrupt = packet.is_corrupt() && !self.file.has_discontinuities();
+                    self.ahead.push_back(Demuxed { packet, deferred, fault, is_corrupt });
+                    return Ok(());
+                }
+                Err(error) => error,
+            };
+            if self.file.opened().is_cancelled() {
+                return Err(Error::Cancelled);
             }
-            Err(ffmpeg_next::Error::Eof) => None,
-            Err(error) => {
-                self.failure = Some(format!("the rest of the file cannot be read ({error})"));
-                None
+            let position = self.file.position();
+            let has_moved = failed_at.replace(position) < Some(position);
+            failures += 1;
+            // The MOV demuxer fails once for each entry of the index that points outside the file.
+            let entries_left = self.ledger.entries_left(&self.file).saturating_sub(self.ahead.len() as u64);
+            let goes_on = if self.is(&["mov"]) {
+                if self.is_piped() && self.file.drain().map_err(Error::unreadable)? && entries_left > 0 {
+                    return Err(DemuxError::PipeCannotSeek.into());
+                }
+                failures <= entries_left
+            } else {
+                has_moved && error != ffmpeg_next::Error::Eof
+            };
+            match error {
+                ffmpeg_next::Error::Eof | ffmpeg_next::Error::Other { errno: libc::EAGAIN } if !goes_on => {}
+                ffmpeg_next::Error::Other { errno: libc::EAGAIN } => {}
+                ffmpeg_next::Error::Eof => fault = Some("the index points past the end of the file".into()),
+                _ => _ = fault.get_or_insert_with(|| format!("part of the file cannot be read ({error})")),
+            }
+            if !goes_on {
+                self.has_ended = true;
+                self.ledger.end(fault);
+                return Ok(());
             }
         }
     }
 
-    /// Where the latest packet's data is, if it is still in the file.
-    pub fn unread(&mut self, packet: &Packet) -> Result<Option<DeferredPacket>> {
-        let is_placed = self.places_packets();
-        self.file.unread(packet, is_placed).map_err(|cause| refusal!("cannot read the input: {cause}"))
-    }
-
-    fn retime(&mut self, packet: &mut Packet) {
-        const LONGEST_GAP: i64 = 10_000_000;
-        const LONGEST_STEP_BACK: i64 = 100_000;
-        let Some(stream) = self.input().stream(packet.stream()) else { return };
-        let (time_base, medium) = (stream.time_base(), stream.parameters().medium());
-        let continuous = matches!(medium, media::Type::Video | media::Type::Audio);
-        if let Some(dts) = packet.dts().filter(|_| continuous && self.file.has_discontinuities()) {
-            let time = dts.rescale(time_base, TIME_BASE);
-            let jump = self
-                .expected
-                .get(&packet.stream())
-                .map_or(0, |&due| time.saturating_add(self.shift).saturating_sub(due));
-            if !(-LONGEST_STEP_BACK..=LONGEST_GAP).contains(&jump) {
-                self.shift = self.shift.saturating_sub(jump);
-            }
-            let duration = packet.duration().rescale(time_base, TIME_BASE);
-            self.expected.insert(packet.stream(), time.saturating_add(self.shift).saturating_add(duration));
-        }
-        let shift = self.shift.rescale(TIME_BASE, time_base);
-        packet.set_pts(packet.pts().map(|pts| pts.saturating_add(shift)));
-        packet.set_dts(packet.dts().map(|dts| dts.saturating_add(shift)));
-    }
-
-    /// Damage that the demuxer has passed over since the last call.
+    /// Damage that the demuxer has logged and passed over since the last call.
     pub fn take_damage(&mut self) -> Option<String> {
-        let mut texts = self.file.watch.take().into_iter().map(|complaint| complaint.text);
-        texts.find(|text| SIGNS_OF_DAMAGE.iter().any(|sign| text.to_lowercase().contains(sign)))
+        self.ledger.take_logged_damage(&self.file)
     }
 
-    /// Why the packets ended early, if they did. `video` is the picture's stream, of which `packets` came.
-    pub fn truncation(&mut self, video: usize, packets: u64) -> Option<String> {
-        let (len, consumed) = (self.file.len(), self.file.consumed());
-        let stream = self.input().stream(video)?;
-        let cut_short = if self.is(&["yuv4mpegpipe"]) {
-            consumed > self.packet_end
-        } else if self.is(&["mxf"]) {
-            // Its time base is the edit rate, which may count fields or frames.
-            let declared =
-                stream.duration() as f64 * f64::from(stream.time_base()) * f64::from(stream.rate());
-            stream.duration() > 0
-                && stream.rate() == stream.time_base().invert()
-                && (packets as f64) < declared.round()
-        } else {
-            self.is(&["mov", "avi"]) && ffi::indexed_end(&stream).zip(len).is_some_and(|(end, len)| end > len)
-        };
-        if len.is_none() && packets == 0 && self.is(&["mov"]) {
-            return Some("a MOV or MP4 file with its index at the end cannot come through a pipe".into());
-        }
-        cut_short.then(|| "the file is cut short".into()).or(self.failure.take())
+    /// What is missing from the streams that are accounted for. Call it after the last packet.
+    pub fn settle(&mut self) -> Result<Option<String>> {
+        self.ledger.settle(&mut self.file)
     }
 }
 
 pub(crate) fn is_uncompressed(codec: Id) -> bool {
     matches!(codec, Id::RAWVIDEO | Id::V210 | Id::R210 | Id::R10K)
-}
-
-/// Whether a stream is video, and not cover art or thumbnails.
-pub(crate) fn is_moving_picture(stream: &Stream) -> bool {
-    let is_cover = stream.disposition().contains(ffmpeg_next::format::stream::Disposition::ATTACHED_PIC);
-    stream.parameters().medium() == media::Type::Video && !is_cover
-}
-
-/// Opens a file, or standard input for `-`.
-pub(crate) fn open_file(path: &Path) -> io::Result<File> {
-    if path == Path::new("-") {
-        io::stdin().as_fd().try_clone_to_owned().map(File::from)
-    } else {
-        File::open(path)
-    }
-}
-
-/// The path as FFmpeg should see it: on the file protocol, and with no wildcards in its name.
-fn url(path: &Path) -> CString {
-    let mut bytes = [b"file:", path.as_os_str().as_bytes()].concat();
-    let name = bytes.iter_mut().rev().take_while(|byte| **byte != b'/');
-    name.filter(|byte| b"%*?[]{}".contains(byte)).for_each(|byte| *byte = b'_');
-    CString::new(bytes).unwrap_or_default()
 }

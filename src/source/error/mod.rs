@@ -1,9 +1,11 @@
 //! Why an input could not be read.
 
+mod demux;
 mod pictures;
 
 use std::{fmt, io, sync::Arc};
 
+pub use self::demux::{DemuxError, SoundError};
 pub use self::pictures::{NvdecRefusal, PictureError};
 use super::options::FrameRange;
 
@@ -27,6 +29,10 @@ pub enum Error {
     /// A picture cannot be kept as it is. The frame counts from 0.
     #[error("{}{cause}", frame.filter(|&frame| frame > 0).map(|frame| format!("at frame {frame}, ")).unwrap_or_default())]
     Picture { frame: Option<u64>, cause: PictureError },
+    #[error("{0}")]
+    Demux(DemuxError),
+    #[error("{0}")]
+    Sound(SoundError),
     #[error("cannot decode on the GPU: {0}")]
     Nvdec(NvdecRefusal),
     #[error("the input gives no frames")]
@@ -47,7 +53,11 @@ pub enum Error {
 
 impl Error {
     pub(super) fn unreadable(cause: io::Error) -> Self {
-        Self::Unreadable(cause.into())
+        if cause.raw_os_error() == Some(libc::ECANCELED) {
+            Self::Cancelled
+        } else {
+            Self::Unreadable(cause.into())
+        }
     }
 
     /// Names the frame, which a decoder does not know.
@@ -56,6 +66,18 @@ impl Error {
             Self::Picture { frame: None, cause } => Self::Picture { frame: Some(number), cause },
             other => other,
         }
+    }
+}
+
+impl From<DemuxError> for Error {
+    fn from(cause: DemuxError) -> Self {
+        Self::Demux(cause)
+    }
+}
+
+impl From<SoundError> for Error {
+    fn from(cause: SoundError) -> Self {
+        Self::Sound(cause)
     }
 }
 

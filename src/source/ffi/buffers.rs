@@ -156,6 +156,9 @@ pub fn open_decoder(
         context.hw_device_ctx = nvdec.map_or(std::ptr::null_mut(), Nvdec::reference);
         context.hwaccel_flags |= UNSAFE_OUTPUT;
         context.pkt_timebase = time_base.into();
+        // The decoder of SMPTE 302M then passes on words that are not PCM. Others lack the option.
+        let (name, value) = (c"non_pcm_mode".as_ptr(), c"copy".as_ptr());
+        av_opt_set(std::ptr::from_mut(context).cast(), name, value, AV_OPT_SEARCH_CHILDREN);
     }
     context.decoder().open_as(codec)
 }

@@ -216,16 +216,6 @@ pub fn ignore_stream(input: &mut Input, index: usize) {
     }
 }
 
-/// Where the stream's last packet ends in the file, by the container's index.
-pub fn indexed_end(stream: &Stream) -> Option<u64> {
-    // SAFETY: the entry is null or valid until the demuxer next runs.
-    unsafe {
-        let raw = stream.as_ptr().cast_mut();
-        let last = avformat_index_get_entry(raw, avformat_index_get_entries_count(raw) - 1).as_ref()?;
-        u64::try_from(last.pos.checked_add(last.size().into())?).ok()
-    }
-}
-
 pub fn sink_frame_rate(sink: &filter::Context) -> Rational {
     // SAFETY: the sink belongs to a configured graph.
     unsafe { av_buffersink_get_frame_rate(sink.as_ptr()).into() }
@@ -244,6 +234,12 @@ pub fn audio_planes(sound: &frame::Audio) -> (usize, Vec<&[u8]>) {
             (0..planes).map(|plane| std::slice::from_raw_parts(*raw.extended_data.add(plane), len)).collect(),
         )
     }
+}
+
+/// The frame's channel mask; 0 if it does not say which speaker each channel is for.
+pub fn speaker_mask(sound: &frame::Audio) -> u64 {
+    // SAFETY: the frame is live, and the layout is only read.
+    unsafe { av_channel_layout_subset(&(*sound.as_ptr()).ch_layout, u64::MAX) }
 }
 
 /// Whether an edit list leaves out the packet's frame.

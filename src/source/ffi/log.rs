@@ -1,4 +1,7 @@
 //! FFmpeg's log, which is often its only sign of damage, sorted by the context that wrote it.
+//!
+//! A process has one log. Lines that come neither from our contexts nor from our calls go on to FFmpeg's
+//! default handler.
 
 use std::{
     cell::Cell,
@@ -24,26 +27,27 @@ pub struct LogLine {
 /// What the callbacks know about one demuxer or decoder. Its address is the context's `opaque`.
 pub struct LogCapture {
     pub(super) memory: Memory,
-    complaints: Mutex<Vec<LogLine>>,
+    lines: Mutex<Vec<LogLine>>,
     /// The frame in hand for each of a decoder's threads, by the address of its context.
     decoding: Mutex<HashMap<usize, i64>>,
 }
 
 /// Other code in the process may use FFmpeg too, so an `opaque` counts only if it is listed here.
-static WATCHES: RwLock<BTreeMap<usize, Weak<LogCapture>>> = RwLock::new(BTreeMap::new());
+static CAPTURES: RwLock<BTreeMap<usize, Weak<LogCapture>>> = RwLock::new(BTreeMap::new());
 
-thread_local!(static FIRST_ERROR: Cell<Option<String>> = const { Cell::new(None) });
+thread_local! {
+    static FIRST_ERROR: Cell<Option<String>> = const { Cell::new(None) };
+    /// Whether this thread is inside [`privately`].
+    static IS_PRIVATE: Cell<bool> = const { Cell::new(false) };
+}
 
 impl LogCapture {
     pub fn new(memory: &Memory) -> Arc<Self> {
         start();
-        let watch = Arc::new(Self {
-            memory: memory.clone(),
-            complaints: Mutex::default(),
-            decoding: Mutex::default(),
-        });
-        WATCHES.write().insert(watch.opaque() as usize, Arc::downgrade(&watch));
-        watch
+        let capture =
+            Arc::new(Self { memory: memory.clone(), lines: Mutex::default(), decoding: Mutex::default() });
+        CAPTURES.write().insert(capture.opaque() as usize, Arc::downgrade(&capture));
+        capture
     }
 
     pub(super) fn opaque(&self) -> *mut c_void {
@@ -51,12 +55,12 @@ impl LogCapture {
     }
 
     pub(super) fn of(opaque: *mut c_void) -> Option<Arc<Self>> {
-        WATCHES.read().get(&(opaque as usize))?.upgrade()
+        CAPTURES.read().get(&(opaque as usize))?.upgrade()
     }
 
     /// What has been logged since the last call.
     pub fn take(&self) -> Vec<LogLine> {
-        std::mem::take(&mut self.complaints.lock())
+        std::mem::take(&mut self.lines.lock())
     }
 
     pub(super) fn begin_frame(&self, context: usize, pts: i64) {
@@ -73,7 +77,7 @@ impl LogCapture {
 
 impl Drop for LogCapture {
     fn drop(&mut self) {
-        WATCHES.write().remove(&(self.opaque() as usize));
+        CAPTURES.write().remove(&(self.opaque() as usize));
     }
 }
 
@@ -81,7 +85,15 @@ impl Drop for LogCapture {
 pub fn explain<T>(calls: impl FnOnce() -> Result<T, ffmpeg_next::Error>) -> Result<T, String> {
     start();
     FIRST_ERROR.take();
-    calls().map_err(|code| FIRST_ERROR.take().unwrap_or_else(|| code.to_string()))
+    privately(calls).map_err(|code| FIRST_ERROR.take().unwrap_or_else(|| code.to_string()))
+}
+
+/// Runs calls to FFmpeg, and keeps from its default handler what the contexts that they create may log.
+pub fn privately<T>(calls: impl FnOnce() -> T) -> T {
+    let earlier = IS_PRIVATE.replace(true);
+    let outcome = calls();
+    IS_PRIVATE.set(earlier);
+    outcome
 }
 
 fn start() {
@@ -99,7 +111,20 @@ type Arguments = *mut __va_list_tag;
 type Arguments = va_list;
 
 unsafe extern "C" fn log(context: *mut c_void, level: c_int, format: *const c_char, arguments: Arguments) {
+    /// Lines are taken after every call, and the first few of a call tell as much as all.
     const MOST_KEPT: usize = 256;
+    // SAFETY: a logging context is null or begins with its class, which tells its type.
+    let capture = LogCapture::of(unsafe {
+        match context.cast::<*const AVClass>().as_ref() {
+            Some(&class) if class == avcodec_get_class() => (*context.cast::<AVCodecContext>()).opaque,
+            Some(&class) if class == avformat_get_class() => (*context.cast::<AVFormatContext>()).opaque,
+            _ => std::ptr::null_mut(),
+        }
+    });
+    if capture.is_none() && !IS_PRIVATE.get() {
+        // SAFETY: these are FFmpeg's own arguments, and nothing has used them.
+        return unsafe { av_log_default_callback(context, level, format, arguments) };
+    }
     // The high bits may hold a colour.
     let level = level & 0xFF;
     if level > AV_LOG_INFO {
@@ -125,19 +150,11 @@ unsafe extern "C" fn log(context: *mut c_void, level: c_int, format: *const c_ch
     if is_error {
         _ = FIRST_ERROR.try_with(|first| first.set(first.take().or_else(|| Some(text.clone()))));
     }
-    // SAFETY: a logging context is null or begins with its class, which tells its type.
-    let opaque = unsafe {
-        match context.cast::<*const AVClass>().as_ref() {
-            Some(&class) if class == avcodec_get_class() => (*context.cast::<AVCodecContext>()).opaque,
-            Some(&class) if class == avformat_get_class() => (*context.cast::<AVFormatContext>()).opaque,
-            _ => return,
-        }
-    };
-    if let Some(watch) = LogCapture::of(opaque) {
-        let pts = watch.decoding.lock().get(&(context as usize)).copied();
-        let mut complaints = watch.complaints.lock();
-        if complaints.len() < MOST_KEPT {
-            complaints.push(LogLine { text, is_error, pts });
+    if let Some(capture) = capture {
+        let pts = capture.decoding.lock().get(&(context as usize)).copied();
+        let mut lines = capture.lines.lock();
+        if lines.len() < MOST_KEPT {
+            lines.push(LogLine { text, is_error, pts });
         }
     }
 }

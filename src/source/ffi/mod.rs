@@ -7,6 +7,7 @@ mod fields;
 mod input;
 mod log;
 mod nvdec;
+mod opened;
 mod pictures;
 mod planes;
 mod reread;
@@ -14,11 +15,12 @@ mod reread;
 pub(super) use buffers::{DeferredPacket, Memory, Threads, UploadTarget, open_decoder, share};
 pub(crate) use fields::digest;
 pub(super) use fields::{
-    StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, ignore_stream, indexed_end,
-    is_hidden, set_picture_tags, sink_frame_rate,
+    StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, ignore_stream, is_hidden,
+    set_picture_tags, sink_frame_rate, speaker_mask,
 };
-pub(super) use input::{InputFile, reread};
-pub(super) use log::{LogCapture, LogLine, explain};
+pub(super) use input::{InputFile, release_data, reread};
+pub(super) use log::{LogCapture, LogLine, explain, privately};
 pub(super) use nvdec::{Nvdec, NvdecEngines, NvdecPicture};
+pub(super) use opened::{Opened, open_file};
 pub(super) use pictures::new_picture;
 pub(super) use planes::{Descriptor, PlaneRows, read_component_row};

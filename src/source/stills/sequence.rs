@@ -13,11 +13,10 @@ use ffmpeg_next::{Packet, codec::Id, ffi::AVPixelFormat, packet::Flags};
 use crate::{
     pool::OrderedPool,
     source::{
-        demux::Demuxer,
+        demux::{Demuxer, main_picture},
         describe::Container,
         error::{Error, Result, refusal},
         ffi::{DeferredPacket, Memory, StreamFacts},
-        media_file::main_picture,
         options::Options,
         pictures::{
             choice::open_still_decoder,

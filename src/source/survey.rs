@@ -7,23 +7,24 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Demuxer;
-use crate::source::{
-    Options,
-    error::{Result, refusal},
+use super::{
+    demux::{Demuxer, input_name, main_picture},
+    error::{DemuxError, Error, Result},
     ffi::{self, Memory},
-    find_sequence,
-    media_file::main_picture,
+    options::Options,
     oversize::Oversize,
+    stills::numbering,
 };
 
 /// The files of an input that can be read more than once.
 pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    let files = find_sequence(path)?.unwrap_or_else(|| vec![path.into()]);
+    let files = numbering::find(path)?.unwrap_or_else(|| vec![path.into()]);
     match files[0].metadata() {
         Ok(about) if about.is_file() && path != Path::new("-") => Ok(files),
-        Err(cause) if path != Path::new("-") => Err(refusal!("cannot open {}: {cause}", path.display())),
-        _ => Err(refusal!("parts and --resume read the input again, which a pipe does not allow")),
+        Err(cause) if path != Path::new("-") => {
+            Err(DemuxError::CannotOpen { name: input_name(path), cause: cause.into() }.into())
+        }
+        _ => Err(DemuxError::PipeReadOnce.into()),
     }
 }
 
@@ -73,5 +74,5 @@ pub(crate) fn fingerprint(files: &[PathBuf]) -> Result<String> {
         }
         Ok(sample)
     };
-    Ok(ffi::digest(&read().map_err(|cause| refusal!("cannot read the input: {cause}"))?))
+    Ok(ffi::digest(&read().map_err(Error::unreadable)?))
 }
