@@ -13,9 +13,9 @@ pub enum Note {
     RangePastEnd { range: FrameRange, frames: u64 },
     #[error("NVDEC did not say whether these frames are intact")]
     NvdecGaveNoVerdict,
-    /// Each item names a stream or a kind of data.
-    #[error("left out: {}", .0.join(", "))]
-    LeftOut(Vec<String>),
+    /// What the options did not ask to leave out.
+    #[error("left out: {}", .0.iter().map(Omission::to_string).collect::<Vec<_>>().join(", "))]
+    LeftOut(Vec<Omission>),
     /// `changes` has the frame and the new value of the first few, and `count` counts them all.
     #[error(
         "the {tag} changes from {first} to {}{}; the output records only the first",
