@@ -136,7 +136,8 @@ impl ProbedInput {
         }
         let of_packets = || {
             // Each field of an interlaced picture may have a packet of its own.
-            if container.facts.field_order != FieldOrder::Progressive
+            if !container.may_vary_rate
+                || container.facts.field_order != FieldOrder::Progressive
                 || self.files != [&*self.path]
                 || !self.path.is_file()
             {

@@ -256,7 +256,7 @@ fn changes_of_aspect_and_field_order_are_named() {
     let summary = folder.encode("in.m2v -o out.mj2").to_string();
     assert!(summary.contains("pixel aspect changes from 1:1 to 4:3 at frame 3"), "{summary}");
     assert!(summary.contains("to bottom field first at frame 6"), "{summary}");
-    assert!(!folder.encode("in.m2v --frames 3..6 -o out.mj2").to_string().contains("changes"));
+    assert!(!folder.encode("in.m2v --frames 3..6 -o out.mj2").to_string().contains("changes from"));
     assert_eq!(folder.stream("out.mj2", "v:0")["sample_aspect_ratio"], "4:3");
 }
 

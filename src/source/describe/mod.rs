@@ -35,6 +35,8 @@ pub(super) struct Container {
     pub stream: usize,
     /// The mean frame rate, if there is an index of every frame's duration.
     pub indexed_rate: Option<picture::Rational>,
+    /// Whether the container can give each frame a duration of its own.
+    pub may_vary_rate: bool,
     /// Whether only the first picture of each group has a timecode, as in MPEG-2.
     pub has_group_timecodes: bool,
     side_data: Vec<(OnStream, Vec<u8>)>,
@@ -64,6 +66,10 @@ impl Container {
             stream: stream.index(),
             indexed_rate: mean_rate::from_float(stream.avg_frame_rate().into())
                 .filter(|_| format.name().starts_with("mov,") && stream.frames() > 1),
+            may_vary_rate: format.name().split(',').any(|name| {
+                ["mov", "matroska", "mpegts", "nut", "flv", "asf", "ogg", "ivf", "gif", "apng"]
+                    .contains(&name)
+            }),
             has_group_timecodes: stream.parameters().id() == Id::MPEG2VIDEO && timecode.is_none(),
             side_data: stream.side_data().map(|data| (data.kind(), data.data().to_vec())).collect(),
             headers,
@@ -178,12 +184,17 @@ impl Container {
         let aperture = entry.clean_aperture.filter(|aperture| aperture.crops(decoded_size));
         video.clean_aperture = aperture.or_else(|| self.headers.window?.aperture(decoded_size));
         video.stereo = entry.stereo.or(on_stream(OnStream::Stereo3d).and_then(stereo)).or(unfiltered.stereo);
-        // Scaling leaves the views of 3D video where they are, and these filters do not.
+        // Scaling leaves the parts of a picture where they are, and these filters do not.
         let moves_views = ["crop", "pad", "stereo3d", "transpose", "flip"]
             .iter()
             .any(|name| options.filter.as_ref().is_some_and(|filter| filter.contains(name)));
         let untrue = [
-            video.clean_aperture.take_if(|_| size != decoded_size).map(|_| "the clean aperture"),
+            video
+                .clean_aperture
+                .take_if(|shown| {
+                    size != decoded_size || moves_views && shown.offset.iter().any(|&(num, _)| num != 0)
+                })
+                .map(|_| "the clean aperture"),
             video.stereo.take_if(|_| moves_views).map(|_| "the 3D packing"),
         ];
         let untrue: Vec<_> = untrue.into_iter().flatten().collect();
