@@ -7,11 +7,9 @@ use std::io::{Read, Seek};
 
 use serde::Serialize;
 
-use super::{
-    Result,
-    header::{Codestream, Coding, ImageSize, ProgressionChange},
-};
+use super::error::Result;
 use crate::{
+    codestream::{Codestream, Coding, ImageSize, ProgressionChange},
     container::read::{self, Entry, Mastering, Movie, Pcm, Track, VideoEntry},
     picture::{CleanAperture, Colour, DpxColour, Rational, Stereo},
 };

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{CodestreamInfo, Content, Info, TrackInfo, Video, names};
-use crate::{Subsampling, check::header::ComponentSize, container::read::Pcm};
+use crate::{codestream::ComponentSize, container::read::Pcm, picture::Subsampling};
 
 fn row(f: &mut Formatter, name: &str, value: impl Display) -> fmt::Result {
     writeln!(f, "  {name:<13} {value}")

@@ -36,7 +36,8 @@ impl Track<'_> {
 
 pub(super) fn moov(movie: &Movie) -> Vec<u8> {
     let tracks = tracks(movie);
-    // A multiple of the picture's timescale, fine enough to place sound to the sample if need be.
+    // The movie's timescale is a multiple of the picture's. Delays are counted in it, so with any delay it
+    // must be fine enough to place sound to the sample.
     let least: u32 = if tracks.iter().any(|track| track.delay > 0.0) { 96_000 } else { 1000 };
     let timescale = least.next_multiple_of(tracks[0].timescale);
     let ends =

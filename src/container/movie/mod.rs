@@ -10,7 +10,6 @@ use bytes::Bytes;
 
 use self::samples::Samples;
 use super::{
-    AudioBlock, Description, Pcm,
     boxes::Boxes,
     error::{Error, Result, require},
     files::{staging::Staging, write_queue::WriteQueue},
@@ -21,7 +20,10 @@ use super::{
         part::{Label, Manifest, Piece},
     },
 };
-use crate::picture::{ColourModel, Subsampling};
+use crate::{
+    codestream::Rsiz,
+    picture::{AudioBlock, ColourModel, Description, Pcm, Subsampling},
+};
 
 /// Which boxes a file may have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,6 +94,7 @@ impl Movie {
             None => Staging::file(target, overwrite)?,
         };
         let mut movie = Self {
+            // Writes to one file mostly wait for each other, so a few threads are enough.
             queue: WriteQueue::new(4),
             staging,
             file: Arc::new(file),
@@ -129,13 +132,14 @@ impl Movie {
         let mut head = jp2::codestream_head(&self.preamble, &codestream)?;
         let (size, bytes) = ((head.len() + codestream.len()) as u32, codestream.len() as u64);
         let format = self.description.video.format;
-        // FFmpeg knows X'Y'Z' by nothing but a cinema profile in Rsiz, which follows SOC, SIZ and Lsiz.
+        // FFmpeg knows X'Y'Z' by nothing but a cinema profile in Rsiz.
         if format.model == ColourModel::Xyz
             && self.dialect != Dialect::Strict
-            && codestream.get(6..8) == Some(&[0, 0])
+            && Rsiz::of(&codestream) == Some(Rsiz::UNRESTRICTED)
         {
-            head.extend_from_slice(&codestream.split_to(8)[..7]);
-            head.push(if format.width <= 2048 && format.height <= 1080 { 3 } else { 4 });
+            let start = head.len();
+            head.extend_from_slice(&codestream.split_to(Rsiz::END));
+            Rsiz::cinema(format.width, format.height).set(&mut head[start..]);
         }
         let checksum = self.journal.as_ref().map_or(0, |_| Written::checksum(&[&head, &codestream]));
         let frame = Written {
@@ -175,6 +179,7 @@ impl Movie {
             UnalignedSound
         );
         let track = &self.description.audio[block.track];
+        // Chunks of this length keep the index small, and the sound near its pictures.
         let half_second = track.rate.div_ceil(2) as usize * track.block_align();
         let sound = &mut self.sound[block.track];
         sound.start.get_or_insert(block.start);

@@ -1,14 +1,8 @@
 //! The box structure of ISO/IEC 14496-12.
 
-use std::fmt;
-
 use bytes::Buf;
 
-use super::{Error, Result, damaged};
-
-/// A four-character code. Bytes that are not printable are shown as escapes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FourCc(pub [u8; 4]);
+use super::error::{Error, FourCc, Result};
 
 impl FourCc {
     pub(super) fn read(bytes: &mut &[u8]) -> Result<Self> {
@@ -18,15 +12,9 @@ impl FourCc {
     /// Names this box in an error from within it.
     pub(super) fn within<T>(self, result: Result<T>) -> Result<T> {
         result.map_err(|error| match error {
-            Error::Damaged(reason) => damaged(format!("in `self`: {reason}")),
-            other => other,
+            Error::Io(_) => error,
+            _ => Error::InBox(self, error.into()),
         })
-    }
-}
-
-impl fmt::Display for FourCc {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.escape_ascii().fmt(f)
     }
 }
 
@@ -47,7 +35,7 @@ impl Header {
             len => (8, len.into()),
         };
         if len < header_len {
-            return Err(damaged(format!("the `{kind}` box claims {len} bytes, fewer than its header")));
+            return Err(Error::BoxTooShort { kind, len });
         }
         Ok(Self { kind, header_len, len })
     }
@@ -65,7 +53,7 @@ impl<'a> Boxes<'a> {
             let room = bytes.len() as u64;
             let Header { kind, header_len, len } = Header::parse(bytes, room)?;
             if len > room {
-                return Err(damaged(format!("the `{kind}` box claims {len} bytes, and {room} are left")));
+                return Err(Error::BoxTooLong { kind, len, room });
             }
             boxes.push((kind, &take(&mut bytes, len as usize)?[header_len as usize..]));
         }
@@ -96,7 +84,7 @@ impl<'a> Boxes<'a> {
 
     /// Parses a box that must be there.
     pub fn read<T>(&self, kind: &[u8; 4], parse: impl FnOnce(&'a [u8]) -> Result<T>) -> Result<T> {
-        self.find(kind, parse)?.ok_or_else(|| damaged(format!("there is no `{}` box", FourCc(*kind))))
+        self.find(kind, parse)?.ok_or(Error::MissingBox(FourCc(*kind)))
     }
 
     /// The boxes within a box; none if it is missing.

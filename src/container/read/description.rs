@@ -2,7 +2,14 @@
 
 use std::io::{Read, Seek};
 
-use super::{Entry, Movie, Pcm, Result, SoundEntry, Track, VideoEntry, damaged, read_at};
+use super::{
+    Movie,
+    entry::{Entry, VideoEntry},
+    error::{Error, Result},
+    read_at,
+    sound::{Pcm, SoundEntry},
+    track::Track,
+};
 use crate::picture::{
     self, AudioTrack, ChromaSiting, Colour, ColourModel, Description, Format, LightLevel, MasteringDisplay,
     Rational, Timecode, VideoTrack,
@@ -15,7 +22,7 @@ impl Movie {
     /// result has another format only where they contradict it. The frame rate is that of the first
     /// frame, and a tag that is absent has the value of [`Description::new`].
     pub fn description(&self, file: &mut (impl Read + Seek), coded: Format) -> Result<Description> {
-        let (track, entry) = self.video().ok_or_else(|| damaged("it has no picture track"))?;
+        let (track, entry) = self.video().ok_or(Error::NoPicture)?;
         let ticks = track.samples().next().map_or(1, |sample| sample.duration.max(1));
         let rate = Rational::new(track.timescale, ticks).in_lowest_terms();
         let mut description = Description::new(entry.format(coded), rate);

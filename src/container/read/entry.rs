@@ -3,9 +3,9 @@
 use bytes::Buf;
 
 use super::{
-    FourCc, Result, SoundEntry,
     boxes::{Boxes, take, version_and_flags},
-    damaged,
+    error::{Error, FourCc, Result},
+    sound::SoundEntry,
 };
 use crate::{
     container::{further_tags::FurtherTags, xyz_profile::xyz_profile},
@@ -17,6 +17,7 @@ use crate::{
 
 /// What a track's samples are.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Entry {
     /// Pictures, in JPEG 2000 or not.
     Video(Box<VideoEntry>),
@@ -99,7 +100,7 @@ impl Entry {
     pub(super) fn parse(handler: FourCc, mut stsd: &[u8]) -> Result<(FourCc, Self)> {
         let (version, _) = version_and_flags(&mut stsd)?;
         let _count = stsd.try_get_u32()?;
-        let (codec, mut body) = Boxes::parse(stsd)?.first().ok_or_else(|| damaged("there is no entry"))?;
+        let (codec, mut body) = Boxes::parse(stsd)?.first().ok_or(Error::NoEntry)?;
         let _data_reference = take(&mut body, 8)?;
         let entry = match (&handler.0, &codec.0) {
             (b"vide", _) => VideoEntry::parse(body).map(|entry| Self::Video(entry.into())),

@@ -5,6 +5,8 @@
 mod boxes;
 mod description;
 mod entry;
+mod error;
+mod fragments;
 mod samples;
 mod sound;
 mod stills;
@@ -17,10 +19,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use boxes::FourCc;
 use boxes::{Boxes, Header};
 use bytes::Buf;
 pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
+use error::Result;
+pub use error::{Error, FourCc};
 pub use samples::{Run, Sample};
 pub use sound::{Pcm, SoundEntry};
 pub use store::Store;
@@ -29,32 +32,9 @@ pub use track::{Edit, Track};
 /// SOC and SIZ, with which every codestream starts.
 const START: [u8; 4] = [0xFF, 0x4F, 0xFF, 0x51];
 
-/// Why a file could not be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The system refused.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// The bytes are not a whole, well-formed file.
-    #[error("{0}")]
-    Damaged(String),
-}
-
-type Result<T> = std::result::Result<T, Error>;
-
-impl From<bytes::TryGetError> for Error {
-    fn from(_: bytes::TryGetError) -> Self {
-        damaged("it ends in the middle of a field")
-    }
-}
-
-fn damaged(reason: impl Into<String>) -> Error {
-    Error::Damaged(reason.into())
-}
-
 /// All that a file says of itself, without its samples.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Movie {
     /// The file's length in bytes.
     pub len: u64,
@@ -106,21 +86,21 @@ impl Movie {
             match &kind.0 {
                 b"ftyp" => movie.brands = brands(&body()?),
                 b"moov" if movie.timescale == 0 => kind.within(movie.read_moov(&body()?))?,
-                b"moof" => kind.within(samples::add_fragment(&mut movie.tracks, &body()?, position))?,
+                b"moof" => kind.within(fragments::add_fragment(&mut movie.tracks, &body()?, position))?,
                 _ => {}
             }
             position += box_len;
         }
         movie.tracks.iter_mut().for_each(Track::split_packets);
         match (movie.timescale, position, cut_short) {
-            (0, 0, None) => return Err(damaged("it is not a Motion JPEG 2000, QuickTime or JPEG 2000 file")),
+            (0, 0, None) => return Err(Error::UnknownFormat),
             (0, _, None) => {
-                return Err(damaged("it has no index (`moov` box): it is unfinished, or no movie"));
+                return Err(Error::NoIndex);
             }
-            (0, _, Some(_)) => return Err(damaged("it is cut short, and its index (`moov` box) is lost")),
+            (0, _, Some(_)) => return Err(Error::IndexLost),
             _ => movie.check_samples()?,
         }
-        cut_short.map_or(Ok(movie), |kind| Err(damaged(format!("it is cut short within its `{kind}` box"))))
+        cut_short.map_or(Ok(movie), |kind| Err(Error::CutInBox(kind)))
     }
 
     /// The first video track.
@@ -132,12 +112,13 @@ impl Movie {
     }
 
     fn read_moov(&mut self, body: &[u8]) -> Result<()> {
+        /// Each fragment looks its track up in the list, so the list must stay short.
         const MAX_TRACKS: usize = 1024;
         let moov = Boxes::parse(body)?;
         self.timescale = moov.read(b"mvhd", track::timescale)?;
         for trak in moov.all(b"trak") {
             if self.tracks.len() == MAX_TRACKS {
-                return Err(damaged(format!("it has more than {MAX_TRACKS} tracks")));
+                return Err(Error::TooManyTracks(MAX_TRACKS));
             }
             self.tracks.push(FourCc(*b"trak").within(Track::parse(trak, true))?);
         }
@@ -153,15 +134,12 @@ impl Movie {
     fn check_samples(&self) -> Result<()> {
         for track in &self.tracks {
             if let Some(index) = track.first_sample_past(self.len) {
-                let unit = if matches!(track.entry, Entry::Video(_)) { "frame" } else { "sample" };
-                let id = track.id;
-                return Err(damaged(format!(
-                    "it is cut short: {unit} {index} of track {id} is past its end"
-                )));
+                let is_frame = matches!(track.entry, Entry::Video(_));
+                return Err(Error::SamplePastEnd { track: track.id, index, is_frame });
             }
         }
         if self.tracks.iter().map(Track::sample_count).fold(0, u64::saturating_add) > self.len {
-            return Err(damaged("its index lists more samples than the file has bytes"));
+            return Err(Error::MoreSamplesThanBytes);
         }
         Ok(())
     }
@@ -186,6 +164,7 @@ pub(crate) fn track_headers(file: &mut (impl Read + Seek)) -> Result<Vec<Track>>
     }
 }
 
+/// The boxes that a movie can begin with. Old QuickTime files have no `ftyp`.
 const FIRST_BOXES: [&[u8; 4]; 8] = [b"jP  ", b"ftyp", b"moov", b"mdat", b"free", b"skip", b"wide", b"pnot"];
 
 fn brands(ftyp: &[u8]) -> Vec<FourCc> {
@@ -210,6 +189,7 @@ pub fn read_at(file: &mut (impl Read + Seek), offset: u64, len: u64) -> Result<V
 
 /// The codestreams in a video sample.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Codestreams<'a> {
     /// One, or two for separate fields.
     pub fields: Vec<&'a [u8]>,
@@ -241,10 +221,8 @@ impl<'a> Codestreams<'a> {
         }
         match found.fields.len() {
             1 | 2 => Ok(found),
-            0 => Err(damaged("it holds no JPEG 2000 codestream")),
-            count => {
-                Err(damaged(format!("it holds {count} codestreams, and a frame has at most two fields")))
-            }
+            0 => Err(Error::NoCodestream),
+            count => Err(Error::TooManyFields(count)),
         }
     }
 }

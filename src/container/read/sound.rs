@@ -3,8 +3,8 @@
 use bytes::Buf;
 
 use super::{
-    FourCc, Result,
     boxes::{Boxes, take},
+    error::{FourCc, Result},
 };
 use crate::{container::channels, picture::Speaker};
 

@@ -7,7 +7,16 @@ use std::{
 
 use bytes::Buf;
 
-use super::{Entry, FourCc, Movie, Result, Run, START, Store, Track, VideoEntry, damaged, read_at, wav};
+use super::{
+    Movie, START,
+    entry::{Entry, VideoEntry},
+    error::{Error, FourCc, Result},
+    read_at,
+    samples::Run,
+    store::Store,
+    track::Track,
+    wav,
+};
 use crate::container::stills::sound_files;
 use crate::picture::VideoTrack;
 
@@ -17,8 +26,7 @@ pub(super) fn numbered(files: &[PathBuf], store: &mut Store) -> Result<Movie> {
     let mut movie = untimed(frames.collect::<Result<_>>()?, store)?;
     for path in sound_files(&files[0]) {
         let (offset, len) = store.add(&path)?;
-        let sound =
-            wav::read(store, offset, len).map_err(|error| damaged(format!("{}: {error}", path.display())));
+        let sound = wav::read(store, offset, len).map_err(|error| Error::InFile(path.clone(), error.into()));
         let (entry, run) = sound?;
         let id = movie.tracks.len() as u32 + 1;
         let rate = entry.rate as u32;
@@ -39,7 +47,7 @@ pub(super) fn single(file: &mut (impl Read + Seek), len: u64) -> Result<Option<M
 }
 
 fn frame((offset, len): (u64, u64)) -> Result<Run> {
-    Ok(Run { offset, size: len.try_into().map_err(|_| damaged("a frame has 4 GiB or more"))?, count: 1 })
+    Ok(Run { offset, size: len.try_into().map_err(|_| Error::FrameTooLarge)?, count: 1 })
 }
 
 /// Finds where each codestream ends. The last takes all that cannot be told apart.
@@ -66,7 +74,7 @@ fn split(file: &mut (impl Read + Seek), len: u64) -> Result<Vec<Run>> {
 }
 
 fn untimed(frames: Vec<Run>, file: &mut (impl Read + Seek)) -> Result<Movie> {
-    let first = frames.first().ok_or_else(|| damaged("no file has such a name"))?;
+    let first = frames.first().ok_or(Error::NoFiles)?;
     let sample = read_at(file, first.offset, first.size.into())?;
     let entry = VideoEntry::from_still(&sample)?;
     let codec = if entry.is_some() { *b"jp2 " } else { *b"j2c " };

@@ -3,9 +3,11 @@
 use bytes::Buf;
 
 use super::{
-    Entry, FourCc, Result, Run, Sample, SoundEntry, VideoEntry,
     boxes::{Boxes, table, take, version_and_flags},
-    damaged, samples,
+    entry::{Entry, VideoEntry},
+    error::{Error, FourCc, Result},
+    samples::{self, Run, Sample},
+    sound::SoundEntry,
 };
 use crate::picture::Rational;
 
@@ -182,7 +184,7 @@ fn skip_dates(body: &mut &[u8]) -> Result<bool> {
 /// Reads it from `mvhd` or `mdhd`.
 pub(super) fn timescale(mut body: &[u8]) -> Result<u32> {
     skip_dates(&mut body)?;
-    Some(body.try_get_u32()?).filter(|&ticks| ticks > 0).ok_or_else(|| damaged("the timescale is 0"))
+    Some(body.try_get_u32()?).filter(|&ticks| ticks > 0).ok_or(Error::ZeroTimescale)
 }
 
 /// Reads three letters of five bits each from `mdhd`.

@@ -4,7 +4,13 @@ use std::io::{Read, Seek};
 
 use bytes::Buf;
 
-use super::{FourCc, Pcm, Result, Run, SoundEntry, boxes::take, damaged, read_at};
+use super::{
+    boxes::take,
+    error::{Error, FourCc, Result},
+    read_at,
+    samples::Run,
+    sound::{Pcm, SoundEntry},
+};
 use crate::picture::Speaker;
 
 /// Reads the header of the file that takes `len` bytes from `start`, and finds its samples.
@@ -12,7 +18,7 @@ pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(Soun
     let head = read_at(file, start, len.min(12))?;
     if !matches!(head.as_chunks().0, [[b'R', b'I', b'F', b'F'] | [b'R', b'F', b'6', b'4'], _, kind] if kind == b"WAVE")
     {
-        return Err(damaged("it is not a WAV file"));
+        return Err(Error::NotWav);
     }
     let (mut position, mut entry, mut long_size) = (12, None, None::<u64>);
     while position + 8 <= len {
@@ -21,24 +27,22 @@ pub fn read(file: &mut (impl Read + Seek), start: u64, len: u64) -> Result<(Soun
         let size = long_size.filter(|_| size == u32::MAX).unwrap_or(size.into());
         position += 8;
         if size > len - position {
-            return Err(damaged(format!("it is cut short within its `{kind}` chunk")));
+            return Err(Error::CutInChunk(kind));
         }
         let mut body = || read_at(file, start + position, size.min(40));
         match (&kind.0, &entry) {
             (b"ds64", _) => long_size = Some(body()?.get(8..).unwrap_or_default().try_get_u64_le()?),
             (b"fmt ", _) => entry = Some(kind.within(format(&body()?))?),
             (b"data", Some(entry)) => {
-                let instant = entry.bytes_per_instant().ok_or_else(|| damaged("its sound is not PCM"))?;
-                let count = (size / u64::from(instant))
-                    .try_into()
-                    .map_err(|_| damaged("it has over 2^32 samples"))?;
+                let instant = entry.bytes_per_instant().ok_or(Error::NotPcm)?;
+                let count = (size / u64::from(instant)).try_into().map_err(|_| Error::WavTooLong)?;
                 return Ok((entry.clone(), Run { offset: start + position, size: instant, count }));
             }
             _ => {}
         }
         position += size.next_multiple_of(2);
     }
-    Err(damaged("it has no format, or no samples"))
+    Err(Error::NoWavData)
 }
 
 fn format(mut chunk: &[u8]) -> Result<SoundEntry> {

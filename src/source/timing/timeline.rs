@@ -3,14 +3,14 @@
 use ffmpeg_next::Rational;
 use num_integer::gcd;
 
-use crate::source::reader::Clock;
+use crate::{picture, source::reader::Clock};
 
 /// Times are held within this many ticks, so that no sum of a few overflows.
 const FARTHEST: i64 = 1 << 58;
 
 pub(crate) struct Timeline {
     time_base: Rational,
-    pub frame_rate: crate::Rational,
+    pub frame_rate: picture::Rational,
     /// Ticks per second.
     pub timescale: u32,
     /// The nominal duration of a frame, in ticks.
@@ -40,13 +40,14 @@ impl Timeline {
             frame_rate = standard_rate(frame_rate);
         }
         let (units, frames) = (time_base.1 as u64, frame_rate.0 as u64);
+        // The timescale holds both a timestamp and a frame exactly if it can, and else a frame alone.
         let common = if rounded { units / gcd(units, frames) * frames } else { units };
         let exact = [common, frames].into_iter().find(|scale| scale <= TIMESCALES.end()).unwrap_or(frames);
         let least = if exact == common { *TIMESCALES.start() } else { TIMESCALES.end() / 2 };
         let timescale = least.next_multiple_of(exact);
         Self {
             time_base,
-            frame_rate: crate::Rational::new(frame_rate.0 as u32, frame_rate.1 as u32),
+            frame_rate: picture::Rational::new(frame_rate.0 as u32, frame_rate.1 as u32),
             timescale: timescale as u32,
             period: ((timescale as f64 / f64::from(frame_rate)).round() as i64).max(1),
             tolerance: rounded.then(|| (timescale as f64 * f64::from(time_base)).ceil() as i64),
