@@ -7,7 +7,7 @@ use ffmpeg_next::{Stream, codec::Id, format::context::Input};
 use super::{matroska, mxf::HeaderSets, window::Window};
 use crate::{
     container::read::{self, Entry, VideoEntry},
-    source::{demux::is_moving_picture, ffi, labels::movie_tracks},
+    source::{ffi, inventory::omissions::is_moving_picture, labels::movie_tracks},
 };
 
 #[derive(Clone, Default)]
