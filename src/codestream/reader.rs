@@ -68,7 +68,12 @@ impl PacketReader {
             }
             parameters.check()?;
             let codings: Vec<_> = parameters.codings().collect();
-            spend(&mut spent, &parameters, TileGeometry::count(size, tile, &codings))?;
+            let counts @ [precincts, _] = TileGeometry::count(size, tile, &codings);
+            spend(&mut spent, &parameters, counts)?;
+            // Every packet takes a byte at least, so most false claims are found before they cost anything.
+            if precincts * u64::from(parameters.layers) > bytes.len() as u64 {
+                return Err(Error::CutShort);
+            }
             if !parameters.divides_like(&contents.parameters) {
                 let TileParameters { layers, progression, ref progression_changes, .. } = parameters;
                 *contents = TileContents::default();
