@@ -27,7 +27,10 @@ mod stream;
 pub(crate) mod survey;
 mod timing;
 
-pub use error::{Damage, DemuxError, Error, NvdecRefusal, PictureError, SoundError};
+pub use error::{
+    Damage, DemuxError, Error, NvdecRefusal, PictureError, SoundDoubt, SoundError, StillError, StillNote,
+    StillProblem,
+};
 pub(crate) use ffi::digest;
 pub use inventory::omissions::{Omission, StreamKind};
 pub(crate) use items::Step;

@@ -1,6 +1,6 @@
 //! What a user should know about how an input was read.
 
-use super::{inventory::omissions::Omission, options::FrameRange};
+use super::{error::StillNote, inventory::omissions::Omission, options::FrameRange};
 
 /// What a user should know about how an input was read.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -11,6 +11,8 @@ pub enum Note {
     RateAssumed,
     #[error("the range {range} ends past the input's {frames} frames")]
     RangePastEnd { range: FrameRange, frames: u64 },
+    #[error(transparent)]
+    Still(StillNote),
     #[error("NVDEC did not say whether these frames are intact")]
     NvdecGaveNoVerdict,
     /// What the options did not ask to leave out.
@@ -35,6 +37,9 @@ pub enum Note {
 impl Note {
     /// Whether the output lacks something that the input has, or may hide damage.
     pub fn is_loss(&self) -> bool {
-        !matches!(self, Self::RateAssumed | Self::RangePastEnd { .. })
+        match self {
+            Self::Still(note) => note.is_loss(),
+            _ => !matches!(self, Self::RateAssumed | Self::RangePastEnd { .. }),
+        }
     }
 }

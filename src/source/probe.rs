@@ -16,7 +16,10 @@ use super::{
     oversize::Oversize,
     pictures::{choice::NvdecDecoders, samples::Samples, skipped},
     reader::{Header, Reader},
-    stills::{numbering, sequence::Sequence},
+    stills::{
+        numbering,
+        sequence::{self, Sequence},
+    },
     stream::Stream,
     timing::mean_rate,
 };
@@ -184,11 +187,15 @@ fn open_reader(
     fn boxed((reader, header): (impl Reader + 'static, Header)) -> (Box<dyn Reader>, Header) {
         (Box::new(reader), header)
     }
-    Ok(match numbering::find(path)? {
-        Some(files) => boxed(Sequence::open(files, options, memory)?),
-        None => match Oversize::open(path, options, memory)? {
-            Some(opened) => boxed(opened),
-            None => boxed(MediaFile::open(demux::open(path, options)?, path, options, memory, nvdec)?),
-        },
+    if let Some(files) = numbering::find(path)? {
+        return Sequence::open(files, options, memory).map(boxed);
+    }
+    if let Some(opened) = Oversize::open(path, options, memory)? {
+        return Ok(boxed(opened));
+    }
+    let opened = demux::open(path, options)?;
+    Ok(match sequence::kind_of(&opened, path, options)? {
+        Some(kind) => boxed(Sequence::open_single(opened, kind, path, options, memory)?),
+        None => boxed(MediaFile::open(opened, path, options, memory, nvdec)?),
     })
 }

@@ -13,7 +13,7 @@ use super::{
     ffi::{self, Memory},
     options::Options,
     oversize::Oversize,
-    stills::numbering,
+    stills::{numbering, sequence},
 };
 
 /// The files of an input that can be read more than once.
@@ -31,8 +31,8 @@ pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>> {
 /// The number of frames before any filter, by the container's index or its packets.
 pub(crate) fn count_frames(path: &Path, options: &Options) -> Result<u64> {
     let (files, memory) = (files(path)?, Memory::default());
-    if files != [path] {
-        return Ok(files.len() as u64);
+    if let Some(frames) = sequence::count_frames(path, &files, options)? {
+        return Ok(frames);
     }
     if let Some((_, header)) = Oversize::open(path, options, &memory)? {
         return Ok(header.frames.unwrap_or(1));

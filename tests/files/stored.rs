@@ -38,13 +38,10 @@ fn v210_of_every_width_is_exact() {
     }
 }
 
-/// Frame 3 is of the other byte order, and frame 5 states an orientation, which is left to FFmpeg.
+/// Frame 3 is of the other byte order.
 fn dpx_files_may_differ_in_how_they_lie() {
     let folder = Folder::with(&format!("{} -pix_fmt gbrp10le %d.dpx", noise("34x8", 12, "gbrp10le")));
     folder.ffmpeg(&format!("{} -pix_fmt gbrp10be -update 1 3.dpx", noise("34x8", 3, "gbrp10le")));
-    let mut odd = folder.read("5.dpx");
-    odd[768] = 1;
-    folder.write("5.dpx", odd);
     assert_ne!(folder.read("3.dpx")[..4], folder.read("4.dpx")[..4]);
     for options in ["--backend cpu --threads 1", "--backend emulator"] {
         folder.encode(&format!("%d.dpx -o out.mj2 {options}"));

@@ -2,11 +2,13 @@
 
 mod demux;
 mod pictures;
+mod stills;
 
 use std::{fmt, io, sync::Arc};
 
 pub use self::demux::{DemuxError, SoundError};
 pub use self::pictures::{NvdecRefusal, PictureError};
+pub use self::stills::{SoundDoubt, StillError, StillNote, StillProblem};
 use super::options::FrameRange;
 
 /// Why an input could not be read.
@@ -33,6 +35,8 @@ pub enum Error {
     Demux(DemuxError),
     #[error("{0}")]
     Sound(SoundError),
+    #[error(transparent)]
+    Still(#[from] StillError),
     #[error("cannot decode on the GPU: {0}")]
     Nvdec(NvdecRefusal),
     #[error("the input gives no frames")]

@@ -136,16 +136,11 @@ pub(crate) fn open_decoder(
 pub(crate) fn open_still_decoder(
     stream: &Stream,
     facts: &StreamFacts,
-    first: &FirstPicture,
     options: &Options,
     memory: &Memory,
 ) -> Result<Boxed> {
-    let ffmpeg = || FfmpegDecoder::open(stream, Threads::ONE, memory, None, options);
     Ok(match stream.parameters().id() {
         Id::JPEG2000 => Box::new(Jpeg2000Decoder::open(stream, facts, memory)?),
-        Id::DPX if !options.is_filtered() => {
-            Box::new(RawDecoder::new(ffmpeg()?, Id::DPX, facts, Some(first.clone()), memory))
-        }
-        _ => Box::new(ffmpeg()?),
+        _ => Box::new(FfmpegDecoder::open(stream, Threads::ONE, memory, None, options)?),
     })
 }

@@ -122,7 +122,8 @@ impl Filter {
     /// Call it only after [`Filtered::NeedsInput`].
     pub fn send(&mut self, timed: TimedPicture) -> Result<()> {
         let Some(picture) = timed.picture else { return Ok(()) };
-        self.sent = picture.format().map(|format| (format, picture.tags.is_full_range()));
+        let exact = picture.format().filter(|_| !picture.tags.was_converted);
+        self.sent = exact.map(|format| (format, picture.tags.is_full_range()));
         self.is_xyz = picture.model() == Some(ColourModel::Xyz);
         let Picture { mut content, tags } = picture;
         if self.passes_xyz_as_rgb() {

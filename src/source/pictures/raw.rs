@@ -1,10 +1,6 @@
 //! Samples that the encoder unpacks itself, with no decoder between it and the file.
 
-use std::{
-    io,
-    os::unix::fs::FileExt,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use ffmpeg_next::{Packet, codec::Id};
 
@@ -16,14 +12,12 @@ use super::{
     tags::PictureTags,
 };
 use crate::{
-    picture::{Format, Layout, Packing, PlaneSize, Word},
+    picture::{Format, Layout, PlaneSize},
     source::{
         error::{Error, Result},
         ffi::{self, DeferredPacket, Descriptor, Memory, StreamFacts},
     },
 };
-
-const DPX_HEADER: usize = 1664;
 
 /// The format and tags of the first picture that any of a stream's decoders gave.
 pub(crate) type FirstPicture = Arc<OnceLock<(Format, PictureTags)>>;
@@ -61,45 +55,26 @@ impl RawDecoder {
         Self { ffmpeg, codec, raw_video, memory: memory.clone(), first, in_hand: None, ready: None }
     }
 
-    /// Where the samples are in a packet of `len` bytes that begins with `head`, if they lie in the usual way.
-    fn placement(&self, format: Format, head: &[u8], len: usize) -> Option<Placement> {
+    /// Where the samples are in a packet of `len` bytes, if they lie in the usual way.
+    fn placement(&self, format: Format, len: usize) -> Option<Placement> {
         let (width, rows) = (format.width as usize, format.height as usize);
-        let packed = |layout, start, row_bytes| Placement {
-            format,
-            layout,
-            start,
-            planes: vec![PlaneSize { row_bytes, rows }],
-        };
         let placement = match self.codec {
-            Id::V210 if width % 2 == 0 => packed(Layout::v210(), 0, width.div_ceil(48) * 128),
-            Id::DPX
-                if format
-                    == Format::new(format.width, format.height, crate::picture::ColourModel::Rgb, 10) =>
-            {
-                let (layout, start) = dpx(head, format.width, format.height)?;
-                packed(layout, start, 4 * width)
+            Id::V210 if width % 2 == 0 => {
+                let planes = vec![PlaneSize { row_bytes: width.div_ceil(48) * 128, rows }];
+                Placement { format, layout: Layout::v210(), start: 0, planes }
             }
             _ => self.raw_video.clone().filter(|usual| usual.format == format)?,
         };
-        // Packets of other sizes have other strides, while a DPX file may be padded.
-        let end = placement.start + placement.len();
-        (end == len || self.codec == Id::DPX && end < len).then_some(placement)
+        // Packets of other sizes have other strides.
+        (placement.len() == len).then_some(placement)
     }
 
     fn samples_in(&self, packet: &Packet, format: Format) -> Option<Samples> {
-        Some(self.placement(format, packet.data()?, packet.size())?.in_bytes(ffi::share(packet)?))
+        Some(self.placement(format, packet.size())?.in_bytes(ffi::share(packet)?))
     }
 
     fn upload(&self, packet: &DeferredPacket, format: Format) -> Result<Option<Samples>> {
-        if self.memory.upload_target.get().is_none() {
-            return Ok(None);
-        }
-        let head = &mut [0; DPX_HEADER][..packet.len.min(DPX_HEADER)];
-        packet
-            .file
-            .read_exact_at(head, packet.offset)
-            .map_err(|cause: io::Error| Error::unreadable(cause))?;
-        let Some(placement) = self.placement(format, head, packet.len) else { return Ok(None) };
+        let Some(placement) = self.placement(format, packet.len) else { return Ok(None) };
         placement.upload(&packet.file, packet.offset, &self.memory, self.raw_video.is_some())
     }
 }
@@ -162,30 +137,4 @@ impl PictureDecoder for RawDecoder {
     fn restart(&mut self) {
         self.ffmpeg.restart();
     }
-}
-
-/// The layout and the offset of 10-bit RGB with a word for each pixel (SMPTE ST 268).
-fn dpx(file: &[u8], width: u32, height: u32) -> Option<(Layout, usize)> {
-    const RGB: u8 = 50;
-    let header = file.get(..DPX_HEADER)?;
-    let word = match &header[..4] {
-        b"SDPX" => Word::U32Be,
-        b"XPDS" => Word::U32Le,
-        _ => return None,
-    };
-    let field = |at: usize, len: usize| {
-        let (bytes, push) = (header[at..at + len].iter(), |value, &byte| value << 8 | u32::from(byte));
-        if word.is_big_endian() { bytes.fold(0, push) } else { bytes.rev().fold(0, push) }
-    };
-    let (orientation, size, encoding) = (field(768, 2), (field(772, 4), field(776, 4)), field(806, 2));
-    let is_plain =
-        (orientation, size, encoding) == (0, (width, height), 0) && (header[800], header[803]) == (RGB, 10);
-    // Method A leaves the lowest two bits unused, and method B the highest.
-    let unused = match field(804, 2) {
-        1 => 2,
-        2 => 0,
-        _ => return None,
-    };
-    let packing = |shift: u32| Packing { plane: 0, offset: 0, step: 4, word, shift: shift + unused };
-    is_plain.then(|| (Layout { components: [20, 10, 0].map(packing).into() }, field(4, 4) as usize))
 }

@@ -27,6 +27,8 @@ pub(crate) struct PictureTags {
     pub frame_rate: Option<Rational>,
     /// Whether the samples were looked up in a palette, so that they have alpha only if that needed it.
     pub had_palette: bool,
+    /// Whether the samples are only the nearest to the input's own, as of floating point or CMYK.
+    pub was_converted: bool,
 }
 
 impl PictureTags {

@@ -2,19 +2,19 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use crate::{
     container::Pattern,
-    source::error::{Result, refusal},
+    source::error::{Result, StillError},
 };
 
-const IMAGE_EXTENSIONS: [&str; 31] = [
+const IMAGE_EXTENSIONS: [&str; 32] = [
     "bmp", "cin", "dng", "dpx", "exr", "fits", "gif", "j2c", "j2k", "jhc", "jls", "jp2", "jpc", "jpeg",
-    "jpg", "jph", "jxl", "pam", "pbm", "pcx", "pfm", "pgm", "png", "pnm", "ppm", "qoi", "sgi", "tga", "tif",
-    "tiff", "webp",
+    "jpg", "jph", "jxl", "pam", "pbm", "pcx", "pfm", "pgm", "png", "pnm", "ppm", "qoi", "sgi", "stk", "tga",
+    "tif", "tiff", "webp",
 ];
 
 /// The images that `path` stands for, in order; `None` if it is a plain file.
@@ -28,20 +28,17 @@ pub(crate) fn find(path: &Path) -> Result<Option<Vec<PathBuf>>> {
             None => return Ok(None),
         },
     };
-    let files =
-        pattern.files().map_err(|cause| refusal!("cannot list {}: {cause}", pattern.folder.display()))?;
+    let files = pattern.files().map_err(unlisted(&pattern.folder))?;
     if files.is_empty() {
-        return Err(refusal!("no file matches {}", path.display()));
+        return Err(StillError::NoMatch { pattern: path.into() }.into());
     }
     for ((before, first), (after, second)) in files.iter().zip(&files[1..]) {
-        let (first, second) = (first.display(), second.display());
-        let missing = match after - before {
-            0 => return Err(refusal!("{first} and {second} have the same number")),
-            1 => continue,
-            2 => format!("number {} is", before + 1),
-            _ => format!("numbers {} to {} are", before + 1, after - 1),
-        };
-        return Err(refusal!("the sequence has a gap: {missing} missing between {first} and {second}"));
+        let files = || [first.clone(), second.clone()];
+        match after - before {
+            0 => return Err(StillError::SameNumber { files: files() }.into()),
+            1 => {}
+            _ => return Err(StillError::Gap { first: before + 1, last: after - 1, files: files() }.into()),
+        }
     }
     Ok(Some(files.into_iter().map(|(_, path)| path).collect()))
 }
@@ -54,33 +51,34 @@ pub fn holds_images(folder: &Path) -> bool {
 
 /// The one pattern that all numbered images in the folder follow.
 fn folder_pattern(folder: &Path) -> Result<Pattern> {
-    let unlisted = |cause| refusal!("cannot list {}: {cause}", folder.display());
-    let mut patterns = BTreeSet::new();
-    for entry in fs::read_dir(folder).map_err(unlisted)? {
-        let name = entry.map_err(unlisted)?.file_name();
-        patterns.extend(
-            name.to_str()
-                .and_then(around_number)
-                .map(|(prefix, suffix)| (prefix.to_owned(), suffix.to_owned())),
-        );
-    }
-    let text = |(prefix, suffix): &(String, String)| {
-        folder.join(format!("{prefix}%d{suffix}")).display().to_string()
-    };
-    match (patterns.pop_first(), patterns.first()) {
-        (Some((prefix, suffix)), None) => Ok(Pattern { folder: folder.into(), prefix, width: 1, suffix }),
-        (Some(one), Some(other)) => Err(refusal!(
-            "{} holds more than one sequence; name the one you want, such as '{}' or '{}'",
-            folder.display(),
-            text(&one),
-            text(other)
-        )),
-        (None, _) => Err(refusal!("{} holds no numbered images", folder.display())),
+    let names = names_in(folder)?;
+    let mut patterns: BTreeSet<_> = names.iter().filter_map(|name| around_number(name)).collect();
+    let text = |(prefix, suffix)| folder.join(format!("{prefix}%d{suffix}"));
+    match (patterns.pop_first(), patterns.pop_first()) {
+        (Some((prefix, suffix)), None) => {
+            Ok(Pattern { folder: folder.into(), prefix: prefix.into(), width: 1, suffix: suffix.into() })
+        }
+        (Some(one), Some(other)) => {
+            Err(StillError::SeveralSequences { folder: folder.into(), patterns: [one, other].map(text) }
+                .into())
+        }
+        (None, _) => Err(StillError::NoImages { folder: folder.into() }.into()),
     }
 }
 
+/// The names in a folder, but for those that are not Unicode.
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries =
+        fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(unlisted(folder))?;
+    Ok(entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+fn unlisted(folder: &Path) -> impl FnOnce(io::Error) -> StillError {
+    |cause| StillError::Unlisted { folder: folder.into(), cause: cause.into() }
+}
+
 /// The text before and after the last number in an image's name. Hidden files have none.
-fn around_number(name: &str) -> Option<(&str, &str)> {
+pub(super) fn around_number(name: &str) -> Option<(&str, &str)> {
     let (stem, extension) = name.rsplit_once('.').filter(|_| !name.starts_with('.'))?;
     IMAGE_EXTENSIONS.iter().find(|known| known.eq_ignore_ascii_case(extension))?;
     let end = stem.rfind(|c: char| c.is_ascii_digit())? + 1;

@@ -1,179 +1,196 @@
-//! Numbered images, each read and decoded whole by one of several threads.
+//! Numbered files, or the images in one file or pipe, as frames.
 
 use std::{
     collections::VecDeque,
-    fs::File,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use crossbeam_channel::{Sender, unbounded};
-use ffmpeg_next::{Packet, codec::Id, ffi::AVPixelFormat, packet::Flags};
-
-use crate::{
-    pool::OrderedPool,
-    source::{
-        demux::{Demuxer, main_picture},
-        describe::Container,
-        error::{Error, Result, refusal},
-        ffi::{DeferredPacket, Memory, StreamFacts},
-        options::Options,
-        pictures::{
-            choice::open_still_decoder,
-            interface::{CodedPicture, Picture, PictureDecoder, Received},
-            pixels,
-            raw::FirstPicture,
-        },
-        reader::{Clock, Event, Header, Reader, TimedPicture, chosen_rate},
-    },
+use super::{
+    decoding::{Decoders, Outcome},
+    images::{Images, Kind},
+    listing::Listing,
+    several,
+    sound::SequenceSound,
+    still::Reading,
+    store::Store,
 };
-
-/// What came of one file.
-#[derive(Default)]
-struct Outcome {
-    picture: Option<Picture>,
-    damage: Option<String>,
-    refusal: Option<Error>,
-}
+use crate::source::{
+    demux,
+    error::{Error, Result, StillError},
+    ffi::{Memory, Opened},
+    notes::Note,
+    options::Options,
+    reader::{Clock, Event, Header, Reader, TimedPicture},
+};
 
 pub(crate) struct Sequence {
-    /// It comes before `outcomes`, since it must be dropped first.
-    requests: Sender<PathBuf>,
-    outcomes: OrderedPool<Outcome>,
-    /// The files that are yet to be asked for, and how many have been but are not yet taken.
-    files: std::vec::IntoIter<PathBuf>,
-    pending: usize,
-    /// How many may be pending.
-    window: Box<dyn Fn() -> usize + Send>,
-    first: Option<Outcome>,
-    skip: usize,
-    next: usize,
-    end: usize,
+    decoders: Decoders,
+    sound: SequenceSound,
+    /// The seconds that a frame lasts.
+    period: f64,
+    /// The frames before the first that is decoded.
+    passed: u64,
+    /// Outcomes that were taken early, for the frame rate.
+    first: VecDeque<Outcome>,
+    /// The place of the next image, and how many before it have given a picture.
+    next: u64,
+    pictures: u64,
+    /// The first picture that is not wanted, unless a filter decides that.
+    end: Option<u64>,
+    is_stopped: bool,
     events: VecDeque<Event>,
 }
 
+/// The format of a single input, if it has a reader here.
+pub(crate) fn kind_of(opened: &Opened, path: &Path, options: &Options) -> Result<Option<Kind>> {
+    let kind = || {
+        several::refuse_parts(&opened.head)?;
+        let Some(len) = opened.len else { return Ok(Kind::of(&opened.head)) };
+        let store = Store::of_file(opened.file.clone(), len);
+        if options.filter.is_none() {
+            several::refuse_channels(&store)?;
+        }
+        Kind::of_file(&store)
+    };
+    if options.raw.is_some() { Ok(None) } else { kind().or_else(|fault| fault.in_file(path).map(|_| None)) }
+}
+
+/// The frames of `path`, which stands for `files`, if it is read here. The count is never too high.
+pub(crate) fn count_frames(path: &Path, files: &[PathBuf], options: &Options) -> Result<Option<u64>> {
+    let reading = Reading::new(options, &Memory::default());
+    if files != [path] {
+        return Ok(Listing::of_files(files, 0, options.decoding_threads(0), &reading)?.frames);
+    }
+    let opened = demux::open(path, options)?;
+    kind_of(&opened, path, options)?
+        .map(|kind| Ok(images_in(opened, kind, &reading, options)?.count() as u64))
+        .transpose()
+}
+
 impl Sequence {
+    /// Numbered files, in their order.
     pub fn open(files: Vec<PathBuf>, options: &Options, memory: &Memory) -> Result<(Self, Header)> {
         if options.raw.is_some() {
-            return Err(refusal!(
-                "--raw-size is for one headerless file, and the input is an image sequence"
-            ));
+            return Err(StillError::NotHeaderless.into());
         }
-        let skip =
-            if options.filter.is_none() { options.frames.start.min(files.len() as u64) as usize } else { 0 };
-        let demuxer = Demuxer::open(&files[skip.min(files.len() - 1)], options, memory)?;
-        let stream = main_picture(demuxer.input())?;
-        if stream.frames() > 1 || !(demuxer.is_images() || demuxer.is(&["gif", "fits"])) {
-            return Err(refusal!("{} is not a still image; give each video as an input", files[0].display()));
-        }
-        let facts = StreamFacts::of(demuxer.input(), &stream);
-        let is_plain = stream.parameters().id() == Id::DPX
-            && facts.format == AVPixelFormat::AV_PIX_FMT_GBRP10LE as i32
-            && !options.is_filtered();
-        // A thread holds the file, and a picture besides if that must be decoded.
-        let bytes = pixels::frame_bytes(&facts) / 6 * if is_plain { 4 } else { 9 };
-        let count = options.decoding_threads(bytes).min(files.len() - skip);
-        let first = FirstPicture::default();
-        let decoders = (0..count)
-            .map(|_| open_still_decoder(&stream, &facts, &first, options, memory))
-            .collect::<Result<Vec<_>>>()?;
-        let (requests, queue) = unbounded::<PathBuf>();
-        let outcomes =
-            OrderedPool::start("mj2-decoder", decoders, queue.into_iter(), |decoder, path, results| {
-                results.send(decode(&path, &mut **decoder));
-            });
-        let shared = memory.clone();
-        let mut sequence = Self {
-            requests,
-            outcomes: outcomes.map_err(Error::unreadable)?,
-            files: Vec::from(&files[skip..]).into_iter(),
-            pending: 0,
-            window: Box::new(move || if is_plain { shared.read_ahead(count) } else { count }),
-            first: None,
-            skip,
-            next: 0,
-            end: files.len(),
-            events: VecDeque::new(),
-        };
-        // After one plain file, the others need no decoding.
-        sequence.first = sequence.next_outcome(if is_plain { 1 } else { count });
-        let mut notes = Vec::new();
-        let rate = chosen_rate(
-            options.fps,
-            sequence.first.as_ref().and_then(|first| first.picture.as_ref()?.tags.frame_rate),
-            &mut notes,
-        );
-        let header = Header {
-            clock: Clock::counting(rate),
-            container: Container::of(demuxer.input(), &stream),
-            audio: Vec::new(),
-            frames: Some(files.len() as u64),
-            files,
-            notes,
-        };
-        Ok((sequence, header))
+        let (reading, sound) =
+            (Reading::new(options, memory), SequenceSound::open(&files[0], options, memory)?);
+        let listing =
+            Listing::of_files(&files, frames_to_skip(options), options.decoding_threads(0), &reading)?;
+        Self::start(listing, sound, files, reading, options)
     }
 
-    fn next_outcome(&mut self, window: usize) -> Option<Outcome> {
-        for path in self.files.by_ref().take(window.saturating_sub(self.pending)) {
-            self.requests.send(path).ok()?;
-            self.pending += 1;
+    /// One file or pipe, of the kind that [`kind_of`] found.
+    pub fn open_single(
+        opened: Opened,
+        kind: Kind,
+        path: &Path,
+        options: &Options,
+        memory: &Memory,
+    ) -> Result<(Self, Header)> {
+        let reading = Reading::new(options, memory);
+        let listing =
+            Listing::of_images(path, images_in(opened, kind, &reading, options)?, frames_to_skip(options));
+        Self::start(listing, SequenceSound::default(), vec![path.into()], reading, options)
+    }
+
+    fn start(
+        listing: Listing,
+        sound: SequenceSound,
+        mut files: Vec<PathBuf>,
+        mut reading: Reading,
+        options: &Options,
+    ) -> Result<(Self, Header)> {
+        let Listing { images, passed, frames } = listing;
+        let cores = options.decoding_threads(0);
+        let threads =
+            frames.map_or(1, |frames| frames.saturating_sub(passed).clamp(1, cores as u64) as usize);
+        (reading.shares_cores, reading.is_pipe) = (2 * threads < cores, frames.is_none());
+        let (mut decoders, mut first) =
+            (Decoders::start(images, threads, reading, options)?, VecDeque::new());
+        while first.back().is_none_or(|last: &Outcome| last.picture.is_none() && options.tolerate_errors)
+            && let Some(outcome) = decoders.next()?
+        {
+            first.push_back(outcome);
         }
-        self.pending = self.pending.checked_sub(1)?;
-        self.outcomes.receive(true)?.ok()
+        let mut notes =
+            Vec::from_iter(first.iter().flat_map(|outcome| &outcome.notes).cloned().map(Note::Still));
+        let picture = first.back().and_then(|outcome| outcome.picture.as_ref());
+        // With no picture the job is about to fail, and a doubt about the sound would hide the reason.
+        let sound = if picture.is_some() { sound } else { SequenceSound::default() };
+        let stated_rate = picture.and_then(|picture| picture.tags.frame_rate);
+        let rate = sound.frame_rate(frames.unwrap_or(0), stated_rate, options, &mut notes)?;
+        files.extend(sound.files());
+        let (container, audio) = (decoders.container.clone(), sound.tracks.clone());
+        let sequence = Self {
+            decoders,
+            sound,
+            period: rate.invert().into(),
+            passed,
+            first,
+            next: 0,
+            pictures: 0,
+            end: options.frames.end.filter(|_| options.filter.is_none()),
+            is_stopped: false,
+            events: VecDeque::new(),
+        };
+        Ok((sequence, Header { clock: Clock::counting(rate), container, audio, frames, files, notes }))
+    }
+
+    fn read_picture(&mut self) -> Result<()> {
+        let pts = self.next as i64;
+        let timed = |picture| Event::Picture(TimedPicture { picture, pts, duration: Some(1) });
+        let outcome = (self.next >= self.passed)
+            .then(|| self.first.pop_front().map_or_else(|| self.decoders.next(), |first| Ok(Some(first))));
+        match outcome {
+            Some(Ok(Some(Outcome { picture, damage, .. }))) => {
+                self.pictures += u64::from(picture.is_some());
+                self.events.extend(damage.map(Event::Damage));
+                self.events.extend(picture.map(Some).map(timed));
+            }
+            Some(Ok(None)) => self.is_stopped = true,
+            // The frame after the wanted ones only tells where they end, so it need not be readable.
+            Some(Err(error)) if self.end != Some(self.pictures) => return Err(error),
+            _ => {
+                self.pictures += 1;
+                self.events.push_back(timed(None));
+            }
+        }
+        self.next += 1;
+        Ok(())
     }
 }
 
 impl Reader for Sequence {
     fn next(&mut self) -> Result<Option<Event>> {
-        while self.events.is_empty() && self.next < self.end {
-            let pts = self.next as i64;
-            let picture = |picture| Event::Picture(TimedPicture { picture, pts, duration: Some(1) });
-            if self.next >= self.skip {
-                let outcome = self.first.take().or_else(|| self.next_outcome((self.window)()));
-                let outcome = outcome.ok_or(Error::ThreadStopped)?;
-                outcome.refusal.map_or(Ok(()), Err)?;
-                self.events.extend(outcome.damage.map(Event::Damage));
-                self.events.extend(outcome.picture.map(Some).map(picture));
-            } else {
-                self.events.push_back(picture(None));
+        while self.events.is_empty() {
+            let time = if self.is_stopped { f64::INFINITY } else { self.next as f64 * self.period };
+            match (self.sound.read_before(time, &mut self.events)?, self.is_stopped) {
+                (true, _) => {}
+                (false, true) => break,
+                (false, false) => self.read_picture()?,
             }
-            self.next += 1;
         }
         Ok(self.events.pop_front())
     }
 
     fn stop_pictures(&mut self) {
-        self.end = self.next;
+        self.is_stopped = true;
     }
 }
 
-fn decode(path: &Path, decoder: &mut dyn PictureDecoder) -> Outcome {
-    let mut packet = Packet::empty();
-    packet.set_flags(Flags::KEY);
-    let (mut damage, mut picture) = (None, None);
-    let decode = || {
-        let file = File::open(path).map_err(Error::unreadable)?;
-        let len = file.metadata().map_err(Error::unreadable)?.len() as usize;
-        let deferred = Some(DeferredPacket { len, file: Arc::new(file), offset: 0 });
-        decoder.send(Some(CodedPicture { packet, deferred, fault: None }))?;
-        loop {
-            match decoder.receive()? {
-                Received::Picture(decoded) => {
-                    damage = damage.take().or(decoded.damage);
-                    picture.get_or_insert(decoded.picture);
-                }
-                Received::Lost(cause) => _ = damage.get_or_insert(cause),
-                Received::NeedsInput => decoder.send(None)?,
-                Received::End => return Ok(()),
-            }
-        }
-    };
-    let mut refusal = decode().err();
-    if let Some(Error::Unreadable(cause)) = refusal.take_if(|error| matches!(error, Error::Unreadable(_))) {
-        damage = Some(cause.to_string());
+/// The frames before the chosen ones that need no decoding.
+fn frames_to_skip(options: &Options) -> u64 {
+    // A frame that is lost to damage changes the numbers of those after it, which parts must agree on.
+    let may_skip = options.filter.is_none() && !(options.seek && options.tolerate_errors);
+    if may_skip { options.frames.start } else { 0 }
+}
+
+fn images_in(opened: Opened, kind: Kind, reading: &Reading, options: &Options) -> Result<Images> {
+    match opened.len {
+        Some(len) => Ok(Images::in_file(kind, Store::of_file(opened.file, len), reading)),
+        None => Images::in_pipe(kind, opened, reading).map_err(|cause| {
+            if options.cancel.is_cancelled() { Error::Cancelled } else { Error::unreadable(cause) }
+        }),
     }
-    decoder.restart();
-    let damage = damage.or_else(|| picture.is_none().then(|| "it holds no picture".into()));
-    Outcome { picture, damage: damage.map(|cause| format!("{}: {cause}", path.display())), refusal }
 }

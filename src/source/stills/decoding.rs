@@ -1,0 +1,230 @@
+//! Images, each read and decoded whole by one of several threads.
+
+use std::{path::Path, sync::Arc};
+
+use crossbeam_channel::{Sender, unbounded};
+use ffmpeg_next::{Packet, packet::Flags};
+use parking_lot::Mutex;
+
+use super::{
+    fault::{Fault, Result, damaged},
+    images::Image,
+    listing::Listed,
+    still::Reading,
+    store::Store,
+};
+use crate::{
+    pool::OrderedPool,
+    source::{
+        demux::{Demuxer, main_picture},
+        describe::Container,
+        error::{self, Error, StillNote, StillProblem},
+        ffi::{DeferredPacket, StreamFacts},
+        options::{Options, frames_in_budget},
+        pictures::{
+            choice::open_still_decoder,
+            interface::{CodedPicture, Picture, PictureDecoder, Received},
+            pixels,
+        },
+    },
+};
+
+/// What came of one image. A decoder may give a picture in spite of damage.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub picture: Option<Picture>,
+    pub damage: Option<String>,
+    pub notes: Vec<StillNote>,
+}
+
+/// The first file that FFmpeg could open, from which each thread sets up its decoder.
+type Example = Arc<Mutex<Option<Demuxer>>>;
+
+pub(super) struct Decoders {
+    /// It comes before `outcomes`, since it must be dropped first.
+    requests: Sender<Listed>,
+    outcomes: OrderedPool<error::Result<Outcome>>,
+    images: Box<dyn Iterator<Item = Listed> + Send>,
+    worker: Worker,
+    threads: usize,
+    /// How many images are under way, and how many may be.
+    pending: usize,
+    window: usize,
+    has_given: bool,
+    /// What FFmpeg says of that first file, and about the bytes of its picture.
+    pub container: Container,
+    example_bytes: Option<usize>,
+}
+
+impl Decoders {
+    pub fn start(
+        images: Box<dyn Iterator<Item = Listed> + Send>,
+        threads: usize,
+        reading: Reading,
+        options: &Options,
+    ) -> error::Result<Self> {
+        let worker = Worker { reading, options: options.clone(), example: Example::default() };
+        let (requests, queue) = unbounded();
+        let workers = (0..threads).map(|_| (worker.clone(), None));
+        let outcomes = OrderedPool::start(
+            "mj2-decoder",
+            workers,
+            queue.into_iter(),
+            |(worker, decoder), listed, results| {
+                let Listed { path, image } = listed;
+                results.send(match image.and_then(|image| worker.decode(image, &path, decoder)) {
+                    Err(fault) => fault
+                        .in_file(&path)
+                        .map(|cause| Outcome { damage: Some(cause), ..Outcome::default() }),
+                    Ok(outcome) => Ok(outcome),
+                });
+            },
+        );
+        let outcomes = outcomes.map_err(Error::unreadable)?;
+        let container = Container::default();
+        Ok(Self {
+            requests,
+            outcomes,
+            images,
+            worker,
+            threads,
+            pending: 0,
+            window: 1,
+            has_given: false,
+            container,
+            example_bytes: None,
+        })
+    }
+
+    pub fn next(&mut self) -> error::Result<Option<Outcome>> {
+        while self.pending < self.window
+            && let Some(mut listed) = self.images.next()
+        {
+            if let (Ok(Image::Other(store)), None) = (&listed.image, self.example_bytes) {
+                listed.image = self.open_example(&listed.path, store).and(listed.image);
+            }
+            self.window = listed.image.as_ref().map_or(self.window, |image| self.window_for(image));
+            _ = self.requests.send(listed);
+            self.pending += 1;
+        }
+        if self.pending == 0 {
+            return Ok(None);
+        }
+        (self.pending, self.has_given) = (self.pending - 1, true);
+        self.outcomes.receive(true).and_then(Result::ok).ok_or(Error::ThreadStopped)?.map(Some)
+    }
+
+    /// How many images like this one may be under way.
+    fn window_for(&self, image: &Image) -> usize {
+        let (bytes, lies_plainly) = match image {
+            Image::Uncompressed(still) => match still.raster.placement(still.store.len()) {
+                Some(placement) => (placement.len(), true),
+                // A thread holds the file and a picture of 16-bit words, which are about as large.
+                None => (4 * still.raster.format.samples(), false),
+            },
+            Image::Tiff(page) => (page.bytes as usize, page.is_uncompressed),
+            Image::Other(store) => (self.example_bytes.unwrap_or(0) + store.len() as usize, false),
+        };
+        let (threads, reading) = (self.threads.min(frames_in_budget(bytes)), &self.worker.reading);
+        match (lies_plainly, self.has_given) {
+            // A pipe's frames are not held back for others that may be long in coming.
+            _ if reading.is_pipe => 1,
+            // The device is opened after the first frame, and the others may then go straight to it.
+            (true, false) => 1,
+            (true, true) => reading.memory.read_ahead(threads),
+            (false, _) => threads,
+        }
+    }
+
+    fn open_example(&mut self, path: &Path, store: &Store) -> Result<()> {
+        let Worker { reading, options, example } = &self.worker;
+        let demuxer = Demuxer::open(path, options, &reading.memory).map_err(|error| match error {
+            Error::Encoder(_) | Error::Cancelled => Fault::Other(error),
+            _ => damaged!("it is not an image of any known format"),
+        })?;
+        let stream = main_picture(demuxer.input())?;
+        if stream.frames() > 1 || !(demuxer.is_images() || demuxer.is(&["gif", "fits", "apng"])) {
+            return Err(StillProblem::NotStill.into());
+        }
+        let facts = StreamFacts::of(demuxer.input(), &stream);
+        // FFmpeg goes by a file's name where its bytes say nothing, so it opens even one that is all zeros.
+        // Only the decoder can tell such a file from a valid one that it does not support.
+        if facts.size.0 == 0 {
+            let mut decoder = open_still_decoder(&stream, &facts, options, &reading.memory)?;
+            let outcome = decode_with(&mut *decoder, store.clone(), path)?;
+            outcome.picture.ok_or_else(|| damaged!("its header cannot be read"))?;
+        }
+        (self.container, self.example_bytes) =
+            (Container::of(demuxer.input(), &stream), Some(pixels::frame_bytes(&facts)));
+        *example.lock() = Some(demuxer);
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct Worker {
+    reading: Reading,
+    options: Options,
+    example: Example,
+}
+
+impl Worker {
+    fn decode(
+        &self,
+        image: Image,
+        path: &Path,
+        decoder: &mut Option<Box<dyn PictureDecoder>>,
+    ) -> Result<Outcome> {
+        let still = match image {
+            Image::Uncompressed(still) => *still,
+            Image::Tiff(page) => page.read(&self.reading)?,
+            Image::Other(store) => {
+                let decoder = match decoder {
+                    Some(decoder) => decoder,
+                    None => decoder.insert(self.open_decoder()?),
+                };
+                let outcome = decode_with(&mut **decoder, store, path);
+                decoder.restart();
+                return outcome;
+            }
+        };
+        let (picture, notes) = still.picture(&self.reading)?;
+        Ok(Outcome { picture: Some(picture), damage: None, notes })
+    }
+
+    fn open_decoder(&self) -> error::Result<Box<dyn PictureDecoder>> {
+        let example = self.example.lock();
+        let input =
+            example.as_ref().expect("an example is opened before any file for FFmpeg is handed out").input();
+        let stream = main_picture(input)?;
+        open_still_decoder(&stream, &StreamFacts::of(input, &stream), &self.options, &self.reading.memory)
+    }
+}
+
+fn decode_with(decoder: &mut dyn PictureDecoder, store: Store, path: &Path) -> Result<Outcome> {
+    let Store::File { file, start: offset, len } = store else {
+        unreachable!("only files are left to FFmpeg")
+    };
+    let mut packet = Packet::empty();
+    packet.set_flags(Flags::KEY);
+    let deferred = Some(DeferredPacket { len: len as usize, file, offset });
+    match decoder.send(Some(CodedPicture { packet, deferred, fault: None })) {
+        Err(Error::Unreadable(cause)) => return Err(damaged!("{cause}")),
+        sent => sent?,
+    }
+    let (mut damage, mut picture) = (None, None);
+    loop {
+        match decoder.receive()? {
+            Received::Picture(_) if picture.is_some() => return Err(StillProblem::SeveralPictures.into()),
+            Received::Picture(decoded) => {
+                (damage, picture) = (damage.or(decoded.damage), Some(decoded.picture))
+            }
+            Received::Lost(cause) => _ = damage.get_or_insert(cause),
+            Received::NeedsInput => decoder.send(None)?,
+            Received::End => break,
+        }
+    }
+    let damage = damage.or_else(|| picture.is_none().then(|| "it holds no picture".into()));
+    let damage = damage.map(|cause| Fault::Damaged(cause).in_file(path)).transpose()?;
+    Ok(Outcome { picture, damage, notes: Vec::new() })
+}
