@@ -68,15 +68,20 @@ pub fn decode(codestream: &[u8]) -> Result<Decoded> {
 
 /// Like [`decode`], but from only so many of the first quality layers.
 pub fn decode_layers(codestream: &[u8], layers: Option<u16>) -> Result<Decoded> {
-    run(codestream, layers, 1)
+    run(codestream, 0, layers, 1)
+}
+
+/// Like [`decode_layers`], but without so many of the highest resolutions.
+pub fn decode_part(codestream: &[u8], reduce: u8, layers: Option<u16>) -> Result<Decoded> {
+    run(codestream, reduce, layers, 1)
 }
 
 /// Like [`decode`], but on so many threads.
 pub fn decode_parallel(codestream: &[u8], threads: usize) -> Result<Decoded> {
-    run(codestream, None, threads)
+    run(codestream, 0, None, threads)
 }
 
-fn run(codestream: &[u8], layers: Option<u16>, threads: usize) -> Result<Decoded> {
+fn run(codestream: &[u8], reduce: u8, layers: Option<u16>, threads: usize) -> Result<Decoded> {
     const BUFFER_BYTES: usize = 1 << 16;
     let input = Input { bytes: codestream, position: Cell::new(0) };
     let (errors, warnings) = (Log::default(), Log::default());
@@ -99,6 +104,7 @@ fn run(codestream: &[u8], layers: Option<u16>, threads: usize) -> Result<Decoded
         opj::opj_stream_set_seek_function(stream, Some(seek));
         let mut parameters: opj::opj_dparameters_t = mem::zeroed();
         opj::opj_set_default_decoder_parameters(&mut parameters);
+        parameters.cp_reduce = reduce.into();
         parameters.cp_layer = layers.unwrap_or(0).into();
         let workers = if threads > 1 { threads.min(256) as i32 } else { 0 };
         let decoded = !stream.is_null()

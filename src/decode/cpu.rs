@@ -1,0 +1,81 @@
+//! Whole codestreams decoded by OpenJPEG, one on each thread.
+
+use std::num::NonZero;
+
+use bytes::Bytes;
+
+use super::{
+    error::{Error, Result},
+    openjpeg,
+    options::DecoderOptions,
+    picture::{DecodedBy, Picture},
+    queues::{Limits, Worker},
+    request::Request,
+};
+use crate::{
+    device::Device,
+    encode::backend::StageTimer,
+    picture::{Frame, Layout},
+};
+
+/// The most memory for codestreams and frames under way. It gives 64 threads a UHD frame each.
+const WINDOW_BYTES: usize = 4 << 30;
+
+struct CpuWorker {
+    options: DecoderOptions,
+    device: Device,
+}
+
+pub(super) fn create_workers(options: &DecoderOptions, device: &Device) -> (Limits, Vec<Box<dyn Worker>>) {
+    // With two frames for each thread, one slow frame does not leave the others idle.
+    let limits = Limits {
+        batch_frames: 1,
+        batch_bytes: 0,
+        window_frames: 2 * device.threads(),
+        window_bytes: WINDOW_BYTES,
+    };
+    let worker = |_| Box::new(CpuWorker { options: options.clone(), device: device.clone() }) as _;
+    (limits, (0..device.threads()).map(worker).collect())
+}
+
+impl Worker for CpuWorker {
+    fn decode(&mut self, batch: &[Request], timer: &mut StageTimer) -> Vec<Result<Picture>> {
+        let pictures = batch.iter().map(|request| decode(request, &self.options, &self.device)).collect();
+        timer.lap("OpenJPEG");
+        pictures
+    }
+}
+
+/// Decodes on the calling thread.
+pub(super) fn decode(request: &Request, options: &DecoderOptions, device: &Device) -> Result<Picture> {
+    let decoded = openjpeg::decode_part(&request.bytes, options.reduce, options.layers.map(NonZero::get));
+    let decoded = decoded.map_err(|error| match error {
+        openjpeg::Error::Refused { message } => Error::Refused { message },
+        other => Error::Refused { message: Some(other.to_string()) },
+    })?;
+    let (format, layout) = (request.format, Layout::planar(&request.format));
+    let sizes = decoded.components.iter().map(|component| (component.width, component.height));
+    if !sizes.eq((0..format.components()).map(|component| format.component_size(component))) {
+        return Err(Error::Refused { message: Some("its components do not have the sizes in SIZ".into()) });
+    }
+    let mut bytes = device.allocate(format.samples() * request.sample_bytes())?;
+    let mut rest = &mut bytes[..];
+    for samples in &decoded.samples {
+        let plane;
+        (plane, rest) = rest.split_at_mut(samples.len() * request.sample_bytes());
+        match request.sample_bytes() {
+            1 => plane.iter_mut().zip(samples).for_each(|(to, &sample)| *to = sample as u8),
+            _ => plane
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(samples)
+                .for_each(|(to, sample)| *to = sample.to_le_bytes()),
+        }
+    }
+    let mut frame = Frame::from_bytes(Bytes::from_owner(bytes), &format, &layout)?;
+    if options.on_gpu && !device.gpus().is_empty() {
+        frame = device.upload(&frame)?;
+    }
+    Ok(Picture { format, layout, frame, decoded_by: DecodedBy::OpenJpeg, warnings: decoded.warnings })
+}
