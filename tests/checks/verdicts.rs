@@ -191,7 +191,8 @@ fn our_lossy_frames_pass_at_any_rate() {
 
 fn openjpegs_lossy_frames_pass_at_any_rate() {
     let mut failed = Vec::new();
-    for seed in seeds(16) {
+    // With the last three seeds, some blocks decode to wrong values in their last pass.
+    for seed in seeds(16).chain([164, 175, 279]) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (format, picture) = random_picture(&mut random, 24);
         let rate =

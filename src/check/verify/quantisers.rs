@@ -25,6 +25,13 @@ const RESOLUTION: f32 = 0.125;
 /// Rate control leaves a block out only if its coefficients are about as small as the coarsest interval
 /// that it keeps. This factor leaves room for visual weights, which span about 40 to 1.
 const LEFT_OUT_INTERVALS: f64 = 64.0;
+/// In OpenJPEG's streams the last pass of a sparse block now and then decodes to wrong values, as it does
+/// when cut a byte short. That moves a coefficient by at most this many intervals, for a wrong sign.
+const MISREAD_INTERVALS: f64 = 4.0;
+/// The share of the coded blocks for which that is believed, though always of one.
+const MISREAD_SHARE: f64 = 0.25;
+/// A smaller block of the LL band is never sparse, and has most to say of the picture's levels.
+const MISREAD_LEAST_SAMPLES: usize = 64;
 /// How much the energy of a picture can exceed that of its weighted coefficients, since neither the 9/7
 /// nor the colour transform is orthogonal.
 const ENERGY_SLACK: f64 = 2.5;
@@ -51,6 +58,10 @@ struct Sums {
     unresolved: f64,
     /// Of the part of each block's error that is past its bound.
     excess: f64,
+    /// The same for the blocks in which a misread last pass could explain it, and their number.
+    misread_excess: f64,
+    misread_blocks: f64,
+    coded_blocks: f64,
     /// The largest error that any one coefficient is allowed; not squared.
     largest: f64,
 }
@@ -103,8 +114,12 @@ pub(super) fn account_for(
         let overshoot = 2.0 * sums.iter().map(|sums| sums.largest).fold(0.0, f64::max);
         let lost = (ENERGY_SLACK * total(|sums| sums.allowed) - total(|sums| sums.found)).max(0.0);
         let clipping = lost.min(clipped as f64 * overshoot.powi(2));
-        let worst = group.zip(&sums).max_by(|(_, a), (_, b)| a.excess.total_cmp(&b.excess));
-        let beyond = worst.filter(|_| total(|sums| sums.excess) > clipping).map(|(component, _)| component);
+        let are_misread =
+            total(|sums| sums.misread_blocks) <= (MISREAD_SHARE * total(|sums| sums.coded_blocks)).ceil();
+        let excess = |sums: &Sums| sums.excess + if are_misread { 0.0 } else { sums.misread_excess };
+        let worst = group.zip(&sums).max_by(|(_, a), (_, b)| excess(a).total_cmp(&excess(b)));
+        let beyond =
+            worst.filter(|_| sums.iter().map(excess).sum::<f64>() > clipping).map(|(component, _)| component);
         account.component_beyond_bound = account.component_beyond_bound.or(beyond);
         // An error in one of three mixed components shows in all three.
         account.unresolved_error += sums.len() as f64 * total(|sums| sums.unresolved);
@@ -133,10 +148,11 @@ fn sum_component(
             let left_out = LEFT_OUT_INTERVALS * step.max(coarsest / weight);
             for &block in &blocks_of_band[index] {
                 let Area { x, y } = tile.geometry.blocks[block].area.clone();
-                let interval = interval(tile, block);
+                let (interval, may_be_sparse) =
+                    (interval(tile, block), resolution > 0 || x.len() * y.len() >= MISREAD_LEAST_SAMPLES);
                 let intervals = [interval.unwrap_or(left_out), interval.unwrap_or(step)].map(|it| it as f32);
                 let rounding = (rounding * nominal_gain(high)) as f32;
-                let [allowed, found, unresolved, excess, largest] = match resolution {
+                let [allowed, found, unresolved, excess, largest, worst] = match resolution {
                     0 => sum_block(plane.rectangle(x, y), intervals, rounding),
                     _ => sum_block(plane.band(high, x, y), intervals, rounding),
                 }
@@ -144,7 +160,14 @@ fn sum_component(
                 sums.allowed += allowed * weight.powi(2);
                 sums.found += found * weight.powi(2);
                 sums.unresolved += unresolved * weight.powi(2);
-                sums.excess += excess * weight.powi(2);
+                sums.coded_blocks += f64::from(u8::from(interval.is_some()));
+                if excess > 0.0 && may_be_sparse && interval.is_some_and(|it| worst <= MISREAD_INTERVALS * it)
+                {
+                    sums.misread_blocks += 1.0;
+                    sums.misread_excess += excess * weight.powi(2);
+                } else {
+                    sums.excess += excess * weight.powi(2);
+                }
                 sums.largest = sums.largest.max(largest * weight);
             }
         }
@@ -155,26 +178,28 @@ fn sum_component(
     sums
 }
 
-/// The members of [`Sums`] for one block, unweighted. Both the block as a whole and each of its
+/// The sums of one block, unweighted, and then its largest error.
+/// Both the block as a whole and each of its
 /// coefficients must keep their bounds. The second interval is the one that the encoder reckoned in.
 fn sum_block(
     coefficients: impl Iterator<Item = Pair>,
     [interval, reckoned_in]: [f32; 2],
     rounding: f32,
-) -> [f32; 5] {
+) -> [f32; 6] {
     let (zero_below, otherwise) = (DEAD_ZONE * interval, LARGEST_ERROR * interval);
-    let [mut count, mut allowed, mut found, mut unresolved, mut single_excess, mut largest] = [0.0f32; 6];
+    let [mut count, mut allowed, mut found, mut unresolved, mut single_excess, mut largest, mut worst] =
+        [0.0f32; 7];
     coefficients.for_each(|[source, error]| {
         let bound = if source.abs() < zero_below { source.abs() } else { otherwise };
         let excess = (error.abs() - MARGIN * bound - ROUNDING_PEAK * rounding).max(0.0);
-        (count, largest) = (count + 1.0, largest.max(bound));
+        (count, largest, worst) = (count + 1.0, largest.max(bound), worst.max(error.abs()));
         allowed += bound * bound;
         found += error * error;
         unresolved += bound.min(RESOLUTION * reckoned_in).powi(2);
         single_excess += excess * excess;
     });
     let whole_excess = (found.sqrt() - MARGIN * allowed.sqrt() - rounding * (count.sqrt() + 1.0)).max(0.0);
-    [allowed, found, unresolved, single_excess.max(whole_excess * whole_excess), largest]
+    [allowed, found, unresolved, single_excess.max(whole_excess * whole_excess), largest, worst]
 }
 
 /// What the lowest bit-plane that is coded in full is worth; `None` if the block is left out.
