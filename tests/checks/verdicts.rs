@@ -267,6 +267,7 @@ fn the_verdict_says_what_it_covers() {
         ("a.mj2", "--pix-fmt yuv420p", "filtered", false),
         ("a.mj2", "--denoise median", "filtered", false),
         ("a.mj2", "--frames 1..", "only frames 1..", true),
+        ("a.mj2", "--no-audio", "left out: the sound", true),
         ("a.mj2", "--strict", "no place for the timecode", true),
         ("%d.j2c", "", "no place for the colour tags", true),
     ];

@@ -3,7 +3,7 @@
 use crate::{
     check::{Error, Mismatch},
     picture::Format,
-    source::FrameRange,
+    source::{FrameRange, Note, Omission},
     text::counted,
 };
 
@@ -80,8 +80,10 @@ pub(super) enum Caveat {
     SoundConverted,
     #[error("sound track {number} leaves out {samples} samples from before the first frame")]
     SoundCut { number: usize, samples: u64 },
+    #[error("left out: {0}")]
+    LeftOut(Omission),
     #[error("{0}")]
-    LeftOut(String),
+    Noted(Note),
     #[error("the file has no place for the {0}")]
     Unrecorded(&'static str),
 }
@@ -89,14 +91,24 @@ pub(super) enum Caveat {
 impl Caveat {
     /// Whether frames that equal those compared may still differ from the input's own.
     pub fn alters_picture(&self) -> bool {
-        matches!(self, Self::Damage { .. } | Self::Filtered | Self::Converted(_))
+        self.is_unasked_loss() || matches!(self, Self::Filtered | Self::Converted(_))
     }
 
     /// The same for the sound track with this number.
     pub fn alters_sound(&self, track: usize) -> bool {
         match self {
-            Self::SoundCut { number, .. } => *number == track,
-            other => matches!(other, Self::Damage { .. } | Self::SoundConverted),
+            Self::SoundCut { number, .. } | Self::Noted(Note::SoundMended { track: number, .. }) => {
+                *number == track
+            }
+            other => other.is_unasked_loss() || matches!(other, Self::SoundConverted),
+        }
+    }
+
+    /// Whether picture or sound is missing that the user did not choose to leave out.
+    fn is_unasked_loss(&self) -> bool {
+        match self {
+            Self::LeftOut(omission) => omission.is_picture_or_sound() && !omission.was_asked_for(),
+            other => matches!(other, Self::Damage { .. }),
         }
     }
 }

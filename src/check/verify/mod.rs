@@ -32,7 +32,7 @@ use crate::{
     convert::Denoise,
     picture::Rational,
     profile::Profile,
-    source::{self, FrameRange, Item, ProbedInput, Source},
+    source::{self, FrameRange, Item, Note, ProbedInput, Source},
 };
 
 /// What to compare a file with. Build one with `..Options::default()`.
@@ -148,8 +148,9 @@ fn caveats(source: &Source, reading: &source::Options, options: &Options) -> Vec
         (reading.frames != FrameRange::default()).then_some(Caveat::Range(reading.frames)),
         reading.audio_pcm.filter(|_| !source.description().audio.is_empty()).map(|_| Caveat::SoundConverted),
     ];
-    let losses = source.notes().into_iter().filter(|note| note.is_loss());
-    chosen.into_iter().flatten().chain(losses.map(|note| Caveat::LeftOut(note.to_string()))).collect()
+    let notes = source.notes().into_iter().filter(|note| note.is_loss() && !matches!(note, Note::LeftOut(_)));
+    let omissions = source.omissions().into_iter().map(Caveat::LeftOut);
+    chosen.into_iter().flatten().chain(omissions).chain(notes.map(Caveat::Noted)).collect()
 }
 
 /// The rate that the longest run of frames has.
