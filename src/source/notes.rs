@@ -27,6 +27,8 @@ pub enum Note {
     TagChanges { tag: &'static str, first: String, changes: Vec<(u64, String)>, count: u64 },
     #[error("left out, as no longer true after the filter: {}", .0.join(", "))]
     TagsUntrue(Vec<&'static str>),
+    #[error("left out: the pixels outside the OpenEXR display window, which FFmpeg does not decode")]
+    OutsideDisplayWindow,
     /// Tracks count from 1, and the times are in seconds.
     #[error(
         "to stay in sync, sound track {track} has {filled:.3} s of gaps filled and {dropped:.3} s of overlap dropped"

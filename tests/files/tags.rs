@@ -14,6 +14,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_clean_aperture_survives["ffmpeg"],
         a_matroska_crop_becomes_a_clean_aperture["ffmpeg"],
         an_mxf_display_rectangle_becomes_a_clean_aperture["ffmpeg"],
+        pixels_outside_an_exr_display_window_are_named["ffmpeg"],
         stereo_packing_survives["ffmpeg"],
         matrix_encoded_stereo_keeps_its_labels["ffmpeg", "mediainfo"],
         channels_in_film_order_reach_their_speakers["ffmpeg", "mediainfo"],
@@ -110,6 +111,16 @@ fn an_mxf_display_rectangle_becomes_a_clean_aperture() {
     assert_eq!(aperture(&folder, "out.mj2"), [64.0, 40.0, 0.0, 4.0]);
     // It is those 64x40 pixels that have the shape 4:3.
     assert_eq!(folder.stream("out.mj2", "v:0")["sample_aspect_ratio"], "5:6");
+}
+
+fn pixels_outside_an_exr_display_window_are_named() {
+    let folder = Folder::with(&format!("{PICTURES} -frames:v 1 in.exr"));
+    let names_them =
+        || folder.encode("in.exr --pix-fmt rgb48le -o out.mj2").to_string().contains("display window");
+    assert!(!names_them());
+    // The right edge moves in from column 63 to column 55.
+    patch(&folder, "in.exr", b"displayWindow\0box2i\0", 12, &[55]);
+    assert!(names_them());
 }
 
 fn stereo_packing_survives() {

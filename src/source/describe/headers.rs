@@ -17,6 +17,8 @@ pub(super) struct Headers {
     pub window: Option<Window>,
     /// The frames in a nominal second of an MXF file's timecode.
     pub timecode_base: Option<u32>,
+    /// Whether an OpenEXR image has pixels outside its display window, which is all that FFmpeg gives.
+    pub has_overscan: bool,
 }
 
 impl Headers {
@@ -40,15 +42,33 @@ impl Headers {
             _ if stream.parameters().id() == Id::JPEG2000 => {
                 headers.entry = still(&mut file).unwrap_or_default()
             }
+            _ if stream.parameters().id() == Id::EXR => {
+                headers.has_overscan = has_overscan(&mut file) == Some(true)
+            }
             _ => {}
         }
         headers
     }
 }
 
-fn still(file: &mut (impl Read + Seek)) -> Option<VideoEntry> {
-    /// The boxes come before the codestream, and the largest real ICC profiles have 3 MB.
-    const BOXES: u64 = 4 << 20;
+/// The start of an image file, which has its header. The largest real ICC profiles have 3 MB.
+fn start(file: &mut (impl Read + Seek)) -> Option<Vec<u8>> {
     let len = file.seek(SeekFrom::End(0)).ok()?;
-    VideoEntry::from_still(&read::read_at(file, 0, len.min(BOXES)).ok()?).ok()?
+    read::read_at(file, 0, len.min(4 << 20)).ok()
+}
+
+fn still(file: &mut (impl Read + Seek)) -> Option<VideoEntry> {
+    VideoEntry::from_still(&start(file)?).ok()?
+}
+
+fn has_overscan(file: &mut (impl Read + Seek)) -> Option<bool> {
+    let header = start(file)?;
+    // An attribute is its name, type and size, and then the left, top, right and bottom edges.
+    let window = |name: &str| {
+        let head = format!("{name}\0box2i\0\x10\0\0\0");
+        let at = header.windows(head.len()).position(|bytes| bytes == head.as_bytes())? + head.len();
+        Some(header[at..].as_chunks().0.first_chunk::<4>()?.map(i32::from_le_bytes))
+    };
+    let (data, shown) = (window("dataWindow")?, window("displayWindow")?);
+    Some((0..2).any(|axis| data[axis] < shown[axis] || data[axis + 2] > shown[axis + 2]))
 }

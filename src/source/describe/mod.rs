@@ -120,9 +120,12 @@ impl Container {
         }
     }
 
-    /// The tags that have changed among the chosen pictures so far.
+    /// The tags that have changed among the chosen pictures so far, and the pixels that no picture has.
     pub fn notes(&self) -> impl Iterator<Item = Note> {
-        self.aspect_changes.note("pixel aspect").into_iter().chain(self.field_changes.note("field order"))
+        let overscan = self.headers.has_overscan.then_some(Note::OutsideDisplayWindow);
+        [self.aspect_changes.note("pixel aspect"), self.field_changes.note("field order"), overscan]
+            .into_iter()
+            .flatten()
     }
 
     /// Fills in how the first chosen frame is shown, from its `tags`. `elapsed` is the seconds before it.
