@@ -52,7 +52,9 @@ pub(super) struct MediaFile {
     starts_midway: bool,
     packets: u64,
     pictures: i64,
-    has_decoded: bool,
+    /// Whether a decoder's refusal may mean that it lacks a feature: only until a frame has decoded, and not
+    /// if errors are tolerated, since a later frame may decode.
+    may_be_unsupported: bool,
     next_pts: i64,
     /// The highest timestamp of any picture packet so far.
     read_up_to: i64,
@@ -153,7 +155,7 @@ impl MediaFile {
             pictures: 0,
             next_pts: 0,
             read_up_to: i64::MIN,
-            has_decoded: false,
+            may_be_unsupported: !options.tolerate_errors,
             has_pictures_ended: false,
             releasing: None,
             sound_events: VecDeque::new(),
@@ -173,7 +175,7 @@ impl MediaFile {
             Received::Picture(decoded) => self.take_picture(*decoded)?,
             Received::Lost(_) if is_early => self.ledger.excuse(),
             Received::Lost(cause) => self.take_decoder_fault(cause)?,
-            Received::NeedsInput => match self.demuxer.next()? {
+            Received::NeedsInput => match self.read()? {
                 Some(next) if next.packet.stream() == self.video => self.feed_picture(next)?,
                 Some(next) => self.sound.take(&self.demuxer, next, self.read_up_to)?,
                 None => self.picture_decoder.send(None)?,
@@ -181,11 +183,18 @@ impl MediaFile {
             Received::End if is_early => return Err(Error::KeyFramesMislead),
             Received::End => {
                 let missing = self.demuxer.settle()?.or(self.ledger.settle());
-                self.report(missing);
+                self.report(missing.clone());
+                self.sound.take_fault(missing, self.read_up_to)?;
                 self.has_pictures_ended = true;
             }
         }
         Ok(())
+    }
+
+    fn read(&mut self) -> Result<Option<Demuxed>> {
+        let next = self.demuxer.next()?;
+        self.sound.take_fault(next.as_ref().and_then(|next| next.fault.clone()), self.read_up_to)?;
+        Ok(next)
     }
 
     fn report(&mut self, damage: Option<String>) {
@@ -193,7 +202,7 @@ impl MediaFile {
     }
 
     fn take_decoder_fault(&mut self, cause: String) -> Result<()> {
-        if !self.has_decoded && is_lack(&cause) {
+        if self.may_be_unsupported && is_lack(&cause) {
             return Err(DemuxError::DecoderRefuses { codec: self.codec.name(), reason: cause }.into());
         }
         self.ledger.excuse();
@@ -216,7 +225,7 @@ impl MediaFile {
             self.take_decoder_fault(cause)?;
         }
         self.report(lost);
-        self.has_decoded = true;
+        self.may_be_unsupported = false;
         self.push_picture(pts, decoded.duration, Some(decoded.picture));
         Ok(())
     }
@@ -280,17 +289,15 @@ impl MediaFile {
         let lag = self.read_up_to.saturating_sub(self.stopped_at.unwrap_or(0)) as f64
             * f64::from(self.clock.time_base);
         let reads_on = !self.has_pictures_ended && lag < LONGEST_LAG;
-        match reads_on.then(|| self.demuxer.next()).transpose()?.flatten() {
+        match reads_on.then(|| self.read()).transpose()?.flatten() {
             Some(next) if next.packet.stream() == self.video => {
                 self.read_up_to = next.packet.pts().or(next.packet.dts()).unwrap_or(self.read_up_to);
             }
-            Some(mut next) => {
-                // Sound that trails the chosen frames may have been lost there.
-                self.report(next.fault.take());
-                self.sound.take(&self.demuxer, next, self.read_up_to)?;
-            }
+            Some(next) => self.sound.take(&self.demuxer, next, self.read_up_to)?,
             None => {
-                self.sound.finish(&mut self.sound_events);
+                self.sound.finish(&mut self.sound_events)?;
+                let missing = reads_on.then(|| self.demuxer.settle()).transpose()?;
+                self.report(missing.flatten());
                 self.ended = true;
             }
         }
@@ -321,6 +328,7 @@ impl Reader for MediaFile {
 
     fn stop_pictures(&mut self) {
         self.stopped_at = Some(self.next_pts);
+        self.sound.has_pictures_stopped = true;
     }
 
     fn sound_formats(&mut self, time: f64) -> Result<Vec<Option<SoundFormat>>> {

@@ -49,7 +49,7 @@ fn truncated_files_fail_unless_tolerated() {
 }
 
 /// The offset and size of a packet.
-fn packet(folder: &Folder, name: &str, index: usize) -> (usize, usize) {
+pub fn packet(folder: &Folder, name: &str, index: usize) -> (usize, usize) {
     let packet = folder.probe(&format!("-show_entries packet=pos,size {name}"))["packets"][index].take();
     (number(&packet["pos"]) as usize, number(&packet["size"]) as usize)
 }

@@ -2,6 +2,7 @@
 
 use libtest_mimic::Trial;
 
+use crate::damage::packet;
 use crate::folder::{CLIP, Folder, MJ2, number};
 
 pub fn trials() -> Vec<Trial> {
@@ -19,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         dv_sound_of_12_bits_gives_two_tracks["ffmpeg"],
         words_that_are_not_pcm_pass_through_302m["ffmpeg"],
         undecodable_sound_fails_the_job["ffmpeg"],
+        chosen_frames_need_their_sound["ffmpeg"],
         sound_in_a_long_pause_between_frames_is_exact["ffmpeg"],
     ]
 }
@@ -272,6 +274,26 @@ fn undecodable_sound_fails_the_job() {
         !folder.refuse("in.mkv -o out.mj2", &["stream 1", "not supported", "--no-audio"]).contains("damaged")
     );
     assert_eq!(folder.encode("in.mkv -o out.mj2 --no-audio")["frames"], 25);
+
+    // A transport stream may begin with sound that does not decode, but not go on so.
+    folder.ffmpeg(&format!("{CLIP} -f lavfi -i sine=r=48000:d=1 -c:a s302m -strict -2 -ac 2 in.ts"));
+    let mut file = folder.read("in.ts");
+    for packet in file.chunks_mut(188).filter(|packet| packet[1..3] == [0x41, 0x01]) {
+        let header = packet.windows(4).position(|code| code == [0, 0, 1, 0xBD]).unwrap();
+        packet[header + 9 + usize::from(packet[header + 8])] ^= 0x40;
+    }
+    folder.write("in.ts", file);
+    folder.refuse("in.ts -o new.mj2", &["stream 1", "--no-audio"]);
+}
+
+/// A transport stream sends pictures ahead of their sound.
+fn chosen_frames_need_their_sound() {
+    let folder = Folder::with(&format!("{CLIP} -f lavfi -i sine=d=1 -g 1 in.ts"));
+    let ((at, _), file) = (packet(&folder, "-select_streams v in.ts", 14), folder.read("in.ts"));
+    folder.write("in.ts", &file[..at + 1]);
+    folder.refuse("in.ts --frames ..13 -o out.mj2", &["damaged", "cut short"]);
+    assert_eq!(folder.encode("in.ts --frames ..13 --no-audio -o out.mj2")["frames"], 13);
+    assert_eq!(folder.encode("in.ts --frames ..2 -o out.mj2")["frames"], 2);
 }
 
 /// More sound than may wait in memory for the second frame.

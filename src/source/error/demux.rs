@@ -47,7 +47,7 @@ pub enum DemuxError {
 pub enum SoundError {
     #[error("the sound in stream {stream} ({codec}) is not supported: this FFmpeg cannot decode it")]
     Undecodable { stream: usize, codec: &'static str },
-    /// `frame` is the one that begins nearest to the change; `None` if no frames lie on one side of it.
+    /// `frame` is the first one of the new format; `None` if no frames lie on one side of it.
     #[error("{}sound track {track} changes from {from} to {to}", at(*frame))]
     Changes { track: usize, frame: Option<u64>, from: SoundFormat, to: SoundFormat },
     /// An output's tracks are fixed before its first frame, and a pipe cannot be searched for them.

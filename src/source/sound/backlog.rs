@@ -17,6 +17,8 @@ pub(super) enum Waiting {
     },
     /// What needs no decoder.
     Event(Event),
+    /// A fault in the container, at which sound may have been lost.
+    Fault(String),
 }
 
 struct Entry {

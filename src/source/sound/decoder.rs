@@ -12,7 +12,7 @@ use super::pcm;
 use crate::{
     picture::Pcm,
     source::{
-        decoder::{Decoded, Decoder},
+        decoder::{Decoded, Decoder, is_lack},
         error::{Result, SoundError},
         ffi::{self, Memory, StreamFacts, Threads},
         options::Options,
@@ -21,12 +21,19 @@ use crate::{
     },
 };
 
+/// A stream that gives no sound from this many packets cannot be decoded. TrueHD takes up to 128 to begin.
+const MOST_SILENT_PACKETS: u64 = 256;
+/// The same for a stream that has ended. A first packet may only prime the decoder, and a last one be cut.
+const MOST_SILENT_AT_END: u64 = 2;
+
 pub(super) struct SoundDecoder {
+    /// The error for a stream that gives no sound, and the packets so far; `None` once it has given some.
+    unproven: Option<(SoundError, u64)>,
     decoder: Decoder,
     /// Its place among the tracks, from 0.
     track: usize,
     /// Seconds per unit of a timestamp.
-    pub time_base: f64,
+    time_base: f64,
     /// What the decoder's 32-bit integers and its floating point are kept as.
     wide_integers: Pcm,
     floats: Option<Pcm>,
@@ -62,6 +69,7 @@ impl SoundDecoder {
         let is_lossy = ffi::codec_properties(codec) & AV_CODEC_PROP_LOSSLESS == 0;
         let has_24_bits = matches!(facts.sample_bits, 1..=24) || codec == Id::S302M;
         let opened = Self {
+            unproven: Some((undecodable(stream), 0)),
             decoder,
             track,
             time_base: stream.time_base().into(),
@@ -101,27 +109,38 @@ impl SoundDecoder {
     }
 
     /// The sound and the damage that a packet gives. `None` ends the stream.
-    pub fn decode(&mut self, packet: Option<&Packet>) -> Vec<Event> {
+    pub fn decode(&mut self, packet: Option<&Packet>) -> Result<Vec<Event>> {
         let (track, mut events) = (self.track, Vec::new());
         let damage = |cause| Event::Damage(format!("sound track {}: {cause}", track + 1));
         self.decoder.send(packet);
+        if let Some((_, packets)) = &mut self.unproven {
+            *packets += u64::from(packet.is_some_and(|packet| packet.size() > 0 && !ffi::is_hidden(packet)));
+        }
+        let most = if packet.is_some() { MOST_SILENT_PACKETS } else { MOST_SILENT_AT_END };
         loop {
             let mut frame = frame::Audio::empty();
             match self.decoder.receive(&mut frame) {
                 Decoded::Frame(cause) => {
+                    self.unproven = None;
                     events.extend(cause.map(damage));
                     let sound = self.convert(&frame).map(Event::Sound);
                     events.push(sound.unwrap_or_else(|| damage("it has no usable format".into())));
                 }
-                Decoded::Lost(cause) => events.push(damage(cause)),
-                Decoded::Hungry | Decoded::End => return events,
+                Decoded::Lost(cause) => match &self.unproven {
+                    Some((error, _)) if is_lack(&cause) => return Err(error.clone().into()),
+                    _ => events.push(damage(cause)),
+                },
+                Decoded::Hungry | Decoded::End => match &self.unproven {
+                    Some((error, packets)) if *packets > most => return Err(error.clone().into()),
+                    _ => return Ok(events),
+                },
             }
         }
     }
 
     /// The format of the first sound from this packet that ends after `time`, in seconds.
     pub fn format_after(&mut self, packet: &Packet, time: f64) -> Option<SoundFormat> {
-        self.decode(Some(packet)).iter().find_map(|event| match event {
+        self.decode(Some(packet)).ok()?.iter().find_map(|event| match event {
             Event::Sound(sound) if sound.ends_after(time) => Some(sound.format),
             _ => None,
         })

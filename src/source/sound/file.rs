@@ -42,7 +42,7 @@ impl SoundFile {
                 self.events.extend(next.fault.take().map(Event::Damage));
                 self.streams.take(&self.demuxer, next, 0)?;
             } else {
-                self.streams.finish(&mut self.events);
+                self.streams.finish(&mut self.events)?;
                 self.events.extend(self.demuxer.settle()?.map(Event::Damage));
                 self.has_ended = true;
             }

@@ -122,11 +122,11 @@ impl Search<'_> {
     }
 
     /// The tracks inside DV frames: those of the first chosen frame that has any, or else of the last before it.
-    /// Only the start is searched if the container `has_own_sound`, or is a pipe.
+    /// Only the start of a pipe is searched, and of the chosen frames if the container `has_own_sound`.
     pub fn dv_tracks(&self, demuxer: &mut Demuxer, has_own_sound: bool) -> Result<Vec<AudioTrack>> {
         let Some((video, Id::DVVIDEO)) = self.video else { return Ok(Vec::new()) };
         let mut found = DvTracks { chosen: self.options.audio_pcm, ..DvTracks::default() };
-        if has_own_sound || demuxer.is_piped() {
+        if demuxer.is_piped() {
             for count in 0..PACKETS_AHEAD {
                 match demuxer.look_ahead(count)? {
                     Some(packet) if packet.stream() == video && found.take(packet.data()) => break,
@@ -137,8 +137,9 @@ impl Search<'_> {
             let mut scout = Demuxer::open(self.path, self.options, self.memory)?;
             scout.select(&[video], Id::DVVIDEO);
             let start = if self.options.filter.is_none() { self.options.frames.start } else { 0 };
-            let mut frame = 0;
-            while let Some(next) = scout.next()?.filter(|_| frame < self.frames_to_search()) {
+            let (mut frame, near) = (0, start.saturating_add(PACKETS_AHEAD as u64));
+            let end = if has_own_sound { near } else { self.frames_to_search() };
+            while let Some(next) = scout.next()?.filter(|_| frame < end) {
                 if next.packet.stream() == video {
                     if found.take(next.packet.data()) && frame > start {
                         break;

@@ -37,6 +37,8 @@ pub(crate) struct SoundStreams {
     /// The tracks for their other pairs, which come after those of the streams.
     dv_tracks: Vec<AudioTrack>,
     backlog: Backlog,
+    /// Whether the chosen frames have ended before the input. Until then, frames take the blame for faults.
+    pub has_pictures_stopped: bool,
 }
 
 impl SoundStreams {
@@ -65,6 +67,7 @@ impl SoundStreams {
             copied_pairs,
             dv_tracks: dv_tracks.into_iter().skip(copied_pairs).collect(),
             backlog: Backlog::default(),
+            has_pictures_stopped: false,
         })
     }
 
@@ -136,6 +139,11 @@ impl SoundStreams {
         pairs.into_iter().flatten().filter_map(as_track).collect()
     }
 
+    /// Takes a fault that lies before the next packet. It is damage if sound is still wanted when it is reached.
+    pub fn take_fault(&mut self, fault: Option<String>, follows: i64) -> Result<()> {
+        fault.map_or(Ok(()), |cause| self.hold(Waiting::Fault(cause), follows))
+    }
+
     fn hold(&mut self, waiting: Waiting, follows: i64) -> Result<()> {
         self.backlog.push(waiting, follows).map_err(Error::unreadable)
     }
@@ -145,17 +153,22 @@ impl SoundStreams {
     pub fn release(&mut self, pts: Option<i64>, events: &mut VecDeque<Event>) -> Result<bool> {
         match self.backlog.pop_before(pts).map_err(Error::unreadable)? {
             Some(Waiting::Packet { track, packet }) => {
-                events.extend(self.streams[track].decoder.decode(Some(&packet)))
+                events.extend(self.streams[track].decoder.decode(Some(&packet))?)
             }
             Some(Waiting::Event(event)) => events.push_back(event),
+            Some(Waiting::Fault(cause)) => {
+                events.extend(self.has_pictures_stopped.then_some(Event::Damage(cause)))
+            }
             None => return Ok(false),
         }
         Ok(true)
     }
 
     /// Gives what the decoders still have, after the last packet has been released.
-    pub fn finish(&mut self, events: &mut VecDeque<Event>) {
-        events.extend(self.streams.iter_mut().flat_map(|stream| stream.decoder.decode(None)));
+    pub fn finish(&mut self, events: &mut VecDeque<Event>) -> Result<()> {
+        self.streams
+            .iter_mut()
+            .try_for_each(|stream| stream.decoder.decode(None).map(|last| events.extend(last)))
     }
 
     /// As [`Reader::sound_formats`](crate::source::reader::Reader::sound_formats). Probing reports the last
@@ -189,7 +202,7 @@ impl SoundStreams {
             match waiting {
                 Waiting::Packet { packet, .. } => look_at(packet, &mut formats),
                 Waiting::Event(Event::Sound(sound)) => note(sound, &mut formats),
-                Waiting::Event(_) => {}
+                Waiting::Event(_) | Waiting::Fault(_) => {}
             }
         }
         let mut bytes = 0;

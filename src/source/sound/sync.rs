@@ -100,8 +100,8 @@ impl Sound {
         self.tracks.iter().map(|track| track.description.clone()).collect()
     }
 
-    /// The time whose sound decides the tracks. A change belongs to the frame that begins nearest to it, so
-    /// chosen frames that begin at a change may have up to half a frame of the earlier format.
+    /// The time whose sound decides the tracks. A change belongs to the first frame that begins no more than
+    /// half a frame before it, so chosen frames that begin there may have that much of the earlier format.
     fn deciding_time(&self) -> f64 {
         match self.frames.first() {
             _ if self.first_frame == 0 => f64::NEG_INFINITY,
@@ -205,10 +205,7 @@ impl Sound {
     /// Whether every track has reached the end of the chosen frames.
     pub fn is_complete(&self) -> bool {
         let has_reached = |(format, end): (SoundFormat, i64)| end >= format.samples(self.horizon);
-        // Without a track, the rest must still be read for one that may begin after the last frame.
-        self.closed
-            && self.horizon.is_finite()
-            && self.tracks.iter().all(|track| track.received.is_some_and(has_reached))
+        self.closed && self.tracks.iter().all(|track| track.received.is_some_and(has_reached))
     }
 
     /// The next block that is ready, of at most a second unless the decoder's own was longer.
@@ -267,18 +264,11 @@ impl Sound {
     /// Fails once it is known which frame a misfit is at, unless that is the first after the chosen ones.
     fn check_misfit(&self) -> Result<()> {
         let Some((time, misfit)) = &self.misfit else { return Ok(()) };
-        let Some(&latest) = self.frames.last().filter(|&latest| self.closed || latest >= time) else {
-            return Ok(());
-        };
-        let is_cut = self.closed && self.horizon.is_finite();
-        let end = if is_cut { self.horizon } else { latest + self.period };
-        let ends = self.frames.iter().skip(1).chain([&end]);
-        let nearest =
-            self.frames.iter().zip(ends).take_while(|(start, end)| (*start + *end) / 2.0 < *time).count();
-        if is_cut && nearest == self.frames.len() {
+        let before = self.frames.partition_point(|start| start + self.period / 2.0 < *time);
+        if before == self.frames.len() && (!self.closed || self.horizon.is_finite()) {
             return Ok(());
         }
-        let frame = (1..self.frames.len()).contains(&nearest).then_some(self.first_frame + nearest as u64);
+        let frame = (1..self.frames.len()).contains(&before).then_some(self.first_frame + before as u64);
         Err(match *misfit {
             Misfit::Change { track, to } => {
                 SoundError::Changes { track: track + 1, frame, from: self.tracks[track].format, to }
