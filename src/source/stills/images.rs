@@ -67,6 +67,15 @@ impl Feed {
         self.reader().take(len.saturating_sub(bytes.len() as u64)).read_to_end(bytes).map(drop)
     }
 
+    /// Passes over what a file may be filled up with after an image, to a whole number of blocks.
+    fn skip_filler(&mut self, is_filler: impl Fn(u8) -> bool) -> io::Result<()> {
+        let reader = self.reader();
+        while let count @ 1.. = reader.fill_buf()?.iter().take_while(|&&byte| is_filler(byte)).count() {
+            reader.consume(count);
+        }
+        Ok(())
+    }
+
     /// The rest of a file, beginning `back` bytes before the next one.
     fn rest(&mut self, back: usize) -> io::Result<Option<Store>> {
         let Self::File(store, reader) = self else { return Ok(None) };
@@ -122,6 +131,7 @@ impl Images {
     }
 
     fn next_pnm(&mut self) -> Result<Option<Still>> {
+        self.feed.skip_filler(|byte| byte == 0 || byte.is_ascii_whitespace())?;
         let from = &mut self.feed.reader();
         if !pnm::skip_space(from)? {
             return Ok(None);
@@ -142,12 +152,7 @@ impl Images {
     }
 
     fn next_dpx(&mut self) -> Result<Option<Still>> {
-        // Files are often filled up to a whole number of blocks.
-        while let Some(count @ 1..) =
-            Some(self.feed.reader().fill_buf()?.iter().take_while(|byte| matches!(byte, 0 | 0xFF)).count())
-        {
-            self.feed.reader().consume(count);
-        }
+        self.feed.skip_filler(|byte| matches!(byte, 0 | 0xFF))?;
         let mut head = Vec::new();
         self.feed.read_up_to(&mut head, GENERIC_LEN as u64)?;
         if !dpx::has_signature(&head) {

@@ -176,5 +176,5 @@ impl Raster {
 
 /// The colour model of an image with this many components, and whether the last of them is alpha.
 pub(super) fn grey_or_rgb(components: usize) -> (ColourModel, bool) {
-    (if components < 3 { ColourModel::Grey } else { ColourModel::Rgb }, components % 2 == 0)
+    (if components < 3 { ColourModel::Grey } else { ColourModel::Rgb }, components.is_multiple_of(2))
 }

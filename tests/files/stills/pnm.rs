@@ -66,6 +66,7 @@ fn several_images_in_a_file_or_pipe_are_frames() {
     let (folder, images) = (Folder::new(), [0, 1, 2].map(|seed| Image::noise(SIZE, 3, 12, seed)));
     let all = [file(6, &images[0], 4095), file(3, &images[1], 4095), file(7, &images[2], 4095)].concat();
     folder.assert_gives("all.ppm", &all, "", &images);
+    folder.assert_gives("filled.ppm", &[&all[..], b"\n\0\0\0"].concat(), "", &images);
     assert_eq!(folder.encoded("all.ppm --frames 2.."), images[2..]);
     assert_eq!(folder.encoded_from_pipe("all.ppm"), images);
     folder.write("cut.ppm", &all[..all.len() - 1]);

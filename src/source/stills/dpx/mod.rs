@@ -133,7 +133,7 @@ impl Rows {
         }
         // These are rows that break the standard by following each other with no gap.
         let unpadded = match datum {
-            Datum::Filled { big_endian, shift, lowest_first, .. } if datums % 3 != 0 => {
+            Datum::Filled { big_endian, shift, lowest_first, .. } if !datums.is_multiple_of(3) => {
                 let datum = Datum::Filled { big_endian, shift, lowest_first, running: datums };
                 let end = start + datum.bytes(datums * height as usize, element.depth) as u64;
                 Self { start, stride: 0, datum, end }

@@ -74,7 +74,8 @@ impl Chunks {
         if width == 0 || height == 0 {
             return Err(damaged!("its strips or tiles have no size"));
         }
-        if width > grid.width.max(MAX_SIDE as usize) || width < grid.width && width * grid.unit_bits % 8 != 0
+        if width > grid.width.max(MAX_SIDE as usize)
+            || width < grid.width && !(width * grid.unit_bits).is_multiple_of(8)
         {
             return Err(unsupported!("TIFF with tiles that are {width} wide"));
         }
