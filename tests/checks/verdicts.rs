@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         changed_tags_and_sample_entries_fail["ffmpeg"],
         the_verdict_says_what_it_covers["ffmpeg"],
         nothing_is_exact_after_tolerated_damage["ffmpeg"],
+        signed_samples_are_compared_by_their_values,
     ]
 }
 
@@ -292,4 +293,34 @@ fn nothing_is_exact_after_tolerated_damage() {
     let text = folder.mj2(command);
     assert!(text.contains("the input is damaged") && !text.contains("exact"), "{text}");
     assert_eq!(folder.json(command)["exact"], false);
+}
+
+fn signed_samples_are_compared_by_their_values() {
+    let tiff = |offset: i16| {
+        let tags = [
+            (256, 32),
+            (257, 32),
+            (258, 16),
+            (259, 1),
+            (262, 1),
+            (273, 122),
+            (278, 32),
+            (279, 2048),
+            (339, 2),
+        ];
+        let entries = tags.into_iter().flat_map(|(tag, value): (u16, u16)| [tag, 3, 1, 0, value, 0]);
+        let samples = (0..1024).map(|at| (at % 32 * 300 + at / 32 * 70 - 5000 + offset) as u16);
+        let words = [0x4949, 42, 8, 0, 9].into_iter().chain(entries).chain([0, 0]).chain(samples);
+        Vec::from_iter(words.flat_map(u16::to_le_bytes))
+    };
+    let folder = TestDir::new();
+    fs::write(folder.path("in.tif"), tiff(0)).unwrap();
+    fs::write(folder.path("other.tif"), tiff(5000)).unwrap();
+    folder.mj2("encode in.tif -o a.mj2 --fps 1");
+    assert!(folder.mj2("verify a.mj2 --source in.tif --fps 1").contains("signed 16-bit grey, exact"));
+    folder.fails("verify a.mj2 --source other.tif --fps 1", &["at (0, 0) is -5000, not 0"]);
+    folder.mj2("encode in.tif -o lossy.mj2 --fps 1 --psnr 60 --denoise median --verify");
+    let report = folder.json("verify lossy.mj2 --source in.tif --fps 1 --denoise median");
+    assert!(report["psnr"].as_f64().unwrap() > 59.0, "{report}");
+    folder.fails("verify lossy.mj2 --source other.tif --fps 1", &["does not resemble"]);
 }
