@@ -61,7 +61,7 @@ pub mod text;
 pub use bytes::Bytes;
 pub use cancel::Cancellation;
 pub use codestream::{Coder, Progression};
-pub use convert::Denoise;
+pub use convert::{Denoise, fit::Fit};
 pub use device::{Backend, Device, DeviceOptions};
 pub use encode::{
     Encoder, FrameSender, Packet, PacketReceiver,

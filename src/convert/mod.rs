@@ -3,6 +3,7 @@
 
 pub(crate) mod constants;
 pub(crate) mod cpu;
+pub(crate) mod fit;
 pub(crate) mod gpu;
 mod light;
 

@@ -24,6 +24,8 @@ pub enum Invalid {
     FrameRate { num: u32, den: u32 },
     #[error("`{0}` is not a size such as 64 or 128x32")]
     NotASize(String),
+    #[error("`{0}` is not flat, scope, flat4k, scope4k or a size such as 1920x1080")]
+    NotAFit(String),
     #[error("`{0}` is not a pattern such as natural, noise, checker-1 or 53-ll-3")]
     NotAPattern(String),
     #[error("there are no frames to time")]

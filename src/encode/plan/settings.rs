@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     codestream::{Coder, Progression},
-    convert::Denoise,
+    convert::{Denoise, fit::Fit},
     picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational, Size},
     profile::Profile,
 };
@@ -55,6 +55,8 @@ pub struct Settings {
     pub profile: Option<Profile>,
     /// A filter before the transform. A lossless codestream then holds the filtered frame.
     pub denoise: Option<Denoise>,
+    /// The size that frames are scaled and padded to, after that filter.
+    pub fit: Option<Fit>,
     /// Whether rate control favours what the eye sees best, at the cost of PSNR.
     pub visual: bool,
     /// The block coder.

@@ -1,0 +1,5 @@
+//! Scaling and padding to a given size.
+
+mod size;
+
+pub use self::size::Fit;
