@@ -140,7 +140,7 @@ fn sum_component(
             plane.decompose();
         }
         for (index, band) in tile.geometry.bands.iter().enumerate() {
-            if (band.component as usize, band.resolution as usize) != (component, resolution) {
+            if (band.component, band.resolution as usize) != (component, resolution) {
                 continue;
             }
             let (high, weight) = (high_pass(band.orientation), weight(tile, index));
@@ -212,7 +212,7 @@ fn interval(tile: &TileContents, block: usize) -> Option<f64> {
 fn weight(tile: &TileContents, band: usize) -> f64 {
     let band = &tile.geometry.bands[band];
     let samples = |area: &Area| (area.x.len() * area.y.len()).max(1) as f64;
-    let share = samples(&tile.geometry.areas[band.component as usize]) / samples(&band.area);
+    let share = samples(&tile.geometry.areas[band.component]) / samples(&band.area);
     share.sqrt() / nominal_gain(high_pass(band.orientation))
 }
 

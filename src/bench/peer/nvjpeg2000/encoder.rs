@@ -59,7 +59,7 @@ impl<'a> NvJpeg2000<'a> {
         let mut encoder = Self {
             api,
             workload,
-            gpu: gpu,
+            gpu,
             stream: Stream::new(first_gpu)?,
             encoder: ptr::null_mut(),
             state: ptr::null_mut(),
