@@ -77,7 +77,7 @@ const CONTAINERS: [(&str, &str); 14] = [
     ("in.ts", "-c:v mpeg2video -bf 2"),
     ("in.vob", "-c:v mpeg2video"),
     ("in.flv", "-ar 44100 -c:a pcm_s16le"),
-    ("in.ogv", "-c:a flac"),
+    ("in.ogv", "-q:v 7 -c:a flac"),
     ("in.asf", "-c:v mjpeg -c:a pcm_s16le"),
     ("in.gif", "-map 0"),
     ("in.y4m", "-map 0"),
@@ -107,7 +107,7 @@ fn random_damage_fails_or_loses_nothing() {
                 0..3 => file.truncate(at | 1),
                 3..5 => file[at..end].fill(0),
                 5 => file[at..].fill(0),
-                6..8 => _ = file.drain(at..at + (end - at | 1)),
+                6..8 => _ = file.drain(at..at + ((end - at) | 1)),
                 _ => {
                     let table = find(&file, indexes[round % indexes.len()]);
                     file[table + 8 + random.usize(..if name == "in.avi" { 400 } else { 12 })] ^=

@@ -30,6 +30,8 @@ pub(crate) struct FrameLedger {
     sent: u64,
     /// The number and timestamp of the first picture's packet.
     first: Option<(u64, i64)>,
+    /// The same for the first key frame. Some decoders give pictures before it, and still skip its leading ones.
+    first_key: Option<(u64, i64)>,
     /// Packets before this one may have been lost to damage that has been reported already.
     excused: u64,
     /// The packets at the start that could not be decoded without frames from before the input.
@@ -48,6 +50,7 @@ impl FrameLedger {
             awaited: VecDeque::new(),
             sent: 0,
             first: None,
+            first_key: None,
             excused: 0,
             lead_in: 0,
         }
@@ -58,6 +61,8 @@ impl FrameLedger {
         let is_shown = self.is_one_to_one && packet.size() > NO_PICTURE && !ffi::is_hidden(packet);
         let pts = packet.pts().filter(|_| is_shown);
         self.awaited.extend(pts.map(|pts| Awaited { number: self.sent, pts, overtaken_by: None }));
+        self.first_key =
+            self.first_key.or(packet.pts().filter(|_| packet.is_key()).map(|pts| (self.sent, pts)));
         self.sent += 1;
     }
 
@@ -89,7 +94,7 @@ impl FrameLedger {
     }
 
     fn give_up_before(&mut self, number: u64) -> Option<String> {
-        let (first_number, first_pts) = self.first?;
+        let (first_number, first_pts) = self.first?.max(self.first_key.unwrap_or_default());
         let overdue = self.awaited.partition_point(|awaited| awaited.number < number);
         let mut lost = None;
         for awaited in self.awaited.drain(..overdue).filter(|awaited| awaited.number >= self.excused) {
