@@ -77,7 +77,8 @@ const CONTAINERS: [(&str, &str); 14] = [
     ("in.ts", "-c:v mpeg2video -bf 2"),
     ("in.vob", "-c:v mpeg2video"),
     ("in.flv", "-ar 44100 -c:a pcm_s16le"),
-    ("in.ogv", "-q:v 7 -c:a flac"),
+    // Theora leaves out frames that barely change.
+    ("in.ogv", "-vf noise=alls=40:allf=t -q:v 7 -c:a flac"),
     ("in.asf", "-c:v mjpeg -c:a pcm_s16le"),
     ("in.gif", "-map 0"),
     ("in.y4m", "-map 0"),
