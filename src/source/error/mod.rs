@@ -16,9 +16,6 @@ use super::options::FrameRange;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Error {
-    /// The input is missing, or is not what the options say, or cannot be kept as it is.
-    #[error("{0}")]
-    Input(String),
     /// The input is damaged, and errors are not tolerated.
     #[error("the input is damaged at {0}")]
     Damaged(Damage),
@@ -107,11 +104,3 @@ impl fmt::Display for Damage {
 }
 
 pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// An [`Error::Input`] with the formatted message.
-macro_rules! refusal {
-    ($($message:tt)+) => {
-        $crate::source::Error::Input(format!($($message)+))
-    };
-}
-pub(super) use refusal;
