@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, NoGpu, Result, Setting, Shortage},
-    gpu::{Buffer, BufferPool, BusSpeed, Gpu, HostBuffer, Stream, bus},
+    gpu::{Buffer, BufferPool, BusSpeed, Gpu, HostBuffer, Stream, View, bus},
     picture::{Frame, Plane, PlaneData},
 };
 
@@ -126,6 +126,18 @@ impl Device {
             Ok(Plane { data, stride: plane.stride })
         };
         Ok(Frame { planes: frame.planes.iter().map(upload).collect::<Result<_>>()? })
+    }
+
+    /// The same frame in host memory. Planes in the memory of the first GPU are copied.
+    pub fn download(&self, frame: &Frame) -> Result<Frame> {
+        let download = |plane: &Plane| {
+            let PlaneData::Gpu(data) = &plane.data else { return Ok(plane.clone()) };
+            let gpu = self.0.gpus.first().ok_or(Error::NoGpu(NoGpu::CpuBackend))?;
+            let mut bytes = vec![0; data.size()];
+            Stream::new(gpu)?.download(&mut [(View::of_plane(data, gpu)?, &mut bytes)])?;
+            Ok(Plane::new(bytes, plane.stride))
+        };
+        Ok(Frame { planes: frame.planes.iter().map(download).collect::<Result<_>>()? })
     }
 
     /// Times copies to and from the first GPU; `None` on the CPU back end.

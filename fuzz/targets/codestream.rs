@@ -1,7 +1,10 @@
 //! Any bytes as a sample or a codestream: an error, or headers and code-blocks that lie within the bytes.
 #![no_main]
 
-use mj2enc::{codestream::{Codestream, Extent, PacketReader}, container::read::Codestreams};
+use mj2enc::{
+    codestream::{Codestream, Extent, PacketReader},
+    container::read::Codestreams,
+};
 
 libfuzzer_sys::fuzz_target!(|sample: &[u8]| {
     let mut reader = PacketReader::default();
@@ -24,7 +27,10 @@ libfuzzer_sys::fuzz_target!(|sample: &[u8]| {
                     let band = &tile.geometry.bands[block.band as usize];
                     assert!(band.area.x.contains(&block.area.x.start) && block.area.y.end <= band.area.y.end);
                     assert!(tile.chunks(index).all(|chunk| chunk.bytes.end < codestream.len));
-                    assert_eq!(tile.chunks(index).map(|chunk| chunk.passes).sum::<u16>(), tile.blocks[index].passes);
+                    assert_eq!(
+                        tile.chunks(index).map(|chunk| chunk.passes).sum::<u16>(),
+                        tile.blocks[index].passes
+                    );
                     std::hint::black_box((tile.parameters.planes(band), tile.parameters.step_size(band)));
                 }
             }

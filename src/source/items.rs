@@ -96,9 +96,10 @@ impl Source {
         if let Some(device) = delivery.device {
             _ = input.memory.device.set(device.clone());
         }
-        if let Some((device, decoding)) =
-            delivery.device.zip(delivery.on_gpu).filter(|_| format == own_format)
-        {
+        let on_gpu = delivery.device.zip(delivery.on_gpu);
+        if let Some((device, decoding)) = on_gpu.filter(|_| hardware::is_prores(&input)) {
+            decodes_on_gpu = hardware::start_prores(&input, device, decoding, &config)?;
+        } else if let Some((device, decoding)) = on_gpu.filter(|_| format == own_format) {
             if delivery.passed_frames == 0
                 && let Some(nvdec) = hardware::open(&input, device, decoding)?
             {
@@ -216,7 +217,11 @@ impl Source {
     }
 
     fn check_unchanged(&self, samples: &Samples, tags: &PictureTags) -> Result<(), PictureError> {
-        let (from, to) = (self.own_format, samples.format);
+        // Kernels take only pictures in the input's own format, and widen them as they decode.
+        let is_widened = self.decodes_on_gpu
+            && samples.format == self.config.format
+            && samples.frame.planes[0].host_bytes().is_err();
+        let (from, to) = (self.own_format, if is_widened { self.own_format } else { samples.format });
         match to {
             _ if from.model == ColourModel::YCbCr
                 && from == to

@@ -38,13 +38,13 @@ pub struct Options {
     pub cancel: crate::cancel::Cancellation,
 }
 
-/// Where to decode H.264, HEVC, VP9 and AV1. The samples are the same.
+/// Where to decode ProRes, H.264, HEVC, VP9 and AV1. The samples are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decoding {
     /// On the GPU where that is faster and reports damage, and otherwise in software.
     #[default]
     Auto,
-    /// On the GPU's NVDEC engines, which do not report damage inside a VP9 frame.
+    /// On the GPU: ProRes by kernels, and the others by its NVDEC engines, which do not report damage inside a VP9 frame.
     Gpu,
     /// On the CPU.
     Software,

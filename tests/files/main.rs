@@ -15,6 +15,7 @@ mod outputs;
 mod parts;
 mod pictures;
 mod pixel_formats;
+mod prores;
 mod released;
 mod replacing;
 mod seeking;
@@ -41,6 +42,7 @@ fn main() {
         outputs::trials(),
         parts::trials(),
         pixel_formats::trials(),
+        prores::trials(),
         sound::trials(),
         stored::trials(),
         timing::trials(),

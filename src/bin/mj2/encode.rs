@@ -71,7 +71,7 @@ pub struct Args {
     input: InputArgs,
     #[command(flatten)]
     device: DeviceArgs,
-    /// Where to decode H.264, HEVC, VP9 and AV1; auto takes the GPU where that is faster and reports damage
+    /// Where to decode ProRes, H.264, HEVC, VP9 and AV1; auto takes the GPU if it is faster and reports damage
     #[arg(long, default_value = "auto", value_parser = decoding_parser(), help_heading = "Hardware")]
     decoder: Decoding,
 }

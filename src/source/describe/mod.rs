@@ -33,6 +33,7 @@ pub(super) struct Container {
     pub facts: StreamFacts,
     /// The index of the picture's stream.
     pub stream: usize,
+    pub codec: Option<Id>,
     /// The mean frame rate, if there is an index of every frame's duration.
     pub indexed_rate: Option<picture::Rational>,
     /// Whether the container can give each frame a duration of its own.
@@ -64,6 +65,7 @@ impl Container {
         Self {
             facts,
             stream: stream.index(),
+            codec: Some(stream.parameters().id()),
             indexed_rate: mean_rate::from_float(stream.avg_frame_rate().into())
                 .filter(|_| format.name().starts_with("mov,") && stream.frames() > 1),
             may_vary_rate: format.name().split(',').any(|name| {

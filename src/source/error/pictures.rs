@@ -46,7 +46,7 @@ pub enum PictureError {
     FilterFailed { chain: String, cause: String },
 }
 
-/// Why NVDEC does not decode an input.
+/// Why the GPU does not decode an input.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -63,7 +63,7 @@ pub enum NvdecRefusal {
     NotOneFile,
     #[error("the picture is not progressive 4:2:0 of 8 or 10 bits")]
     PictureFormat,
-    #[error("the input is not H.264, HEVC, VP9 or AV1")]
+    #[error("the input is not H.264, HEVC, VP9, AV1 or ProRes")]
     Codec,
     #[error("software is as fast, or notices more damage")]
     NoGain,

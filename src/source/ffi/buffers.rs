@@ -17,12 +17,29 @@ use ffmpeg_next::{
 };
 
 use super::{LogCapture, Nvdec};
-use crate::{Device, HostBuffer, gpu::BufferPool, gpu::ChunkedUploader, picture::Layout};
+use crate::{
+    device::Device,
+    gpu::{BufferPool, ChunkedUploader, Gpu, HostBuffer},
+    picture::{Format, Layout},
+};
 
 /// The way onto the encoder's card, for samples in the layout that it expects.
 pub struct UploadTarget {
     pub uploader: Arc<ChunkedUploader>,
     pub layout: Layout,
+}
+
+/// The encoder's card, for a decoder whose kernels make planar frames there.
+#[derive(Clone)]
+pub struct DecodeTarget {
+    pub gpu: Gpu,
+    /// The format that the input's pictures have.
+    pub own_format: Format,
+    /// The format that the encoder expects, which may have more bits.
+    pub format: Format,
+    pub is_full_range: bool,
+    /// The bytes that frames may take before the encoder has them.
+    pub budget: usize,
 }
 
 /// Where frames are put, and the device whose threads convert them, once there is one.
@@ -31,11 +48,17 @@ pub struct Memory {
     pub(in crate::source) pool: Arc<BufferPool>,
     pub device: Arc<OnceLock<Device>>,
     pub(in crate::source) upload_target: Arc<OnceLock<UploadTarget>>,
+    pub(in crate::source) decode_target: Arc<OnceLock<DecodeTarget>>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { pool: BufferPool::shared(), device: Arc::default(), upload_target: Arc::default() }
+        Self {
+            pool: BufferPool::shared(),
+            device: Arc::default(),
+            upload_target: Arc::default(),
+            decode_target: Arc::default(),
+        }
     }
 }
 
@@ -92,6 +115,10 @@ unsafe extern "C" fn get_buffer(context: *mut AVCodecContext, frame: *mut AVFram
         let room = |buffer: *mut AVBufferRef| (*buffer).size.next_multiple_of(64);
         let len = frame.buf[..planes].iter().map(|&buffer| room(buffer)).sum();
         if let Some(buffer) = is_plain.then(|| pooled_buffer(&watch.memory, len)).flatten() {
+            // This decoder leaves damaged slices unwritten, and they must not show whatever was here before.
+            if (*context).codec_id == AVCodecID::AV_CODEC_ID_PRORES {
+                (*buffer).data.write_bytes(0, len);
+            }
             let mut next = (*buffer).data;
             for plane in 0..planes {
                 frame.data[plane] = next;

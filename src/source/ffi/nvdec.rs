@@ -48,18 +48,6 @@ impl NvdecEngines {
     pub fn has_unjudged(&self) -> bool {
         self.has_unjudged.load(Relaxed)
     }
-
-    /// A copy in host memory of a frame from [`Nvdec::take`].
-    pub fn download(&self, frame: &Frame) -> Result<Frame> {
-        let mut stream = Stream::new(&self.gpu)?;
-        let download = |plane: &Plane| {
-            let PlaneData::Gpu(data) = &plane.data else { return Ok(plane.clone()) };
-            let mut bytes = vec![0u8; data.size()];
-            stream.download(&mut [(View::of_plane(data, &self.gpu)?, &mut bytes)])?;
-            Ok(Plane::new(bytes, plane.stride))
-        };
-        Ok(Frame { planes: frame.planes.iter().map(download).collect::<Result<_>>()? })
-    }
 }
 
 /// The public start of FFmpeg's `AVCUDADeviceContext`, which the bindings lack.

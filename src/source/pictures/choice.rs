@@ -10,6 +10,7 @@ use super::{
     jpeg2000::Jpeg2000Decoder,
     parallel::{ParallelDecoder, ReadAhead},
     pixels,
+    prores::ProresDecoder,
     raw::{FirstPicture, RawDecoder},
     split_points::SplitPoints,
 };
@@ -98,15 +99,11 @@ pub(crate) fn open_decoder(
             )
         }
         Id::PRORES => {
-            // Enough to keep the cores busy while a GPU starts.
+            let open = |_| ffmpeg(Threads::Slices(threads.min(PRORES_THREADS)), None);
+            let decoders = (0..threads.div_ceil(PRORES_THREADS)).map(open).collect::<Result<_>>()?;
+            // Enough packets that no decoder idles while its picture waits for its turn.
             let packets = threads * 3 / 2;
-            let limits = ReadAhead::steady(packets, packets);
-            parallel(
-                threads.div_ceil(PRORES_THREADS),
-                &|| sliced(PRORES_THREADS),
-                SplitPoints::Everywhere,
-                limits,
-            )
+            Ok(Box::new(ProresDecoder::start(decoders, packets, !options.is_filtered(), memory)?))
         }
         // A damaged slice is patched from the frame before, which only a lone decoder always has.
         Id::FFV1 if !options.tolerate_errors => {

@@ -8,6 +8,7 @@ pub(crate) mod interface;
 mod jpeg2000;
 mod parallel;
 pub(crate) mod pixels;
+mod prores;
 pub(crate) mod raw;
 pub(crate) mod samples;
 pub(crate) mod skipped;

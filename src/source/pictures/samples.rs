@@ -91,15 +91,19 @@ impl Samples {
             }
             let repeat = from.component_subsampling(component).y / to.component_subsampling(component).y;
             read_own(component, y / repeat as usize, row);
-            // Limited-range luma and all chroma scale by a power of two (ITU-T H.273); the rest reach full scale.
-            let shift_only = to.model == ColourModel::YCbCr
-                && (matches!(component, 1 | 2) || component == 0 && !full_range);
-            let (up, down) =
-                (to.depth - from.depth, if shift_only { from.depth } else { 2 * from.depth - to.depth });
+            let (up, down) = widening_shifts(from, to, component, full_range);
             row.iter_mut().for_each(|sample| *sample = *sample << up | (u32::from(*sample) >> down) as u16);
         });
         Ok(Self::from_rows(to, layout.clone(), memory, &read)?.frame)
     }
+}
+
+/// A component's samples gain bits as `sample << up | sample >> down`. This gives `up` and `down`.
+pub(crate) fn widening_shifts(from: Format, to: Format, component: usize, full_range: bool) -> (u32, u32) {
+    // Limited-range luma and all chroma scale by a power of two (ITU-T H.273); the rest reach full scale.
+    let shift_only =
+        to.model == ColourModel::YCbCr && (matches!(component, 1 | 2) || component == 0 && !full_range);
+    (to.depth - from.depth, if shift_only { from.depth } else { 2 * from.depth - to.depth })
 }
 
 /// Where in a packet or a file the planes of a frame lie, end to end.
