@@ -102,6 +102,10 @@ impl Job {
     /// Digests of the input, and of all else that shapes the output. They are the same on any machine.
     pub fn digests(&self) -> Result<[String; 2], Error> {
         let choices = json!([env!("CARGO_PKG_VERSION"), self.settings, self.source, self.strict]).to_string();
-        Ok([survey::fingerprint(&survey::files(&self.input)?)?, source::digest(choices.as_bytes())])
+        let mut files = survey::files(&self.input)?;
+        if files != [&*self.input] {
+            files.extend(container::stills::sound_files(&files[0]));
+        }
+        Ok([survey::fingerprint(&files)?, source::digest(choices.as_bytes())])
     }
 }

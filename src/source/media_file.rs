@@ -9,19 +9,25 @@ use ffmpeg_next::{
 };
 
 use super::{
+    clock::Clock,
     decoder::is_lack,
     demux::{Demuxed, Demuxer, main_picture},
     describe::Container,
     error::{DemuxError, Error, Result, SoundError},
     ffi::{self, Memory, Opened, StreamFacts},
-    inventory::{frames::FrameLedger, omissions::Omission},
+    inventory::{
+        frames::FrameLedger,
+        omissions::{Omission, is_moving_picture},
+        other_pictures::OtherPictures,
+    },
     options::Options,
+    pictures::interface::TimedPicture,
     pictures::{
         choice::{self, Needs, NvdecDecoders},
         interface::{CodedPicture, DecodedPicture, Picture, PictureDecoder, Received},
         tags::known,
     },
-    reader::{Clock, DEFAULT_RATE, Event, Header, Reader, TimedPicture, chosen_rate},
+    reader::{DEFAULT_RATE, Event, Header, Reader, chosen_rate},
     seek::KeyframeSeek,
     sound::streams::SoundStreams,
     sound_format::SoundFormat,
@@ -55,6 +61,7 @@ pub(super) struct MediaFile {
     /// Whether a decoder's refusal may mean that it lacks a feature: only until a frame has decoded, and not
     /// if errors are tolerated, since a later frame may decode.
     may_be_unsupported: bool,
+    other_pictures: OtherPictures,
     next_pts: i64,
     /// The highest timestamp of any picture packet so far.
     read_up_to: i64,
@@ -135,10 +142,13 @@ impl MediaFile {
             notes,
         };
         // A sound stream that is no track is still read, since it must turn out to be empty.
-        let sound_streams = input.streams().filter(|other| sound.wants(other)).map(|other| other.index());
-        demuxer.select(&[video].into_iter().chain(sound_streams).collect::<Vec<_>>(), codec);
+        // In a transport stream, other pictures may turn out to continue these.
+        let is_read = |other: &_| sound.wants(other) || demuxer.is(&["mpegts"]) && is_moving_picture(other);
+        let other_streams = input.streams().filter(is_read).map(|other| other.index());
+        demuxer.select(&[video].into_iter().chain(other_streams).collect::<Vec<_>>(), codec);
         demuxer.account_for(&[video].into_iter().chain(sound.indices()).collect::<Vec<_>>())?;
         let file = Self {
+            other_pictures: OtherPictures::new(options.tolerate_errors),
             demuxer,
             video,
             codec,
@@ -177,11 +187,15 @@ impl MediaFile {
             Received::Lost(cause) => self.take_decoder_fault(cause)?,
             Received::NeedsInput => match self.read()? {
                 Some(next) if next.packet.stream() == self.video => self.feed_picture(next)?,
+                Some(next) if self.is_picture(&next) => {
+                    self.other_pictures.enter(next.packet.stream(), self.packets)
+                }
                 Some(next) => self.sound.take(&self.demuxer, next, self.read_up_to)?,
                 None => self.picture_decoder.send(None)?,
             },
             Received::End if is_early => return Err(Error::KeyFramesMislead),
             Received::End => {
+                self.other_pictures.settle(self.packets)?;
                 let missing = self.demuxer.settle()?.or(self.ledger.settle());
                 self.report(missing.clone());
                 self.sound.take_fault(missing, self.read_up_to)?;
@@ -195,6 +209,10 @@ impl MediaFile {
         let next = self.demuxer.next()?;
         self.sound.take_fault(next.as_ref().and_then(|next| next.fault.clone()), self.read_up_to)?;
         Ok(next)
+    }
+
+    fn is_picture(&self, next: &Demuxed) -> bool {
+        self.demuxer.input().stream(next.packet.stream()).is_some_and(|stream| is_moving_picture(&stream))
     }
 
     fn report(&mut self, damage: Option<String>) {

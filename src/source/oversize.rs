@@ -13,12 +13,12 @@ use super::{
     media_file::MediaFile,
     options::{Options, RawVideo},
     pictures::{
-        interface::{Content, Picture},
+        interface::{Content, Picture, TimedPicture},
         pixels::{Pixels, Storage},
         samples::{Samples, check_depth},
         tags::PictureTags,
     },
-    reader::{Event, Header, Reader, TimedPicture},
+    reader::{Event, Header, Reader},
 };
 use crate::{
     Size,

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use ffmpeg_next::Rational;
 
 use super::{
+    clock::Clock,
     describe::Container,
     error::Result,
     inventory::omissions::Omission,
     notes::Note,
-    pictures::{interface::Picture, tags::known},
+    pictures::{interface::TimedPicture, tags::known},
     sound_format::SoundFormat,
+    timing::timeline::standard_rate,
 };
 use crate::picture::AudioTrack;
 
@@ -46,34 +48,6 @@ impl DecodedSound {
     pub fn ends_after(&self, time: f64) -> bool {
         let len = self.format.seconds((self.data.len() / self.format.block_align()) as i64);
         self.time.is_none_or(|start| start + len > time)
-    }
-}
-
-/// A frame, with its times in the [`Clock`]'s time base.
-pub(super) struct TimedPicture {
-    /// `None` for a frame before the wanted ones that did not need decoding.
-    pub picture: Option<Picture>,
-    pub pts: i64,
-    pub duration: Option<i64>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Clock {
-    /// Seconds per unit of a timestamp.
-    pub time_base: Rational,
-    /// The nominal frames per second.
-    pub frame_rate: Rational,
-}
-
-impl Clock {
-    /// The clock whose timestamps count frames.
-    pub fn counting(frame_rate: Rational) -> Self {
-        Self { time_base: frame_rate.invert(), frame_rate }
-    }
-
-    /// The nominal duration of a frame, in the time base.
-    pub fn period(self) -> i64 {
-        ((1.0 / f64::from(self.frame_rate) / f64::from(self.time_base)).round() as i64).max(1)
     }
 }
 
@@ -114,11 +88,8 @@ pub(super) fn chosen_rate(
     notes: &mut Vec<Note>,
 ) -> Rational {
     let chosen = fps.map(|fps| Rational(fps.num as i32, fps.den as i32));
-    chosen
-        .and_then(known)
-        .or(stated.and_then(known).map(super::timing::timeline::standard_rate))
-        .unwrap_or_else(|| {
-            notes.push(Note::RateAssumed);
-            DEFAULT_RATE
-        })
+    chosen.and_then(known).or(stated.and_then(known).map(standard_rate)).unwrap_or_else(|| {
+        notes.push(Note::RateAssumed);
+        DEFAULT_RATE
+    })
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
+    clock::Clock,
     describe::Container,
     error::{Damage, Error, Result},
     ffi::Memory,
@@ -11,11 +12,11 @@ use super::{
     options::Options,
     pictures::{
         filter::{Filter, Filtered},
-        interface::{Content, Picture},
+        interface::{Content, Picture, TimedPicture},
         samples::Samples,
         tags::PictureTags,
     },
-    reader::{Clock, Event, Header, Reader, TimedPicture},
+    reader::{Event, Header, Reader},
     sound::sync::Sound,
     timing::timeline::Timeline,
 };

@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
         alpha_that_the_decoder_skips_is_refused["ffmpeg"],
         filters_keep_the_colours_of_xyz["ffmpeg", "opj_decompress"],
         no_frame_is_lost_where_the_aspect_changes["ffmpeg"],
+        pictures_that_go_on_in_another_stream_are_refused["ffmpeg"],
         a_change_of_range_is_named["ffmpeg"],
     ]
 }
@@ -108,6 +109,17 @@ fn no_frame_is_lost_where_the_aspect_changes() {
     folder.encode("in.m2v -o out.mj2");
     let halves = ["narrow.m2v", "wide.m2v"].map(|name| folder.pictures(name, "yuv420p"));
     assert!(folder.pictures("out.mj2", "yuv420p") == halves.concat());
+}
+
+fn pictures_that_go_on_in_another_stream_are_refused() {
+    let folder = Folder::new();
+    let part = |seconds, pid| {
+        folder.ffmpeg(&format!("-f lavfi -i testsrc2=s=16x16:d={seconds} -mpegts_start_pid {pid} -tables_version {seconds} -f mpegts -"))
+    };
+    folder.write("in.ts", [part(2, 300), part(1, 400)].concat());
+    folder.refuse("in.ts -o out.mj2", &["another stream of pictures", "not supported"]);
+    folder.ffmpeg(&format!("{CLIP} -map 0 -map 0 side-by-side.ts"));
+    assert_eq!(folder.encode("side-by-side.ts -o out.mj2")["frames"], 25);
 }
 
 fn a_change_of_range_is_named() {

@@ -10,6 +10,7 @@ pub fn trials() -> Vec<Trial> {
         every_track_is_exact["ffmpeg"],
         gstreamer_reads_every_kind_of_sample["ffmpeg", "gst-launch-1.0"],
         late_tracks_stay_in_sync["ffmpeg"],
+        an_overlap_is_left_out_only_when_asked["ffmpeg"],
         gaps_are_filled["ffmpeg"],
         sound_is_interleaved_alike_on_any_number_of_threads["ffmpeg"],
         sound_may_far_outlast_the_picture["ffmpeg"],
@@ -103,6 +104,17 @@ fn late_tracks_stay_in_sync() {
         let moved = [&vec![0; bytes(sound_start)], &sound[bytes(video_start)..]].concat();
         assert!(folder.sound("out.mj2", 0, "s16le") == moved);
     }
+}
+
+fn an_overlap_is_left_out_only_when_asked() {
+    let sound = "anoisesrc=r=48000:d=1:n=4800,asetpts=PTS-4800*gte(N\\,24000)";
+    let folder = Folder::with(&format!("{CLIP} -f lavfi -i {sound} -c:v ffv1 -c:a pcm_s16le in.mkv"));
+    folder.refuse("in.mkv -o out.mj2", &["frame 12", "overlap", "--tolerate-errors"]);
+    folder.encode("in.mkv --frames ..10 -o out.mj2");
+    folder.encode("in.mkv --frames 15.. -o out.mj2");
+    folder.encode("in.mkv --tolerate-errors -o out.mj2");
+    let sound = folder.sound("in.mkv", 0, "s16le");
+    assert!(folder.sound("out.mj2", 0, "s16le") == [&sound[..48000], &sound[57600..]].concat());
 }
 
 fn gaps_are_filled() {

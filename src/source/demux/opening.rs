@@ -16,7 +16,6 @@ use crate::{
         ffi::{self, InputFile, LogCapture, Memory, Opened, StreamFacts},
         inventory::{framing::Framing, omissions::is_moving_picture},
         options::Options,
-        pictures::pixels,
     },
 };
 
@@ -51,7 +50,7 @@ pub(super) fn read_header(
         Format::new(raw.size.width, raw.size.height, ColourModel::Grey, 8).check()?;
         demuxer = Some(if raw.pix_fmt == "v210" { c"v210" } else { c"rawvideo" });
         if raw.pix_fmt != "v210" {
-            settings.set("pixel_format", pixels::check_name(&raw.pix_fmt)?);
+            settings.set("pixel_format", ffi::check_pixel_format(&raw.pix_fmt)?);
         }
         settings.set("video_size", &raw.size.to_string());
     }

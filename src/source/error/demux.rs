@@ -31,6 +31,9 @@ pub enum DemuxError {
     Encrypted,
     #[error("stream {stream} changes its codec tag midway, which is not supported by this FFmpeg")]
     SeveralCodecTags { stream: usize },
+    /// As where two recordings with different stream numbers were joined.
+    #[error("another stream of pictures comes {}, which is not supported", if *is_before { "before the one that is read" } else { "after the one that is read" })]
+    PicturesInTurn { is_before: bool },
     #[error("stream {stream} refers to another file for its samples, which is not supported")]
     ExternalSamples { stream: usize },
     #[error("the input's codec ({codec}) is not supported: this FFmpeg has no decoder for it")]
@@ -53,6 +56,9 @@ pub enum SoundError {
     /// An output's tracks are fixed before its first frame, and a pipe cannot be searched for them.
     #[error("{}a sound track begins that the start of the input does not announce", at(*frame))]
     BeginsLate { frame: Option<u64>, is_piped: bool },
+    /// It cannot all be kept and stay in step with the picture.
+    #[error("{}the timestamps of sound track {track} overlap the sound before them", at(*frame))]
+    Overlaps { track: usize, frame: Option<u64> },
     #[error("the timestamps of sound track {track} jump by over an hour")]
     Jumps { track: usize },
     /// `rate` is the input's own.

@@ -23,4 +23,4 @@ pub(super) use log::{LogCapture, LogLine, explain, privately};
 pub(super) use nvdec::{Nvdec, NvdecEngines, NvdecPicture};
 pub(super) use opened::{Opened, open_file};
 pub(super) use pictures::new_picture;
-pub(super) use planes::{Descriptor, PlaneRows, read_component_row};
+pub(super) use planes::{Descriptor, PlaneRows, check_pixel_format, read_component_row};

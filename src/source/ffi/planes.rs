@@ -7,7 +7,10 @@ use std::{
 
 use ffmpeg_next::{ffi::*, frame};
 
-use crate::picture::PlaneSize;
+use crate::{
+    picture::PlaneSize,
+    source::error::{PictureError, Result},
+};
 
 /// A pixel format, by FFmpeg's own table.
 #[derive(Clone, Copy)]
@@ -141,4 +144,10 @@ pub fn read_component_row(
             0,
         );
     }
+}
+
+/// The name, if it is that of a pixel format.
+pub fn check_pixel_format(name: &str) -> Result<&str> {
+    let known = name.parse::<ffmpeg_next::format::Pixel>().map(|_| name);
+    known.map_err(|_| PictureError::UnknownPixelFormat { name: name.into() }.into())
 }

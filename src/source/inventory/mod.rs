@@ -11,5 +11,6 @@
 pub(super) mod frames;
 pub(super) mod framing;
 pub(super) mod omissions;
+pub(super) mod other_pictures;
 pub(super) mod packets;
 mod sample_table;

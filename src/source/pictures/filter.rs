@@ -5,17 +5,17 @@ use ffmpeg_next::{Error, Rational, filter, frame};
 use super::{
     from_ffmpeg::samples_of,
     interface::{Content, Picture},
-    pixels,
     tags::{PictureTags, known},
     to_ffmpeg::image_of,
 };
 use crate::{
     picture::{ColourModel, FieldOrder, Format},
     source::{
+        clock::Clock,
         error::{self, PictureError, Result},
         ffi::{self, Descriptor, Memory, Tags},
         options::Options,
-        reader::{Clock, TimedPicture},
+        pictures::interface::TimedPicture,
     },
 };
 
@@ -87,7 +87,7 @@ impl Filter {
         let format = options
             .pix_fmt
             .as_deref()
-            .map(pixels::check_name)
+            .map(ffi::check_pixel_format)
             .transpose()?
             .map(|name| format!("format={name}"));
         let steps = Vec::from_iter(options.filter.clone().into_iter().chain(format));

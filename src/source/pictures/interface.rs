@@ -57,6 +57,14 @@ pub(crate) struct DecodedPicture {
     pub damage: Option<String>,
 }
 
+/// A frame, with its times in the stream's time base.
+pub(crate) struct TimedPicture {
+    /// `None` for a frame before the wanted ones that did not need decoding.
+    pub picture: Option<Picture>,
+    pub pts: i64,
+    pub duration: Option<i64>,
+}
+
 /// A frame with its tags.
 pub(crate) struct Picture {
     pub content: Content,

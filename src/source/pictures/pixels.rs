@@ -139,9 +139,3 @@ pub(crate) fn frame_bytes(facts: &StreamFacts) -> usize {
     });
     (facts.size.0 as usize).saturating_mul(facts.size.1 as usize).saturating_mul(bytes) / 16
 }
-
-/// The name, if it is that of a pixel format.
-pub(crate) fn check_name(name: &str) -> Result<&str> {
-    let known = name.parse::<ffmpeg_next::format::Pixel>().map(|_| name);
-    known.map_err(|_| PictureError::UnknownPixelFormat { name: name.into() }.into())
-}

@@ -48,6 +48,7 @@ struct Track {
 enum Misfit {
     Change { track: usize, to: SoundFormat },
     Unlisted { is_piped: bool },
+    Overlap { track: usize },
 }
 
 pub(crate) struct Sound {
@@ -58,6 +59,10 @@ pub(crate) struct Sound {
     period: f64,
     /// Whether sound is cut or padded to begin with the first frame, even if that is the input's first.
     aligns: bool,
+    /// Whether sound may be left out where its timestamps overlap.
+    drops_overlaps: bool,
+    /// The tracks and times, in seconds, at which audible sound was left out although it may not be.
+    overlaps: Vec<(usize, f64)>,
     /// Seconds at which the latest frame before the chosen ones begins.
     passed: f64,
     /// Seconds at which each chosen frame begins.
@@ -87,6 +92,8 @@ impl Sound {
             first_frame: options.frames.start,
             period,
             aligns: options.align_audio,
+            drops_overlaps: options.tolerate_errors,
+            overlaps: Vec::new(),
             passed: f64::NEG_INFINITY,
             frames: Vec::new(),
             horizon: if options.frames.end.is_some() { f64::NEG_INFINITY } else { f64::INFINITY },
@@ -162,7 +169,11 @@ impl Sound {
             start += drift;
         } else if -drift > format.samples(TOLERANCE) {
             let count = (data.len() / format.block_align()).min(-drift as usize);
-            data.drain(..count * format.block_align());
+            let is_audible =
+                data.drain(..count * format.block_align()).any(|byte| byte != pcm::silence(format.pcm));
+            if is_audible && !self.drops_overlaps {
+                self.overlaps.push((index, format.seconds(start)));
+            }
             track.dropped += format.seconds(count as i64);
         }
         let end = start + (data.len() / format.block_align()) as i64;
@@ -211,6 +222,13 @@ impl Sound {
     /// The next block that is ready, of at most a second unless the decoder's own was longer.
     pub fn pop(&mut self) -> Result<Option<AudioBlock>> {
         let block = self.next_block();
+        // An overlap before the chosen frames takes nothing from them.
+        if let Some(&origin) = self.frames.first()
+            && let Some((track, time)) =
+                self.overlaps.drain(..).find(|&(_, time)| time > origin || self.first_frame == 0)
+        {
+            self.misfit.get_or_insert((time, Misfit::Overlap { track }));
+        }
         self.check_misfit().map(|()| block)
     }
 
@@ -273,6 +291,7 @@ impl Sound {
             Misfit::Change { track, to } => {
                 SoundError::Changes { track: track + 1, frame, from: self.tracks[track].format, to }
             }
+            Misfit::Overlap { track } => SoundError::Overlaps { track: track + 1, frame },
             Misfit::Unlisted { is_piped } => SoundError::BeginsLate { frame, is_piped },
         }
         .into())

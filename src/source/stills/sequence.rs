@@ -15,12 +15,14 @@ use super::{
     store::Store,
 };
 use crate::source::{
+    clock::Clock,
     demux,
     error::{Error, Result, StillError},
     ffi::{Memory, Opened},
     notes::Note,
     options::Options,
-    reader::{Clock, Event, Header, Reader, TimedPicture},
+    pictures::interface::TimedPicture,
+    reader::{Event, Header, Reader},
 };
 
 pub(crate) struct Sequence {

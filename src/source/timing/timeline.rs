@@ -3,7 +3,7 @@
 use ffmpeg_next::Rational;
 use num_integer::gcd;
 
-use crate::{picture, source::reader::Clock};
+use crate::{picture, source::clock::Clock};
 
 /// Times are held within this many ticks, so that no sum of a few overflows.
 const FARTHEST: i64 = 1 << 58;

@@ -20,6 +20,11 @@ fn word_container(error: &DemuxError) -> Option<String> {
         DemuxError::PipeReadOnce => {
             "parts and --resume read the input again, which a pipe does not allow".into()
         }
+        DemuxError::PicturesInTurn { .. } => {
+            format!(
+                "{error}; encode each recording on its own, or add --tolerate-errors to leave that stream out"
+            )
+        }
         DemuxError::PipeCannotSeek => format!("{error}; give it as a file"),
         _ => return None,
     })
@@ -32,6 +37,7 @@ fn word_sound(error: &SoundError) -> String {
              --no-audio, or use --filter fps=RATE to drop or repeat frames",
             rate.num, rate.den
         ),
+        SoundError::Overlaps { .. } => format!("{error}; add --tolerate-errors to leave out the overlap"),
         SoundError::BeginsLate { is_piped: true, .. } => {
             format!("{error}; give the input as a file, which can be searched first, or add --no-audio")
         }
