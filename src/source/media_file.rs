@@ -274,7 +274,8 @@ impl MediaFile {
             return Ok(());
         }
         self.retimer.sent(packet.pts().filter(|_| !ffi::is_hidden(&packet)));
-        if to_pass == 0 {
+        // Frames before the wanted one are decoded only for its sake, and need not come.
+        if self.seek.as_ref().is_none_or(|seek| pts >= Some(seek.first)) {
             self.ledger.send(&packet);
         }
         let fault = is_corrupt.then(|| "its data is cut short or corrupt".into()).or(fault);

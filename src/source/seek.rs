@@ -24,7 +24,7 @@ pub(crate) struct KeyframeSeek {
     /// The timestamp and duration of each frame before the wanted one.
     pub before: VecDeque<(i64, i64)>,
     /// The wanted frame's timestamp.
-    first: i64,
+    pub first: i64,
     syntax: SplitPoints,
     /// The parameter sets of the latest packet that had any.
     parameter_sets: Vec<u8>,

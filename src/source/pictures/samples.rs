@@ -171,7 +171,9 @@ pub(crate) fn check_depth(bytes: &[u8], format: &Format, layout: &Layout) -> Res
     let (packing, depth) = (layout.components[0], format.depth);
     // Some packed formats have an unused word in each pixel, which may hold anything.
     let has_unused_words = packing.step == 8 && format.components() == 3 && format.subsampling.x == 1;
-    if packing.word.bytes() != 2 || depth == 16 || has_unused_words {
+    let has_a_word_each =
+        layout.components.iter().all(|own| own.word.bytes() == 2 && own.shift == packing.shift);
+    if !has_a_word_each || depth == 16 || has_unused_words {
         return Ok(());
     }
     let value = |word: [u8; 2]| {
