@@ -2,18 +2,9 @@
 // operations in the same order.
 //
 // A thread owns four neighbouring pixels in each of PLANE_ROWS rows.
-#include "planes.cuh"
+#include "colour.cuh"
 
 static_assert(GROUP == 4);
-
-DEVICE f32 clamp(f32 value, f32 low, f32 high) { return __builtin_fminf(__builtin_fmaxf(value, low), high); }
-
-// A curve is made of straight pieces, and the high bits of the float select one.
-DEVICE f32 follow_curve(const f32 (*pieces)[2], f32 value) {
-    value = clamp(value, as_float(CURVE_START), 1.0f);
-    const Words2 piece = load((const Words2 *)pieces + ((as_bits(value) - CURVE_START) >> CURVE_SHIFT));
-    return multiply_add(as_float(piece.at[0]), value, as_float(piece.at[1]));
-}
 
 DEVICE void interpolate_chroma(const ConvertArgs &args, const PlaneReader &reader, u32 y, f32 (&values)[4]) {
     const i32 halves = 2 * y - args.chroma_top, above = halves >> (args.log_down + 1);
@@ -33,27 +24,6 @@ DEVICE void interpolate_chroma(const ConvertArgs &args, const PlaneReader &reade
         values[i] = 0;
 #pragma unroll
         for (u32 tap = 0; tap < 4; tap++) values[i] = multiply_add(args.taps[tap][i], column[tap], values[i]);
-    }
-}
-
-// Leaves each sample in the low half of a word.
-template <bool LIGHT>
-DEVICE void convert_pixel(const ConvertArgs &args, f32 (&at)[3], f32 cover, u32 (&samples)[3]) {
-    f32 signal[3];
-#pragma unroll
-    for (u32 c = 0; c < 3; c++) {
-        const f32(&row)[4] = args.matrix[c];
-        signal[c] = cover * multiply_add(row[2], at[2],
-                                         multiply_add(row[1], at[1], multiply_add(row[0], at[0], row[3])));
-        signal[c] = LIGHT ? follow_curve(args.to_light.get(), signal[c]) : clamp(signal[c], 0.0f, args.peak);
-    }
-#pragma unroll
-    for (u32 c = 0; c < 3; c++) {
-        const f32(&row)[3] = args.to_xyz[c];
-        const f32 light =
-            multiply_add(row[2], signal[2], multiply_add(row[1], signal[1], row[0] * signal[0]));
-        // Adding 2^23 rounds to a whole number, which is then the low bits.
-        samples[c] = as_bits((LIGHT ? follow_curve(args.to_codes.get(), light) : signal[c]) + 8388608.0f);
     }
 }
 

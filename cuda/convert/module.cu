@@ -7,3 +7,5 @@
 #include "median.cu"
 
 #include "colour.cu"
+
+#include "fit.cu"

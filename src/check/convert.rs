@@ -1,7 +1,10 @@
 //! What an encode does to a frame before the transform, worked out again in double precision.
 
-use super::{Error, Result, compare::sign_bit};
-use crate::{ColourModel, Config, Denoise, Format, convert::Gamut};
+use super::{Error, Result, compare::sign_bit, fit};
+use crate::{
+    ColourModel, Config, Denoise, Format,
+    convert::{Gamut, fit::Placement},
+};
 
 /// The samples that a lossless codestream would hold, given those of a frame in `config.format`.
 pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<Vec<u16>>> {
@@ -11,18 +14,58 @@ pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<
             *samples = median(&Grid::new(format, component, samples), sign_bit(format));
         }
     }
+    if let Some(placement) = config.placement() {
+        return fitted_samples(config, &placement, samples);
+    }
     if coded == *format {
         return Ok(samples);
     }
-    let gamut = config.gamut()?;
     let signal = Signal::new(config)?;
     let grids: Vec<_> =
         samples.iter().enumerate().map(|(index, plane)| Grid::new(format, index, plane)).collect();
+    let places = (0..format.height).flat_map(|y| (0..format.width).map(move |x| (x, y)));
+    let mut converted = convert(config, places.map(|(x, y)| Some(signal.pixel(&grids, x, y))))?;
+    converted.extend(samples.pop().filter(|_| coded.alpha));
+    Ok(converted)
+}
+
+fn fitted_samples(
+    config: &Config,
+    placement: &Placement,
+    mut samples: Vec<Vec<u16>>,
+) -> Result<Vec<Vec<u16>>> {
+    let flip_signs = |samples: &mut [Vec<u16>]| {
+        samples.iter_mut().flatten().for_each(|sample| *sample ^= sign_bit(&config.format));
+    };
+    flip_signs(&mut samples);
+    let scaled: Vec<_> = samples
+        .iter()
+        .enumerate()
+        .map(|(index, plane)| fit::scale(config, placement, index, plane))
+        .collect();
+    let pixel = |at: usize| {
+        let component = |index: usize| scaled.get(index).and_then(|values| values[at]).unwrap_or(0.0);
+        scaled[0][at].map(|_| std::array::from_fn(component))
+    };
+    let mut planes = match config.converted_format() == config.format {
+        true => Vec::new(),
+        false => convert(config, (0..scaled[0].len()).map(pixel))?,
+    };
+    let unconverted = planes.len()..config.coded_format().components();
+    planes.extend(unconverted.map(|index| fit::round(config, index, &scaled[index])));
+    flip_signs(&mut planes);
+    Ok(planes)
+}
+
+/// The three colour components in the coded model. A pixel is its full-size components, or `None` for padding.
+fn convert(config: &Config, pixels: impl Iterator<Item = Option<[f64; 4]>>) -> Result<Vec<Vec<u16>>> {
+    let (format, coded) = (&config.format, config.coded_format());
+    let (gamut, signal) = (config.gamut()?, Signal::new(config)?);
     let mut converted = vec![Vec::new(); 3];
-    for (y, x) in (0..format.height).flat_map(|y| (0..format.width).map(move |x| (y, x))) {
-        let mut values = signal.at(&grids, x, y);
-        if format.alpha && !coded.alpha {
-            let alpha = f64::from(grids[grids.len() - 1].at(x.into(), y.into())) / format.peak();
+    for pixel in pixels {
+        let mut values = pixel.map_or([0.0; 3], |pixel| signal.of(pixel));
+        if let Some(pixel) = pixel.filter(|_| format.alpha && !coded.alpha) {
+            let alpha = (pixel[format.components() - 1] / format.peak()).clamp(0.0, 1.0);
             values = values.map(|value| value * alpha);
         }
         let values = values.map(|value| value.clamp(0.0, 1.0));
@@ -39,7 +82,6 @@ pub fn coded_samples(config: &Config, mut samples: Vec<Vec<u16>>) -> Result<Vec<
         };
         converted.iter_mut().zip(codes).for_each(|(plane, code)| plane.push(code.round() as u16));
     }
-    converted.extend(samples.pop().filter(|_| coded.alpha));
     Ok(converted)
 }
 
@@ -102,16 +144,23 @@ impl Signal {
         Ok(Self { format, black, luma_range, chroma_range, weights: weights.transpose()?, chroma_origin })
     }
 
-    fn at(&self, grids: &[Grid], x: u32, y: u32) -> [f64; 3] {
-        let level =
-            |index: usize| (f64::from(grids[index].at(x.into(), y.into())) - self.black) / self.luma_range;
+    /// Each component at one pixel.
+    fn pixel(&self, grids: &[Grid], x: u32, y: u32) -> [f64; 4] {
+        let across = (f64::from(x) - self.chroma_origin[0]) / f64::from(self.format.subsampling.x);
+        let down = (f64::from(y) - self.chroma_origin[1]) / f64::from(self.format.subsampling.y);
+        std::array::from_fn(|index| match (grids.get(index), index) {
+            (Some(grid), 1 | 2) if self.weights.is_some() => grid.between(across, down),
+            (grid, _) => grid.map_or(0.0, |grid| grid.at(x.into(), y.into()).into()),
+        })
+    }
+
+    fn of(&self, pixel: [f64; 4]) -> [f64; 3] {
+        let level = |index: usize| (pixel[index] - self.black) / self.luma_range;
         let Some((kr, kb)) = self.weights else {
             return if self.format.model == ColourModel::Grey { [level(0); 3] } else { [0, 1, 2].map(level) };
         };
-        let across = (f64::from(x) - self.chroma_origin[0]) / f64::from(self.format.subsampling.x);
-        let down = (f64::from(y) - self.chroma_origin[1]) / f64::from(self.format.subsampling.y);
         let neutral = f64::from(1 << (self.format.depth - 1));
-        let [cb, cr] = [1, 2].map(|index| (grids[index].between(across, down) - neutral) / self.chroma_range);
+        let [cb, cr] = [1, 2].map(|index| (pixel[index] - neutral) / self.chroma_range);
         let luma = level(0);
         let (red, blue) = (luma + 2.0 * (1.0 - kr) * cr, luma + 2.0 * (1.0 - kb) * cb);
         [red, (luma - kr * red - kb * blue) / (1.0 - kr - kb), blue]

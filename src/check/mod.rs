@@ -4,6 +4,7 @@ mod compare;
 pub mod conformance;
 mod convert;
 mod error;
+mod fit;
 pub mod info;
 pub(crate) mod nvjpeg2000;
 pub(crate) mod page;

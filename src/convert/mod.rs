@@ -1,4 +1,4 @@
-//! What is done to frames before they are coded: a median filter, and a change of colour model to
+//! What is done to frames before they are coded: a median filter, a fit, and a change of colour model to
 //! full-range RGB or to cinema's X'Y'Z'. This file describes it for both back ends.
 
 pub(crate) mod constants;

@@ -54,6 +54,8 @@ pub enum Invalid {
     NotConvertible { format: String },
     #[error("converting to RGB changes samples, so it needs a lossy rate")]
     LosslessConversion,
+    #[error("the frames hold two views ({packing}), which scaling or padding them as one would spoil")]
+    FitOfStereo { packing: String },
     #[error("signed samples have no colours to convert")]
     SignedConversion,
     #[error("H.273 matrix {0} cannot be converted to RGB")]
@@ -67,9 +69,10 @@ pub enum Invalid {
 
     #[error("{profile} needs unsigned samples, and the frames have signed ones")]
     SignedInProfile { profile: &'static str },
-    /// `filter` is the FFmpeg filter that would make the picture fit.
+    /// `fit` names the [`Fit`](crate::Fit) that would cure its size, and `filter` is the FFmpeg filter
+    /// that would cure its samples.
     #[error("{}", .rules.join("; "))]
-    PictureOutsideProfile { rules: Vec<String>, filter: String },
+    PictureOutsideProfile { rules: Vec<String>, fit: Option<String>, filter: Option<String> },
     #[error(
         "{format} at {frame_rate} frames a second is {megasamples:.0} Msamples/s, and {profile} ends at {limit}"
     )]

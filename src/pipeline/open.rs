@@ -88,6 +88,7 @@ impl Job {
         notes.extend(config.notes().into_iter().map(Note::Config));
 
         let mut description = input.description().clone();
+        config.fit_tags(&mut description.video);
         retag(&mut description.video, config.coded_format());
         let is_xyz = description.video.format.model == ColourModel::Xyz;
         if is_xyz && kind.is_movie() && self.settings.coder != Coder::Ebcot {
@@ -213,6 +214,7 @@ impl OpenJob {
             (job.source.filter.is_some(), Change::Filter),
             (job.source.pix_fmt.is_some() && input.has_narrowed, Change::PixelFormat),
             (job.settings.denoise.is_some(), Change::Denoise),
+            (config.placement().is_some(), Change::Fit),
             (description.video.format.model != source_format.model, Change::ColourModel),
             (!input.damage.is_empty(), Change::Damage),
         ];

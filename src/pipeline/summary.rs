@@ -82,6 +82,8 @@ pub enum Change {
     PixelFormat,
     /// A filter against noise.
     Denoise,
+    /// Scaling, padding, or cutting to the clean aperture.
+    Fit,
     /// A conversion to RGB or X'Y'Z'.
     ColourModel,
     /// Damage that was tolerated.

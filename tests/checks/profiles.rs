@@ -11,7 +11,7 @@ pub fn trials() -> Vec<Trial> {
     trials![
         each_profile_passes_its_own_check_and_fails_the_others["ffmpeg"],
         a_contradicting_option_names_the_rule["ffmpeg"],
-        the_filter_in_the_message_fits_the_picture["ffmpeg"],
+        the_advice_in_the_message_fits_the_picture["ffmpeg"],
         every_frame_is_checked["ffmpeg"],
         each_broken_header_field_is_named["ffmpeg"],
         openjpegs_cinema_output_is_judged["ffmpeg", "opj_compress"],
@@ -83,7 +83,7 @@ fn a_contradicting_option_names_the_rule() {
     assert!(!shop.path("out.mj2").exists());
 }
 
-fn the_filter_in_the_message_fits_the_picture() {
+fn the_advice_in_the_message_fits_the_picture() {
     let misfits = [
         ("dci --bytes 20000", "4400x64", "format=yuv420p", "4096x1716"),
         ("dci --bytes 20000", "64x48", "setsar=10/11,format=yuv411p", "1998x1080"),
@@ -94,10 +94,10 @@ fn the_filter_in_the_message_fits_the_picture() {
     for (profile, size, filters, fitted) in misfits {
         let shop = with_clip(size, filters);
         let command = format!("encode in.nut -o out.mj2 --frames 0..1 --profile {profile}");
-        let message = shop.fails(&command, &["--filter"]);
-        let filter = message.split_whitespace().last().unwrap();
-        shop.mj2(&format!("{command} --filter {filter}"));
-        assert!(shop.mj2("info out.mj2").contains(fitted), "{filter}");
+        let message = shop.fails(&command, &["fit the picture with --"]);
+        let advice = message.split_once("fit the picture with ").unwrap().1.trim();
+        shop.mj2(&format!("{command} {advice}"));
+        assert!(shop.mj2("info out.mj2").contains(fitted), "{advice}");
     }
 }
 

@@ -8,6 +8,7 @@ mod command_line;
 mod damage;
 mod display;
 mod failures;
+mod fit;
 mod folder;
 mod images;
 mod inventory;
@@ -38,6 +39,7 @@ fn main() {
         damage::trials(),
         display::trials(),
         failures::trials(),
+        fit::trials(),
         images::trials(),
         outputs::trials(),
         parts::trials(),

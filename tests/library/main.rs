@@ -8,6 +8,7 @@ mod back_ends;
 mod calls;
 mod cases;
 mod codestream;
+mod fit;
 mod ht;
 mod lossless;
 mod lossy;
@@ -19,6 +20,7 @@ fn main() {
         lossless::trials(),
         lossy::trials(),
         back_ends::trials(),
+        fit::trials(),
         ht::trials(),
         calls::trials(),
     ]);

@@ -1,7 +1,7 @@
 //! The options that choose the codestream and the device, shared by several subcommands.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mj2enc::{Backend, Coder, Denoise, DeviceOptions, Profile, Progression, Rate, Settings, Size};
+use mj2enc::{Backend, Coder, Denoise, DeviceOptions, Fit, Profile, Progression, Rate, Settings, Size};
 use serde::de::DeserializeOwned;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -35,6 +35,10 @@ pub struct CodingArgs {
     /// Replace each sample by the median of the 3x3 around it, against dust and hot pixels
     #[arg(long, value_name = "FILTER", value_parser = denoise_parser(), help_heading = "Codestream")]
     denoise: Option<Denoise>,
+    /// Scale the picture in its own shape and centre it on black: flat (1998x1080), scope (2048x858),
+    /// flat4k, scope4k, or a size such as 1920x1080
+    #[arg(long, value_name = "SIZE", help_heading = "Codestream")]
+    fit: Option<Fit>,
     /// Spend bytes where the eye sees most, not for the best PSNR
     #[arg(long, help_heading = "Codestream")]
     visual: bool,
@@ -89,6 +93,7 @@ impl CodingArgs {
             rate: rates.into_iter().flatten().next().unwrap_or_default(),
             profile: self.profile,
             denoise: self.denoise,
+            fit: self.fit,
             visual: self.visual,
             coder: self.coder,
             block: self.block,

@@ -189,6 +189,7 @@ impl Session {
             min_psnr: summary.lossless_coding.then_some(f64::INFINITY),
             reported_errors: Some(&summary.frame_errors),
             denoise: job.settings.denoise,
+            fit: job.settings.fit,
             profile: job.settings.profile,
             threads: source.threads,
             ..check::Options::default()

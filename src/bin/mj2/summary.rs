@@ -96,6 +96,7 @@ fn cause_of(change: Change) -> &'static str {
         Change::Filter => "--filter",
         Change::PixelFormat => "--pix-fmt",
         Change::Denoise => "--denoise",
+        Change::Fit => "--fit",
         Change::Damage => "damage",
         _ => "a conversion of their colours",
     }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use mj2enc::{
-    Denoise, Profile,
+    Denoise, Fit, Profile,
     check::verify::{Fault, Options, Report, verify},
 };
 
@@ -36,6 +36,9 @@ pub struct Args {
     /// Filter the source as `encode` did
     #[arg(long, value_name = "FILTER", requires = "source", value_parser = denoise_parser())]
     denoise: Option<Denoise>,
+    /// Scale and pad the source as `encode` did [default for cinema: to the file's size]
+    #[arg(long, value_name = "SIZE", requires = "source")]
+    fit: Option<Fit>,
     /// Decoding threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u16>>,
@@ -56,6 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         source: args.source.as_deref().map(|source| (source, &input)),
         min_psnr: args.min_psnr,
         denoise: args.denoise,
+        fit: args.fit,
         profile: args.profile,
         frame_rate: input.fps,
         threads: args.threads.map(|threads| threads.get().into()),

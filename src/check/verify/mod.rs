@@ -29,7 +29,7 @@ use super::{Error, Result, profile::Checker};
 use crate::{
     codestream::Codestream,
     container::read::{self, Codestreams, Track},
-    convert::Denoise,
+    convert::{Denoise, fit::Fit},
     picture::Rational,
     profile::Profile,
     source::{self, FrameRange, Item, Note, ProbedInput, Source},
@@ -48,6 +48,8 @@ pub struct Options<'a> {
     pub reported_errors: Option<&'a [f64]>,
     /// The filter that the encode applied to the source.
     pub denoise: Option<Denoise>,
+    /// The size that the encode fitted the source to. For cinema, it is the file's unless set.
+    pub fit: Option<Fit>,
     /// The profile whose rules every frame must keep.
     pub profile: Option<Profile>,
     /// For the profile's caps. Unless set, it is the file's, or else the source's, or else 24.
@@ -72,12 +74,14 @@ pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync
     let source = options.source.map(|(path, reading)| {
         let lossy_audio_pcm = reading.lossy_audio_pcm.or(sound::rounded_to(&movie));
         let input = ProbedInput::open(path, &source::Options { lossy_audio_pcm, ..reading.clone() })?;
-        Expected::new(input, options.denoise, entry, first.as_ref())
+        Expected::new(input, (options.denoise, options.fit), entry, first.as_ref())
     });
     let (mut source, expected) = source.transpose()?.unzip();
+    let config = expected.as_ref().map(Expected::config).cloned();
     let demands = expected.as_ref().map(|expected| Demands {
         format: expected.format(),
         rounding: expected.rounding(),
+        tolerance: expected.tolerance(),
         min_psnr: options.min_psnr,
         reported_errors: options.reported_errors.unwrap_or_default(),
     });
@@ -132,7 +136,9 @@ pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync
     frames.finish(&mut report);
     let tracks_with_sound = sound.finish(&mut store, &mut report)?;
     if let Some((source, (_, reading))) = source.zip(options.source) {
-        tags::compare(&movie, &mut store, source.description(), &tracks_with_sound, &mut report)?;
+        let mut description = source.description().clone();
+        config.inspect(|config| config.fit_tags(&mut description.video));
+        tags::compare(&movie, &mut store, &description, &tracks_with_sound, &mut report)?;
         report.caveats.extend(caveats(&source, reading, options));
     }
     Ok(report.finish())

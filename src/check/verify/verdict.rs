@@ -12,6 +12,8 @@ pub(super) struct Demands<'a> {
     pub format: Format,
     /// How far rounding may move a sample, in codes.
     pub rounding: f64,
+    /// How far a sample may be from the expected one even in a lossless file, in codes.
+    pub tolerance: u16,
     pub min_psnr: Option<f64>,
     pub reported_errors: &'a [f64],
 }
@@ -19,7 +21,7 @@ pub(super) struct Demands<'a> {
 impl Demands<'_> {
     /// Why the frame fails by itself. [`Demands::shows_lossless_file`] covers what other frames tell.
     pub fn fault(&self, index: u64, measurement: &Measurement) -> Option<Fault> {
-        let comparison = measurement.comparison.as_ref()?;
+        let comparison = measurement.comparison.as_ref().filter(|it| it.largest() > self.tolerance)?;
         let (first, psnr) = (comparison.first_mismatch?, comparison.psnr());
         let fault = match self.min_psnr {
             Some(f64::INFINITY) => Some(Fault::NotExact { first }),
@@ -41,6 +43,7 @@ impl Demands<'_> {
     /// its own header says.
     pub fn shows_lossless_file(&self, measurement: &Measurement) -> bool {
         self.min_psnr.is_none()
+            && self.tolerance == 0
             && measurement.claims_lossless
             && measurement.comparison.as_ref().is_some_and(Comparison::is_exact)
     }

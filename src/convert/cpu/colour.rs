@@ -63,25 +63,12 @@ impl Scratch {
             }
         }
 
-        mix(&mut self.values, conversion.matrix);
-        if let Some(opacity) = conversion.opacity {
+        if conversion.opacity.is_some() {
             source.read(colours, y, &mut self.samples);
-            for values in &mut self.values {
-                for (value, &alpha) in values.iter_mut().zip(&self.samples) {
-                    *value *= opacity * f32::from(alpha);
-                }
-            }
         }
-        if let Some(Light { to_light, matrix, to_codes }) = &conversion.light {
-            follow_curve(&mut self.values, to_light);
-            mix(&mut self.values, matrix.map(|[red, green, blue]| [red, green, blue, 0.0]));
-            follow_curve(&mut self.values, to_codes);
-        }
+        convert(conversion, &mut self.values, self.samples.iter().map(|&alpha| alpha.into()));
         for (row, values) in rows.into_iter().zip(&self.values) {
-            for (sample, value) in row.iter_mut().zip(values) {
-                // Adding 2^23 rounds to a whole number, which is then the low bits.
-                *sample = (value.clamp(0.0, peak) + 8_388_608.0).to_bits() as u16;
-            }
+            round(values, peak, row);
         }
     }
 
@@ -120,6 +107,37 @@ impl Scratch {
             }
             *group = sums;
         }
+    }
+}
+
+/// Turns a row of each full-size colour component into unrounded codes. `alpha` is read only if the
+/// picture is laid over black.
+#[inline(always)]
+pub(super) fn convert(
+    conversion: &Conversion,
+    rows: &mut [Vec<f32>; 3],
+    alpha: impl Iterator<Item = f32> + Clone,
+) {
+    mix(rows, conversion.matrix);
+    if let Some(opacity) = conversion.opacity {
+        for values in rows.iter_mut() {
+            for (value, alpha) in values.iter_mut().zip(alpha.clone()) {
+                *value *= opacity * alpha;
+            }
+        }
+    }
+    if let Some(Light { to_light, matrix, to_codes }) = &conversion.light {
+        follow_curve(rows, to_light);
+        mix(rows, matrix.map(|[red, green, blue]| [red, green, blue, 0.0]));
+        follow_curve(rows, to_codes);
+    }
+}
+
+#[inline(always)]
+pub(super) fn round(values: &[f32], peak: f32, row: &mut [u16]) {
+    for (sample, value) in row.iter_mut().zip(values) {
+        // Adding 2^23 rounds to a whole number, which is then the low bits.
+        *sample = (value.clamp(0.0, peak) + 8_388_608.0).to_bits() as u16;
     }
 }
 

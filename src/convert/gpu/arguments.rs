@@ -95,3 +95,51 @@ pub struct ConvertArgs {
     pub colours: u32,
     pub has_alpha: u32,
 }
+
+/// [`Taps`](crate::convert::fit::Taps) says what the numbers mean.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub struct TapTable {
+    pub first: ConstPointer<u32>,
+    pub weights: ConstPointer<f32>,
+    /// The first output that holds the picture, and how many do.
+    pub start: u32,
+    pub outputs: u32,
+    pub count: u32,
+    pub step: u32,
+    pub last: u32,
+    pub unused: u32,
+}
+
+/// How one component is scaled and padded.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub struct FitPlane {
+    pub across: TapTable,
+    pub down: TapTable,
+    /// The picture's rows at the source's width, `stride` floats apart.
+    pub columns: MutPointer<f32>,
+    pub source: PlaneShape,
+    pub stride: u32,
+    /// The size of the result.
+    pub width: u32,
+    pub height: u32,
+    pub padding: u32,
+}
+
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub struct FitArgs {
+    pub from: ConstPointer<FrameRows>,
+    pub to: ConstPointer<FrameRows>,
+    pub planes: ConstPointer<FitPlane>,
+    /// The first that goes into no change of colour model.
+    pub first_component: u64,
+}
+
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub struct FitConvertArgs {
+    pub convert: ConvertArgs,
+    pub planes: ConstPointer<FitPlane>,
+}

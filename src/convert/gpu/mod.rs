@@ -1,6 +1,8 @@
 //! Turns a batch of frames into unsigned planar samples in a GPU's memory (cuda/convert/).
 
 mod arguments;
+mod fit;
+mod places;
 mod recipe;
 mod steps;
 mod upload;
@@ -10,7 +12,8 @@ use bytemuck::Zeroable;
 pub(crate) use self::{arguments::FrameRows, recipe::Recipe};
 use self::{
     arguments::Rows,
-    steps::{Places, Step},
+    places::Places,
+    steps::{Step, Tables},
 };
 use crate::{
     device::Device,
@@ -25,7 +28,7 @@ pub(crate) struct Batch {
     uploaded: Buffer<u8>,
     /// What each [`Step`] writes.
     converted: Buffer<u8>,
-    curves: Buffer<[f32; 2]>,
+    tables: Tables,
     /// Where the frames' components are: at first, and then after each step.
     rows: Buffer<FrameRows>,
     /// The part of `rows` that is the last step's result, and the bytes in each of its samples.
@@ -83,7 +86,7 @@ impl Batch {
             step.run(
                 recipe,
                 stream,
-                &mut self.curves,
+                &mut self.tables,
                 &Places { from, to, sample_bytes: self.sample_bytes },
             )?;
             (self.result, self.sample_bytes) = (next, 2);

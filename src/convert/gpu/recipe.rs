@@ -1,7 +1,7 @@
 //! What is to be done to each frame.
 
 use crate::{
-    convert::Conversion,
+    convert::{Conversion, fit::Resize},
     picture::{Format, Layout, PlaneSize},
 };
 
@@ -14,8 +14,9 @@ pub(crate) struct Recipe<'a> {
     /// The sizes of the source's planes.
     pub planes: &'a [PlaneSize],
     pub median: bool,
+    pub resize: Option<&'a Resize>,
     pub conversion: Option<&'a Conversion>,
-    /// It differs from the source's only under a conversion.
+    /// It differs from the source's only under a fit or a conversion.
     pub result: Format,
 }
 

@@ -2,42 +2,43 @@
 
 use super::{
     arguments::{
-        ConvertArgs, FrameRows, MedianArgs, PLANE_ROWS, PLANE_THREADS, PackedComponent, PlaneShape,
-        UNPACK_THREADS, UnpackArgs,
+        ConvertArgs, MedianArgs, PLANE_ROWS, PLANE_THREADS, PackedComponent, PlaneShape, UNPACK_THREADS,
+        UnpackArgs,
     },
+    fit::Scaler,
+    places::{MODULE, Places},
     recipe::{LINE, Recipe},
 };
 use crate::{
-    convert::{Conversion, constants::GROUP},
+    convert::{Conversion, constants::GROUP, fit::Resize},
     error::Result,
-    gpu::{Buffer, Module, Stream, View, module},
-    picture::{Format, Subsampling, Word},
+    gpu::{Buffer, Stream},
+    picture::{Subsampling, Word},
 };
-
-static MODULE: Module = module!("convert");
 
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
     Unpack,
     Median,
     Colour(&'a Conversion),
+    /// It includes any conversion, which then starts from unrounded samples.
+    Fit(&'a Resize),
 }
 
-/// Where each frame's planes are, and where one step is to put them.
-pub(super) struct Places<'a> {
-    pub from: View<'a, FrameRows>,
-    pub to: View<'a, FrameRows>,
-    /// In the planes that it reads, unless it unpacks them.
-    pub sample_bytes: u32,
+/// What the steps keep from one batch to the next.
+#[derive(Default)]
+pub(super) struct Tables {
+    /// A conversion's two curves, one after the other.
+    curves: Buffer<[f32; 2]>,
+    scaler: Option<Scaler>,
 }
 
 impl<'a> Step<'a> {
     /// Those that a frame goes through, in order.
     pub fn all(recipe: &Recipe<'a>) -> impl Iterator<Item = Self> + use<'a> {
         let unpack = recipe.unpacks().then_some(Self::Unpack);
-        [unpack, recipe.median.then_some(Self::Median), recipe.conversion.map(Self::Colour)]
-            .into_iter()
-            .flatten()
+        let last = recipe.resize.map(Self::Fit).or(recipe.conversion.map(Self::Colour));
+        [unpack, recipe.median.then_some(Self::Median), last].into_iter().flatten()
     }
 
     pub fn name(self) -> &'static str {
@@ -45,12 +46,13 @@ impl<'a> Step<'a> {
             Self::Unpack => "unpacking",
             Self::Median => "median",
             Self::Colour(_) => "conversion",
+            Self::Fit(_) => "scaling",
         }
     }
 
     /// The strides and the sizes of the planes that it writes.
     pub fn planes(self, recipe: &Recipe) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let format = if let Self::Colour(_) = self { recipe.result } else { recipe.source };
+        let format = if let Self::Colour(_) | Self::Fit(_) = self { recipe.result } else { recipe.source };
         (0..format.components()).map(move |component| {
             let (width, height) = format.component_size(component);
             let stride = (2 * width).next_multiple_of(LINE);
@@ -58,12 +60,11 @@ impl<'a> Step<'a> {
         })
     }
 
-    /// `curves` keeps a conversion's two curves, one after the other, from one batch to the next.
     pub fn run(
         self,
         recipe: &Recipe,
         stream: &mut Stream,
-        curves: &mut Buffer<[f32; 2]>,
+        Tables { curves, scaler }: &mut Tables,
         places: &Places,
     ) -> Result<()> {
         match self {
@@ -72,31 +73,34 @@ impl<'a> Step<'a> {
                 let (from, to) = (places.from.pointer(), places.to.pointer());
                 let shape = places.shape(&recipe.source, component);
                 let arguments = MedianArgs { from, to, shape, component: component as u64 };
-                stream.launch(&MODULE, "median", places.grid(shape), PLANE_THREADS, &arguments)
+                stream.launch(&MODULE, "median", plane_grid(places, shape), PLANE_THREADS, &arguments)
             }),
-            Self::Colour(conversion) => convert(recipe, conversion, stream, curves, places),
+            Self::Colour(conversion) => {
+                let arguments = convert_arguments(recipe, conversion, stream, curves, places)?;
+                let kind = if conversion.light.is_some() { "light" } else { "matrix" };
+                let suffix = if recipe.source.subsampling == Subsampling::NONE { "" } else { "_subsampled" };
+                let grid = plane_grid(places, arguments.full);
+                stream.launch(&MODULE, &format!("convert_{kind}{suffix}"), grid, PLANE_THREADS, &arguments)
+            }
+            Self::Fit(resize) => {
+                let scaler = match scaler {
+                    Some(scaler) => scaler,
+                    none => none.insert(Scaler::new(recipe, resize, stream, places)?),
+                };
+                let convert =
+                    recipe.conversion.map(|it| convert_arguments(recipe, it, stream, curves, places));
+                scaler.run(recipe, convert.transpose()?, stream, places)
+            }
         }
     }
 }
 
-impl Places<'_> {
-    fn shape(&self, format: &Format, component: usize) -> PlaneShape {
-        let (width, height) = format.component_size(component);
-        PlaneShape {
-            width: width as u32,
-            height: height as u32,
-            depth: format.depth,
-            sample_bytes: self.sample_bytes,
-        }
-    }
-
-    fn grid(&self, PlaneShape { width, height, .. }: PlaneShape) -> [usize; 3] {
-        [
-            (width as usize).div_ceil(GROUP * PLANE_THREADS),
-            (height as usize).div_ceil(PLANE_ROWS),
-            self.from.len(),
-        ]
-    }
+fn plane_grid(places: &Places, PlaneShape { width, height, .. }: PlaneShape) -> [usize; 3] {
+    [
+        (width as usize).div_ceil(GROUP * PLANE_THREADS),
+        (height as usize).div_ceil(PLANE_ROWS),
+        places.from.len(),
+    ]
 }
 
 fn unpack(recipe: &Recipe, stream: &mut Stream, places: &Places) -> Result<()> {
@@ -120,18 +124,18 @@ fn unpack(recipe: &Recipe, stream: &mut Stream, places: &Places) -> Result<()> {
     stream.launch(&MODULE, "unpack", grid, UNPACK_THREADS, &arguments)
 }
 
-fn convert(
+fn convert_arguments(
     recipe: &Recipe,
     conversion: &Conversion,
     stream: &mut Stream,
     curves: &mut Buffer<[f32; 2]>,
     places: &Places,
-) -> Result<()> {
+) -> Result<ConvertArgs> {
     let (format, light) = (&recipe.source, conversion.light.as_ref());
     if let (Some(light), 0) = (light, curves.len()) {
         *curves = stream.buffer_with(&[&light.to_light.0[..], &light.to_codes.0].concat())?;
     }
-    let arguments = ConvertArgs {
+    Ok(ConvertArgs {
         from: places.from.pointer(),
         to: places.to.pointer(),
         to_light: curves.pointer(),
@@ -148,9 +152,5 @@ fn convert(
         chroma_top: conversion.chroma_top,
         colours: format.components() as u32 - u32::from(format.alpha),
         has_alpha: format.alpha.into(),
-    };
-    let kind = if light.is_some() { "light" } else { "matrix" };
-    let suffix = if format.subsampling == Subsampling::NONE { "" } else { "_subsampled" };
-    let grid = places.grid(arguments.full);
-    stream.launch(&MODULE, &format!("convert_{kind}{suffix}"), grid, PLANE_THREADS, &arguments)
+    })
 }

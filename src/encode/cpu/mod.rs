@@ -75,7 +75,7 @@ fn blocks_per_task(plan: &Plan) -> usize {
 
 fn samples<'a>(level: Level, plan: &'a Plan, frame: &'a Frame) -> Result<Samples<'a>> {
     let unpacker = Unpacker::new(level, &plan.source, &plan.layout, frame)?;
-    Ok(Samples::new(unpacker, plan.denoise, plan.conversion.as_ref(), &plan.format))
+    Ok(Samples::new(unpacker, plan.denoise, plan.resize.as_ref(), plan.conversion.as_ref(), &plan.format))
 }
 
 impl CpuWorker {

@@ -92,6 +92,7 @@ fn recipe(plan: &Plan) -> Recipe<'_> {
         layout: &plan.layout,
         planes: &plan.planes,
         median: plan.denoise.is_some(),
+        resize: plan.resize.as_ref(),
         conversion: plan.conversion.as_ref(),
         result: plan.format,
     }

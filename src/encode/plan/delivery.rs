@@ -1,13 +1,10 @@
-//! Whether an encode suits a profile and at which level, and the FFmpeg filter that would make it.
+//! Whether an encode suits a profile and at which level, and the fit or the FFmpeg filter that would make it.
 
-use super::{
-    colour::is_standard_definition,
-    settings::{Config, Rate},
-};
+use super::settings::{Config, Rate};
 use crate::{
     error::{Invalid, Result, ensure},
-    picture::{Colour, ColourModel, Format, Size, Subsampling},
-    profile::{CINEMA_CONTAINERS, MEGA, Profile, ProfileLevel, Rules},
+    picture::{ColourModel, Format, Size, Subsampling},
+    profile::{MEGA, Profile, ProfileLevel, Rules},
 };
 
 /// More than lossless coding ever adds to a frame of noise.
@@ -18,18 +15,20 @@ const ASPECT_SLACK: f64 = 0.005;
 /// `format` is that of the codestream.
 pub(super) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> Result<()> {
     ensure(!config.format.signed, Invalid::SignedInProfile { profile: rules.name })?;
-    let (mut faults, mut filters) = (Vec::new(), Vec::new());
+    let mut faults = Vec::new();
     let (picture, is_cinema) = (format.size(), rules.profile == Profile::Dci);
     if !rules.holds(picture) {
         faults.push(rules.needs(format!("a picture within {}", rules.largest), picture));
     }
-    if is_cinema && (config.pixel_aspect.as_f64() - 1.0).abs() > ASPECT_SLACK {
+    if is_cinema && config.settings.fit.is_none() && (config.pixel_aspect.as_f64() - 1.0).abs() > ASPECT_SLACK
+    {
         let aspect = config.pixel_aspect;
         faults.push(rules.needs("square pixels", format!("{}:{}", aspect.num, aspect.den)));
     }
-    if !faults.is_empty() {
-        filters.push(if is_cinema { into_container(config) } else { scale(picture, 1.0, rules.largest).1 });
-    }
+    let fit = (!faults.is_empty()).then(|| match is_cinema {
+        true => config.nearest_container().to_string(),
+        false => largest_within(rules.largest, config.shape()).to_string(),
+    });
 
     let sized = faults.len();
     if !rules.components.contains(&format.components()) {
@@ -41,10 +40,8 @@ pub(super) fn check_picture(rules: &Rules, config: &Config, format: &Format) -> 
     if !rules.subsamplings.contains(&format.subsampling) {
         faults.push(rules.needs("4:4:4 or 4:2:2", format.subsampling));
     }
-    if faults.len() > sized {
-        filters.push(format!("format={}", pixel_format(rules, format)));
-    }
-    ensure(faults.is_empty(), Invalid::PictureOutsideProfile { rules: faults, filter: filters.join(",") })
+    let filter = (faults.len() > sized).then(|| format!("format={}", pixel_format(rules, format)));
+    ensure(faults.is_empty(), Invalid::PictureOutsideProfile { rules: faults, fit, filter })
 }
 
 /// The lowest level that no frame of this encode can break.
@@ -76,38 +73,11 @@ pub(super) fn lowest_level(rules: &Rules, config: &Config, format: &Format) -> R
     })
 }
 
-/// The filter that centres the picture in the nearest container, as large as it fits.
-pub(super) fn into_container(config: &Config) -> String {
-    let (picture, pixel) = (config.format.size(), config.pixel_aspect.as_f64());
-    let aspect = pixel * f64::from(picture.width) / f64::from(picture.height);
-    let times = if picture.width > 2048 || picture.height > 1080 { 2 } else { 1 };
-    let Size { width, height } = CINEMA_CONTAINERS[usize::from(aspect > 2.1)];
-    let container = Size { width: times * width, height: times * height };
-    let (scaled, scaling) = scale(picture, pixel, container);
-    let mut filters = Vec::new();
-    // The guess at an untagged matrix goes by the size, which is about to change.
-    if config.format.model == ColourModel::YCbCr
-        && config.colour.matrix == Colour::UNSPECIFIED
-        && is_standard_definition(&config.format)
-    {
-        filters.push("setparams=colorspace=smpte170m".into());
-    }
-    // FFmpeg pads to whole chroma samples, and flat's width is no multiple of four.
-    if config.format.subsampling.x > 2 {
-        filters.push("format=yuv422p".into());
-    }
-    filters.extend((scaled != picture || pixel != 1.0).then(|| format!("{scaling},setsar=1")));
-    filters
-        .extend((scaled != container).then(|| format!("pad={}:{}:-1:-1", container.width, container.height)));
-    filters.join(",")
-}
-
-/// The largest even size within `bounds` that shows `picture` with square pixels, and its filter.
-fn scale(picture: Size, pixel_aspect: f64, bounds: Size) -> (Size, String) {
-    let (width, height) = (pixel_aspect * f64::from(picture.width), f64::from(picture.height));
-    let factor = (f64::from(bounds.width) / width).min(f64::from(bounds.height) / height);
-    let [width, height] = [width, height].map(|side| 2 * ((side * factor / 2.0).round() as u32).max(1));
-    (Size { width, height }, format!("scale={width}:{height}"))
+/// The largest even size within `bounds` that has this width over its height.
+fn largest_within(bounds: Size, shape: f64) -> Size {
+    let height = f64::from(bounds.height).min(f64::from(bounds.width) / shape);
+    let [width, height] = [shape * height, height].map(|side| 2 * ((side / 2.0).round() as u32).max(1));
+    Size { width, height }
 }
 
 /// FFmpeg's name for the allowed format that keeps the most of `format`.

@@ -3,6 +3,7 @@
 mod colour;
 mod delivery;
 mod filters;
+mod fit;
 mod geometry;
 mod notes;
 mod quantiser;
@@ -25,7 +26,7 @@ pub use self::{
 };
 use crate::{
     codestream::{Structure, Wavelet},
-    convert::{Conversion, Denoise},
+    convert::{Conversion, Denoise, fit::Resize},
     error::{Invalid, Result, Setting, ensure},
     picture::{Format, Layout, PlaneSize},
 };
@@ -37,11 +38,12 @@ const MAX_BATCH: usize = 1024;
 pub(crate) struct Plan {
     /// The format of the codestream.
     pub format: Format,
-    /// The format of the frames, which differs only under a conversion.
+    /// The format of the frames, which differs only under a fit or a conversion.
     pub source: Format,
     pub layout: Layout,
     pub planes: Vec<PlaneSize>,
     pub denoise: Option<Denoise>,
+    pub resize: Option<Resize>,
     pub conversion: Option<Conversion>,
     pub style: Style,
     pub geometry: Geometry,
@@ -72,7 +74,7 @@ impl Plan {
         let (rate, batch) = (config.frame_rate, config.batch.unwrap_or(1));
         ensure(rate.num > 0 && rate.den > 0, Invalid::FrameRate { num: rate.num, den: rate.den })?;
         Setting::Batch.check_range(batch as f64, 1.0, MAX_BATCH as f64)?;
-        let format = config.coded_format();
+        let (format, resize) = (config.coded_format(), config.resize()?);
         let style = Style::new(config, &format)?;
         let conversion = config.conversion()?;
         let mut geometry = Geometry::new(&format, &style);
@@ -87,6 +89,7 @@ impl Plan {
             layout,
             planes,
             denoise: config.settings.denoise,
+            resize,
             conversion,
             style,
             geometry,

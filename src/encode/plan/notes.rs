@@ -1,7 +1,8 @@
 //! What the user should know about settings that are valid.
 
-use super::{colour::is_standard_definition, delivery::into_container, settings::Config};
+use super::{colour::is_standard_definition, settings::Config};
 use crate::{
+    convert::fit::Fit,
     picture::{Colour, ColourModel, Rational, Size},
     profile::{CINEMA_CONTAINERS, CINEMA_RATES, Profile},
 };
@@ -16,9 +17,15 @@ pub enum ConfigNote {
     GuessedColour { rec_709_primaries: bool, gamma: Option<f64>, matrix: Option<u32> },
     #[error("cinema has no alpha, so the picture is laid over black")]
     AlphaOverBlack,
-    /// `filter` is the FFmpeg filter that would make it so.
+    /// `fit` would make it so.
     #[error("cinema packages are flat or scope, not {picture}")]
-    NotFlatOrScope { picture: Size, filter: String },
+    NotFlatOrScope { picture: Size, fit: Fit },
+    /// The margins are the left, right, top and bottom ones, in pixels.
+    #[error(
+        "the picture is off centre so that it keeps its samples: {} pixels left, {} right, {} above, {} below",
+        .margins[0], .margins[1], .margins[2], .margins[3]
+    )]
+    OffCentre { margins: [u32; 4] },
     #[error("cinemas do not play {rate} frames a second; the caps are those for {played}")]
     UnplayedRate { rate: Rational, played: Rational },
 }
@@ -36,9 +43,9 @@ impl Config {
     /// What the user should know about this encode, such as guesses at missing colour tags.
     pub fn notes(&self) -> Vec<ConfigNote> {
         if self.settings.profile != Some(Profile::Dci) {
-            return Vec::new();
+            return self.off_centre().into_iter().collect();
         }
-        let (picture, rate) = (self.format.size(), self.frame_rate);
+        let (picture, rate) = (self.coded_format().size(), self.frame_rate);
         let full = Size { width: 2048, height: 1080 };
         let is_packaged = CINEMA_CONTAINERS.iter().chain([&full]).any(|size| {
             [1, 2]
@@ -50,10 +57,17 @@ impl Config {
         let notes = [
             self.guessed_colour(),
             self.format.alpha.then_some(ConfigNote::AlphaOverBlack),
-            (!is_packaged).then(|| ConfigNote::NotFlatOrScope { picture, filter: into_container(self) }),
+            (!is_packaged).then(|| ConfigNote::NotFlatOrScope { picture, fit: self.nearest_container() }),
+            self.off_centre(),
             (!is_played).then(|| ConfigNote::UnplayedRate { rate, played: self.playing_rate() }),
         ];
         notes.into_iter().flatten().collect()
+    }
+
+    fn off_centre(&self) -> Option<ConfigNote> {
+        let ([across, down], size) = (self.placement()?.spans, self.coded_format().size());
+        let margins = [across.to.start, size.width - across.to.end, down.to.start, size.height - down.to.end];
+        (margins[0] != margins[1] || margins[2] != margins[3]).then_some(ConfigNote::OffCentre { margins })
     }
 
     fn guessed_colour(&self) -> Option<ConfigNote> {

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     codestream::{Coder, Progression},
     convert::{Denoise, fit::Fit},
-    picture::{ChromaSiting, Colour, ColourModel, Format, Layout, Rational, Size},
+    picture::{
+        ChromaSiting, CleanAperture, Colour, ColourModel, FieldOrder, Format, Layout, Rational, Size, Stereo,
+    },
     profile::Profile,
 };
 
@@ -103,12 +105,19 @@ pub struct Config {
     pub format: Format,
     /// Where the samples lie in those frames.
     pub layout: Layout,
-    /// Their colour tags, which matter only to a conversion.
+    /// Their colour tags, which matter only to a conversion, and to the black of a fit.
     pub colour: Colour,
-    /// Where subsampled chroma lies, for a conversion. Unless set, at the left and midway down, as in MPEG-2.
+    /// Where subsampled chroma lies, for a conversion or a fit. Unless set, at the left and midway down,
+    /// as in MPEG-2.
     pub chroma_siting: Option<ChromaSiting>,
-    /// A pixel's width over its height, which [`Profile::Dci`] needs to be 1.
+    /// A pixel's width over its height, which [`Profile::Dci`] needs to be 1 unless there is a fit.
     pub pixel_aspect: Rational,
+    /// The part of a frame that a fit keeps; all of it unless set.
+    pub clean_aperture: Option<CleanAperture>,
+    /// A fit scales the two fields of an interlaced frame apart.
+    pub field_order: FieldOrder,
+    /// How frames hold two views. A fit refuses those that share a frame.
+    pub stereo: Option<Stereo>,
     /// Frames per second, which turns a bit rate into a cap for each frame.
     pub frame_rate: Rational,
     /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a lossy rate and a
@@ -130,6 +139,9 @@ impl Config {
             colour: Colour { full_range: format.model != ColourModel::YCbCr, ..Colour::default() },
             chroma_siting: None,
             pixel_aspect: Rational::new(1, 1),
+            clean_aperture: None,
+            field_order: FieldOrder::Progressive,
+            stereo: None,
             frame_rate: Rational::new(24, 1),
             convert_to_rgb: false,
             settings: Settings::default(),
@@ -137,8 +149,14 @@ impl Config {
         }
     }
 
-    /// The format of the codestreams: that of the frames, unless they are converted.
+    /// The format of the codestreams: that of the frames, unless they are fitted or converted.
     pub fn coded_format(&self) -> Format {
+        let Size { width, height } = self.settings.fit.map_or(self.format.size(), Fit::size);
+        Format { width, height, ..self.converted_format() }
+    }
+
+    /// The same at the size of the frames.
+    pub(crate) fn converted_format(&self) -> Format {
         match self.settings.profile {
             Some(Profile::Dci) => Format::new(self.format.width, self.format.height, ColourModel::Xyz, 12),
             _ if self.converts_to_rgb() => Format { model: ColourModel::Rgb, ..self.format },

@@ -32,9 +32,13 @@ fn word_invalid(invalid: &Invalid) -> Option<String> {
         Invalid::Primaries(_) => format!("{invalid}; use --filter zscale=p=bt709:t=bt709"),
         Invalid::Transfer(_) => format!("{invalid}; use --filter zscale=t=bt709"),
         Invalid::HdrTransfer(_) => format!("{invalid}; use --filter {TONE_MAP}"),
-        Invalid::PictureOutsideProfile { filter, .. } => {
-            format!("{invalid}; fit the picture with --filter {filter}")
+        Invalid::PictureOutsideProfile { fit, filter, .. } => {
+            let options = [("--fit", fit), ("--filter", filter)].map(|(flag, value)| {
+                value.as_ref().map_or(String::new(), |value| format!(" {flag} {value}"))
+            });
+            format!("{invalid}; fit the picture with{}", options.concat())
         }
+        Invalid::FitOfStereo { .. } => format!("{invalid}; leave out --fit"),
         Invalid::PsnrOutOfReach { .. } => {
             format!("{invalid}; lower --psnr, leave out --visual or --profile, or use --lossless")
         }
@@ -73,7 +77,7 @@ fn word_note(note: &ConfigNote) -> Option<String> {
             "{note}; tag it with --filter setparams=..., as in setparams=color_primaries=smpte428 if it is \
              X'Y'Z' already"
         ),
-        ConfigNote::NotFlatOrScope { filter, .. } => format!("{note}; --filter {filter} makes it so"),
+        ConfigNote::NotFlatOrScope { fit, .. } => format!("{note}; --fit {fit} makes it so"),
         _ => return None,
     })
 }
