@@ -40,7 +40,7 @@ pub struct Args {
     /// The encoders to compare with [default: all with the same block coder that are found]
     #[arg(long, value_name = "PEER", value_delimiter = ',', value_parser = peer_parser())]
     against: Vec<Choice>,
-    /// FrameOrigin from frames in GPU memory
+    /// Start from frames in GPU memory
     #[arg(long)]
     resident: bool,
     /// Lossless and lossy, from host and from GPU memory, on both back ends
