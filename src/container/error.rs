@@ -42,6 +42,8 @@ pub enum Error {
     UnalignedSound,
     #[error("{0}")]
     Format(crate::error::Error),
+    #[error("the first frame is no JPEG 2000 codestream: {0}")]
+    NotCodestream(crate::codestream::Error),
     #[error("the timescale, frame rate or pixel aspect is zero")]
     ZeroRatio,
     #[error("a sound track has {channels} channels at {rate} Hz; it needs a rate and 1 to 1024 channels")]

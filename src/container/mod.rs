@@ -1,4 +1,4 @@
-//! Boxes and files: Motion JPEG 2000, QuickTime, numbered codestreams and WAV.
+//! Boxes and files: Motion JPEG 2000, QuickTime, MXF, numbered codestreams and WAV.
 
 mod boxes;
 mod channels;
@@ -10,6 +10,8 @@ mod further_tags;
 mod join;
 mod jp2;
 mod movie;
+#[allow(dead_code, unused_imports)]
+pub(crate) mod mxf;
 mod output;
 mod pattern;
 pub mod read;

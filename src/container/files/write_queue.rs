@@ -6,6 +6,9 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::container::error::{Error, Result};
 
+/// The disk is asked to catch up after this many bytes, so that the last sync is short.
+pub(crate) const SYNC_INTERVAL: u64 = 256 << 20;
+
 type Write = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub(crate) struct WriteQueue {

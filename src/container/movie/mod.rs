@@ -12,7 +12,10 @@ use self::samples::Samples;
 use super::{
     boxes::Boxes,
     error::{Error, Result, require},
-    files::{staging::Staging, write_queue::WriteQueue},
+    files::{
+        staging::Staging,
+        write_queue::{SYNC_INTERVAL, WriteQueue},
+    },
     jp2,
     resume::{
         Records,
@@ -34,9 +37,6 @@ pub(super) enum Dialect {
     Strict,
     QuickTime,
 }
-
-/// The disk is asked to catch up after this many bytes, so that the last sync is short.
-const SYNC_INTERVAL: u64 = 256 << 20;
 
 pub(super) struct Movie {
     queue: WriteQueue,

@@ -2,6 +2,8 @@
 
 use std::{fmt, io, path::PathBuf};
 
+use crate::container::mxf;
+
 /// A four-character code. Bytes that are not printable are shown as escapes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FourCc(pub [u8; 4]);
@@ -19,11 +21,13 @@ impl fmt::Display for FourCc {
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Mxf(#[from] mxf::Error),
     #[error("in `{0}`: {1}")]
     InBox(FourCc, Box<Error>),
     #[error("{}: {}", .0.display(), .1)]
     InFile(PathBuf, Box<Error>),
-    #[error("it is not a Motion JPEG 2000, QuickTime or JPEG 2000 file")]
+    #[error("it is not a Motion JPEG 2000, QuickTime, MXF or JPEG 2000 file")]
     UnknownFormat,
     #[error("it has no index (`moov` box): it is unfinished, or no movie")]
     NoIndex,
@@ -67,6 +71,10 @@ pub enum Error {
     FrameTooLarge,
     #[error("no file has such a name")]
     NoFiles,
+    #[error("its format or rate is not that of the clip before it")]
+    UnlikeClips,
+    #[error("it is to play up to frame or sample {end}, and has only {count}")]
+    ClipPastEnd { end: u64, count: u64 },
     #[error("it is not a WAV file")]
     NotWav,
     #[error("its sound is not PCM")]

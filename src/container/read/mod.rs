@@ -1,12 +1,15 @@
-//! Reading Motion JPEG 2000, QuickTime and numbered files, whoever wrote them.
+//! Reading Motion JPEG 2000, QuickTime, MXF and numbered files, whoever wrote them.
 //!
 //! No count or length in a file is trusted: time and memory are bounded by the file's size.
 
 mod boxes;
+#[allow(dead_code)]
+mod clips;
 mod description;
 mod entry;
 mod error;
 mod fragments;
+mod mxf;
 mod samples;
 mod sound;
 mod stills;
@@ -21,6 +24,8 @@ use std::{
 
 use boxes::{Boxes, Header};
 use bytes::Buf;
+#[allow(unused_imports)]
+pub(crate) use clips::Clip;
 pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
 use error::Result;
 pub use error::{Error, FourCc};
@@ -28,6 +33,9 @@ pub use samples::{Run, Sample};
 pub use sound::{Pcm, SoundEntry};
 pub use store::Store;
 pub use track::{Edit, Track};
+
+pub use super::mxf::{Error as MxfError, Flaw};
+use super::mxf::{Mxf, klv::Head};
 
 /// SOC and SIZ, with which every codestream starts.
 const START: [u8; 4] = [0xFF, 0x4F, 0xFF, 0x51];
@@ -38,7 +46,8 @@ const START: [u8; 4] = [0xFF, 0x4F, 0xFF, 0x51];
 pub struct Movie {
     /// The file's length in bytes.
     pub len: u64,
-    /// The major brand, then the compatible ones. Old QuickTime files have none.
+    /// The major brand, then the compatible ones. Old QuickTime files have none. MXF has `MXF `, and
+    /// `OP1a` or `Atom`.
     pub brands: Vec<FourCc>,
     /// The ticks in a second of [`Edit::duration`].
     pub timescale: u32,
@@ -46,10 +55,12 @@ pub struct Movie {
     pub is_timed: bool,
     /// In the file's order.
     pub tracks: Vec<Track>,
+    /// What an MXF file states wrongly of itself.
+    pub flaws: Vec<Flaw>,
 }
 
 impl Movie {
-    /// Opens a movie, a JP2 file or a file of codestreams.
+    /// Opens a movie, an MXF file, a JP2 file or a file of codestreams.
     pub fn open(path: &Path) -> Result<(Self, Store)> {
         let mut store = Store::default();
         store.add(path)?;
@@ -68,7 +79,11 @@ impl Movie {
         if let Some(stills) = stills::single(file, len)? {
             return Ok(stills);
         }
-        let mut movie = Self { len, brands: Vec::new(), timescale: 0, is_timed: true, tracks: Vec::new() };
+        if Mxf::has_signature(&read_at(file, 0, len.min(16))?) {
+            return mxf::movie(file, len);
+        }
+        let (tracks, flaws) = Default::default();
+        let mut movie = Self { len, brands: Vec::new(), timescale: 0, is_timed: true, tracks, flaws };
         let (mut position, mut cut_short) = (0, None);
         while len - position >= 8 {
             let head = read_at(file, position, (len - position).min(16))?;
@@ -101,6 +116,11 @@ impl Movie {
             _ => movie.check_samples()?,
         }
         cut_short.map_or(Ok(movie), |kind| Err(Error::CutInBox(kind)))
+    }
+
+    /// Whether this is an MXF file, or is made of some.
+    pub fn is_mxf(&self) -> bool {
+        self.brands.first() == Some(&mxf::BRAND)
     }
 
     /// The first video track.
@@ -200,10 +220,10 @@ pub struct Codestreams<'a> {
 }
 
 impl<'a> Codestreams<'a> {
-    /// Takes any of the forms that writers store: `jp2c` boxes, a bare codestream or a JP2 file.
+    /// Takes any of the forms that writers store: `jp2c` boxes, one or two bare codestreams, or a JP2 file.
     pub fn find(mut sample: &'a [u8]) -> Result<Self> {
         if sample.starts_with(&START) {
-            return Ok(Self { fields: vec![sample], ..Self::default() });
+            return Ok(Self { fields: bare_fields(sample), ..Self::default() });
         }
         let mut found = Self::default();
         while let Ok(Header { kind, header_len, len }) = Header::parse(sample, sample.len() as u64) {
@@ -225,4 +245,20 @@ impl<'a> Codestreams<'a> {
             count => Err(Error::TooManyFields(count)),
         }
     }
+}
+
+/// Two fields lie end to end, or with zeros between them, or with the keys and other items of an MXF file.
+fn bare_fields(sample: &[u8]) -> Vec<&[u8]> {
+    let len = stills::codestream_end(&mut io::Cursor::new(sample), 0..sample.len() as u64);
+    let (first, rest) = sample.split_at(len.ok().flatten().map_or(sample.len(), |len| len as usize));
+    let mut rest = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
+    while let Some(head) = Head::parse(rest) {
+        let value = &rest[head.size as usize..];
+        rest = if value.starts_with(&START) {
+            value
+        } else {
+            value.get(head.len as usize..).unwrap_or_default()
+        };
+    }
+    if rest.starts_with(&START) { vec![first, rest] } else { vec![sample] }
 }

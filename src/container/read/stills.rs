@@ -2,6 +2,7 @@
 
 use std::{
     io::{Read, Seek},
+    ops::Range,
     path::PathBuf,
 };
 
@@ -39,38 +40,46 @@ pub(super) fn numbered(files: &[PathBuf], store: &mut Store) -> Result<Movie> {
 pub(super) fn single(file: &mut (impl Read + Seek), len: u64) -> Result<Option<Movie>> {
     let head = read_at(file, 0, len.min(24))?;
     let frames = match (head.get(4..8), head.get(20..)) {
-        _ if head.starts_with(&START) => split(file, len)?,
+        _ if head.starts_with(&START) => split(file, 0..len)?,
         (Some(b"jP  "), Some(b"jp2 " | b"jph " | b"jpx ")) => vec![frame((0, len))?],
         _ => return Ok(None),
     };
     untimed(frames, file).map(|movie| Some(Movie { len, ..movie }))
 }
 
-fn frame((offset, len): (u64, u64)) -> Result<Run> {
+pub(super) fn frame((offset, len): (u64, u64)) -> Result<Run> {
     Ok(Run { offset, size: len.try_into().map_err(|_| Error::FrameTooLarge)?, count: 1 })
 }
 
-/// Finds where each codestream ends. The last takes all that cannot be told apart.
-fn split(file: &mut (impl Read + Seek), len: u64) -> Result<Vec<Run>> {
+/// Finds where each codestream in `range` ends. The last takes all that cannot be told apart.
+pub(super) fn split(file: &mut (impl Read + Seek), mut range: Range<u64>) -> Result<Vec<Run>> {
+    let mut frames = Vec::new();
+    while let Some(end) = codestream_end(file, range.clone())? {
+        if !read_at(file, end, 4)?.starts_with(&START) {
+            break;
+        }
+        frames.push(frame((range.start, end - range.start))?);
+        range.start = end;
+    }
+    frames.push(frame((range.start, range.end - range.start))?);
+    Ok(frames)
+}
+
+/// Where the codestream that begins `range` ends, if its lengths tell and there is room for more after it.
+pub(super) fn codestream_end(file: &mut (impl Read + Seek), range: Range<u64>) -> Result<Option<u64>> {
     const SOT: u16 = 0xFF90;
     const EOC: u16 = 0xFFD9;
-    let (mut frames, mut start, mut position) = (Vec::new(), 0, 2);
-    while position + 10 <= len {
+    let mut position = range.start + 2;
+    while position + 10 <= range.end {
         let mut head = &read_at(file, position, 10)?[..];
-        let next_starts = head[2..].starts_with(&START);
         position += match (head.get_u16(), head.get_u16(), head.get_u16(), head.get_u32()) {
-            (EOC, ..) if next_starts => {
-                frames.push(frame((start, position + 2 - start))?);
-                start = position + 2;
-                4
-            }
+            (EOC, ..) => return Ok(Some(position + 2)),
             (SOT, _, _, part_len @ 14..) => part_len.into(),
             (0xFF50..SOT, segment_len, ..) => 2 + u64::from(segment_len),
             _ => break,
         };
     }
-    frames.push(frame((start, len - start))?);
-    Ok(frames)
+    Ok(None)
 }
 
 fn untimed(frames: Vec<Run>, file: &mut (impl Read + Seek)) -> Result<Movie> {
@@ -80,12 +89,19 @@ fn untimed(frames: Vec<Run>, file: &mut (impl Read + Seek)) -> Result<Movie> {
     let codec = if entry.is_some() { *b"jp2 " } else { *b"j2c " };
     let entry = entry.unwrap_or_default();
     let track = Track::plain(1, *b"vide", codec, Entry::Video(entry.into()), 1, frames);
-    Ok(Movie { len: 0, brands: Vec::new(), timescale: 1, is_timed: false, tracks: vec![track] })
+    Ok(Movie {
+        len: 0,
+        brands: Vec::new(),
+        timescale: 1,
+        is_timed: false,
+        tracks: vec![track],
+        flaws: Vec::new(),
+    })
 }
 
 impl Track {
     /// A track whose samples last one tick each.
-    fn plain(
+    pub(super) fn plain(
         id: u32,
         handler: [u8; 4],
         codec: [u8; 4],

@@ -1,0 +1,34 @@
+//! MXF (SMPTE ST 377-1) with JPEG 2000, PCM and timed text: one writer and one reader.
+
+mod channels;
+pub(crate) mod colour;
+pub(crate) mod klv;
+pub(crate) mod labels;
+mod language;
+pub(crate) mod partition;
+mod picture;
+pub(crate) mod property;
+pub(crate) mod raster;
+mod read;
+mod reg_xml;
+mod set;
+mod sound;
+mod standard;
+mod types;
+mod write;
+
+pub use self::read::error::{Error, Flaw};
+pub(crate) use self::{
+    channels::McaLabel,
+    klv::Label,
+    picture::{descriptor_mismatches, is_jpeg_2000, listed_model, picture_descriptor},
+    read::{EssenceTrack, Kind, Mxf},
+    reg_xml::Element,
+    set::{Class, Set},
+    sound::{Labels, samples_before, sound_descriptor},
+    standard::{Identity, Standard},
+    write::{
+        timed_text::{TimedText, write_timed_text},
+        track_file::{Finished, Forecast, TrackFile},
+    },
+};
