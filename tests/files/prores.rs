@@ -171,9 +171,11 @@ fn frames_on_which_ffmpegs_versions_differ_are_left_to_it() {
     file[table..][..2].copy_from_slice(&size.to_be_bytes());
     file[table + 6..][..2].fill(0);
     folder.write("in.mov", file);
-    let (outcome, by_kernels) = read(&folder, &open(Backend::Emulator), Decoding::Gpu, false);
-    assert_eq!((by_kernels, outcome.error), (vec![false, false, false, true], None));
-    assert!(outcome.samples == folder.ffmpeg("-i in.mov -f rawvideo -"));
+    let device = open(Backend::Emulator);
+    let (outcome, by_kernels) = read(&folder, &device, Decoding::Gpu, false);
+    assert_eq!((by_kernels, &outcome.error), (vec![false, false, false, true], &None));
+    // The program `ffmpeg` may be of another version than the library.
+    assert!(outcome == read(&folder, &device, Decoding::Software, false).0);
 }
 
 /// The first is widened to 16 bits. The second has tags in its frames.
