@@ -40,7 +40,8 @@ struct BitReader {
         return value;
     }
 
-    // Whether nothing is left but padding. FFmpeg takes 32 or more zeros for damage, and so does `decode`.
+    // Whether nothing is left but padding. FFmpeg takes 32 or more zeros for damage, and so does
+    // `read_code`.
     DEVICE bool has_ended() const {
         return position >= end || (end - position < 32 && peek() >> (32 - (end - position)) == 0);
     }
@@ -49,49 +50,65 @@ struct BitReader {
 };
 
 // A code with up to `most_zeros` leading zeros is a Rice code, and one with more is an exponential Golomb
-// code.
-struct Codebook {
-    u32 most_zeros, rice_order, golomb_order;
+// code. The other fields are what decoding needs of the two orders.
+struct alignas(16) Codebook {
+    u32 most_zeros, rice_order;
+    // What a Golomb code's length has beyond twice its zeros, and its value beyond its bits.
+    u32 golomb_length, golomb_value;
 };
 
-// A choice among up to 16 codebooks, with two bits of each word for each, so that it needs no load.
+DEVICE constexpr Codebook codebook(u32 most_zeros, u32 rice_order, u32 golomb_order) {
+    return {most_zeros, rice_order, golomb_order - most_zeros,
+            ((most_zeros + 1) << rice_order) - (1 << golomb_order)};
+}
+
+// Each symbol's codebook goes by the value of the one of its kind before it. The last of each kind also
+// serves all greater values.
 struct Codebooks {
-    u32 last = 0, most_zeros = 0, rice_orders = 0, further_orders = 0;
+    static constexpr u32 DCS = 6, RUNS = 16, LEVELS = 9;
+    Codebook all[DCS + RUNS + LEVELS];
 
-    template <u32 COUNT> constexpr Codebooks(const Codebook (&books)[COUNT]) : last(COUNT - 1) {
-        for (u32 index = 0; index < COUNT; index++) {
-            most_zeros |= books[index].most_zeros << 2 * index;
-            rice_orders |= books[index].rice_order << 2 * index;
-            further_orders |= (books[index].golomb_order - books[index].rice_order) << 2 * index;
-        }
+    // The warp must be synchronised before they are used.
+    DEVICE void fill() {
+        // clang-format off
+        constexpr u8 ORDERS[][3] = {
+            {0, 0, 1}, {0, 1, 2}, {0, 1, 2}, {1, 2, 3}, {1, 2, 3}, {0, 3, 4},
+
+            {2, 0, 1}, {2, 0, 1}, {1, 0, 1}, {1, 0, 1}, {0, 0, 1}, {1, 1, 2}, {1, 1, 2}, {1, 1, 2},
+            {1, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 2, 3},
+
+            {2, 0, 2}, {1, 0, 1}, {2, 0, 1}, {0, 0, 1}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 2, 3}};
+        // clang-format on
+        const u32 own = lane_index();
+        if (own < DCS + RUNS + LEVELS) all[own] = codebook(ORDERS[own][0], ORDERS[own][1], ORDERS[own][2]);
     }
 
-    // The codebook for a symbol, given the value of the one of its kind before it.
-    DEVICE Codebook after(u32 previous) const {
-        const u32 shift = 2 * lesser(previous, last), rice_order = rice_orders >> shift & 3;
-        return {most_zeros >> shift & 3, rice_order, rice_order + (further_orders >> shift & 3)};
+    DEVICE Codebook at(u32 index) const {
+        return __builtin_bit_cast(Codebook, load((const Words4 *)all + index));
     }
+    DEVICE Codebook dc_after(u32 dc) const { return at(lesser(dc, DCS - 1)); }
+    DEVICE Codebook run_after(u32 run) const { return at(DCS + lesser(run, RUNS - 1)); }
+    DEVICE Codebook level_after(u32 level) const { return at(DCS + RUNS + lesser(level, LEVELS - 1)); }
 };
 
 struct Code {
     u32 value, length;
 };
 
-// The code at the reader's position, which stays where it is.
-DEVICE Code decode(BitReader &reader, Codebook book) {
-    constexpr u32 LONGEST = 31;
-    const u32 bits = reader.peek(), zeros = 32 - bit_length(bits);
+// The code that these bits begin with. Its value means nothing if it is longer than they are.
+DEVICE Code decode(u32 bits, Codebook book) {
+    const u32 zeros = 32 - bit_length(bits);
     const bool is_rice = zeros <= book.most_zeros;
-    const u32 length = zeros + (is_rice ? 1 + book.rice_order : zeros - book.most_zeros + book.golomb_order);
-    reader.has_long_code |= length > LONGEST;
-    if (length > LONGEST) return {0, LONGEST};
-    const u32 base = lesser(zeros, book.most_zeros + 1) << book.rice_order;
-    const u32 leading_one = 1 << (is_rice ? book.rice_order : book.golomb_order);
-    return {base + (bits >> (32 - length)) - leading_one, length};
+    const u32 length = zeros + (is_rice ? book.rice_order + 1 : zeros + book.golomb_length);
+    const u32 offset = is_rice ? (zeros - 1) << book.rice_order : book.golomb_value;
+    return {funnel_left(bits, 0, length) + offset, length};
 }
 
+// A code that is too long counts as damage, and gives 0.
 DEVICE u32 read_code(BitReader &reader, Codebook book) {
-    const Code code = decode(reader, book);
-    reader.skip(code.length);
-    return code.value;
+    constexpr u32 LONGEST = 31;
+    const Code code = decode(reader.peek(), book);
+    reader.has_long_code |= code.length > LONGEST;
+    reader.skip(lesser(code.length, LONGEST));
+    return code.length > LONGEST ? 0 : code.value;
 }

@@ -58,13 +58,12 @@ DEVICE BitReader open_component(const ProresPicture &picture, u32 slice, u32 com
 // 0, 1, 2, 3 stand for 0, -1, 1, -2.
 DEVICE i32 to_signed(u32 code) { return i32(code >> 1) ^ -i32(code & 1); }
 
-DEVICE void read_dc(BitReader &reader, u16 *to, u32 blocks) {
-    constexpr Codebooks BOOKS({{0, 0, 1}, {0, 1, 2}, {0, 1, 2}, {1, 2, 3}, {1, 2, 3}, {0, 3, 4}});
-    u32 dc = to_signed(read_code(reader, {0, 5, 6})), code = 5;
+DEVICE void read_dc(BitReader &reader, const Codebooks &books, u16 *to, u32 blocks) {
+    u32 dc = to_signed(read_code(reader, codebook(0, 5, 6))), code = 5;
     to[0] = dc;
     i32 difference = 0;
     for (u32 block = 1; block < blocks; block++) {
-        code = read_code(reader, BOOKS.after(code));
+        code = read_code(reader, books.dc_after(code));
         difference = difference < 0 ? -to_signed(code) : to_signed(code);
         dc += difference;
         to[block] = dc;
@@ -79,38 +78,45 @@ struct AcCoefficients {
     u32 place, value = 0;
     u32 run = 4, level = 1;
 
-    DEVICE void step(BitReader &reader) {
-        // clang-format off
-        constexpr Codebooks RUNS({{2, 0, 1}, {2, 0, 1}, {1, 0, 1}, {1, 0, 1}, {0, 0, 1}, {1, 1, 2},
-                                  {1, 1, 2}, {1, 1, 2}, {1, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2},
-                                  {0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 2, 3}});
-        constexpr Codebooks LEVELS({{2, 0, 2}, {1, 0, 1}, {2, 0, 1}, {0, 0, 1}, {0, 1, 2}, {0, 1, 2},
-                                    {0, 1, 2}, {0, 1, 2}, {0, 2, 3}});
-        // clang-format on
+    DEVICE void step(BitReader &reader, const Codebooks &books) {
         if (reader.has_ended()) {
             place = NOWHERE;
             return;
         }
-        run = read_code(reader, RUNS.after(run));
+        const Codebook run_book = books.run_after(run), level_book = books.level_after(level);
+        // The run, the level and the sign nearly always lie within one word.
+        const u32 bits = reader.peek();
+        const Code first = decode(bits, run_book),
+                   second = decode(funnel_left(0, bits, first.length), level_book);
+        const u32 length = first.length + second.length + 1;
+        bool is_negative = false;
+        if (length <= 32) {
+            run = first.value;
+            level = second.value;
+            is_negative = reader.read(length) & 1;
+        } else {
+            run = read_code(reader, run_book);
+            level = read_code(reader, level_book);
+            is_negative = reader.read(1);
+        }
         place += run + 1;
-        const Code code = decode(reader, LEVELS.after(level));
-        const bool is_negative = reader.read(code.length + 1) & 1;
-        level = code.value;
         value = is_negative ? ~level : level + 1;
     }
 };
 
 // Returns whether all coefficients lay within the slice.
-DEVICE bool read_coefficients(BitReader &reader, SliceRows &rows, u32 width, u32 stride) {
+DEVICE bool read_coefficients(BitReader &reader, const Codebooks &books, SliceRows &rows, u32 width,
+                              u32 stride) {
     AcCoefficients ac{AcCoefficients::NOWHERE};
     if (width) {
-        read_dc(reader, rows.own(), width / 4);
+        read_dc(reader, books, rows.own(), width / 4);
         ac.place = width / 4 - 1;
-        ac.step(reader);
+        ac.step(reader, books);
     }
 #pragma nounroll
     for (u32 y = 0; y < MACROBLOCK; y++) {
-        for (; ac.place < (y + 1) * width; ac.step(reader)) rows.own()[ac.place - y * width] = ac.value;
+        for (; ac.place < (y + 1) * width; ac.step(reader, books))
+            rows.own()[ac.place - y * width] = ac.value;
         rows.flush(y * stride);
     }
     return ac.place == AcCoefficients::NOWHERE;
@@ -153,6 +159,9 @@ DEVICE void read_alpha(BitReader &reader, SliceRows &rows, u32 width, ProresPlan
 
 KERNEL(prores_entropy, ProresArgs, WARP, 16) {
     SHARED SliceRows rows;
+    SHARED Codebooks books;
+    books.fill();
+    sync_warp();
     const ProresPicture &picture = args.pictures[block_z()];
     const u32 component = block_y(), slice = block_x() * WARP + lane_index();
     // Lanes past the last slice only help to store the others' rows.
@@ -168,6 +177,6 @@ KERNEL(prores_entropy, ProresArgs, WARP, 16) {
     if (component == ALPHA)
         read_alpha(reader, rows, width, plane, picture.alpha_bits, args.depth);
     else
-        fits = read_coefficients(reader, rows, width, plane.stride);
+        fits = read_coefficients(reader, books, rows, width, plane.stride);
     if (!fits || reader.is_damaged()) atomic_or(&args.refused[picture.frame], 1);
 }
