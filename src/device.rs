@@ -1,8 +1,12 @@
 //! The hardware that encoders run on, opened once and shared.
 
-use std::{num::NonZero, sync::Arc};
+use std::{
+    num::NonZero,
+    sync::{Arc, OnceLock},
+};
 
 use fearless_simd::Level;
+use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -18,15 +22,17 @@ const MAX_THREADS: usize = 1024;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// The GPU if there is a usable one, and otherwise the CPU.
+    /// The GPU if there is a usable one, and otherwise the CPU. The CPU also codes any frames for which
+    /// the GPU turns out to have no memory.
     #[default]
     Auto,
-    /// An NVIDIA GPU of compute capability 7.5 or later.
+    /// An NVIDIA GPU of compute capability 7.5 or later. An encoder waits if other programs take its memory.
     Gpu,
     /// All of the CPU's cores.
     Cpu,
     /// For tests: the CUDA sources, run slowly on the host. `MJ2_EMULATOR_MEMORY` sets the bytes on
-    /// its card, and `MJ2_EMULATOR_FAIL_AT` the launch, from 1, that fails.
+    /// its card, and `MJ2_EMULATOR_FAIL_AT` the launch, from 1, that fails. `MJ2_EMULATOR_FULL`, such as
+    /// `5..9`, gives the allocations that find no room. With `MJ2_EMULATOR_AS_GPU`, it stands in for the GPU.
     #[cfg(feature = "emulator")]
     Emulator,
 }
@@ -40,6 +46,9 @@ pub struct DeviceOptions {
     pub threads: Option<usize>,
     /// The CUDA devices that share the batches; the first one unless set.
     pub gpus: Vec<usize>,
+    /// The most bytes to take of each GPU, of which 0.7 GB are left to its driver. Unless set it is 8 GB, and
+    /// more only if a single frame needs more. It never changes the output.
+    pub gpu_memory: Option<usize>,
 }
 
 /// An opened back end. Opening a GPU takes a third of a second; clones and encoders then share it.
@@ -54,6 +63,10 @@ struct Inner {
     buffers: Arc<BufferPool>,
     /// Empty on the CPU back end.
     gpus: Vec<Gpu>,
+    /// For the first GPU. It is made at the start, since a full card may have no room for another.
+    downloads: Option<Mutex<Stream>>,
+    may_use_cpu: bool,
+    on_wait: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Device {
@@ -63,11 +76,14 @@ impl Device {
             options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         Setting::Threads.check_range(count as f64, 1.0, MAX_THREADS as f64)?;
         let ordinals = if options.gpus.is_empty() { &[0][..] } else { &options.gpus }.iter();
+        let cap = options.gpu_memory;
         let (backend, gpus, fallback_reason) = match options.backend {
             Backend::Cpu => (Backend::Cpu, Vec::new(), None),
             #[cfg(feature = "emulator")]
-            Backend::Emulator => (Backend::Emulator, ordinals.map(|_| Gpu::emulated()).collect(), None),
-            Backend::Auto | Backend::Gpu => match ordinals.map(|&ordinal| Gpu::open(ordinal)).collect() {
+            backend if backend == Backend::Emulator || std::env::var_os("MJ2_EMULATOR_AS_GPU").is_some() => {
+                (Backend::Emulator, ordinals.map(|_| Gpu::emulated_with(cap)).collect(), None)
+            }
+            _ => match ordinals.map(|&ordinal| Gpu::open(ordinal, cap)).collect() {
                 Ok(gpus) => (Backend::Gpu, gpus, None),
                 Err(reason) if options.backend == Backend::Auto => {
                     (Backend::Cpu, Vec::new(), Some(reason.to_string()))
@@ -83,7 +99,19 @@ impl Device {
             _ => gpus.iter().map(Gpu::name).collect::<Vec<_>>().join(" and "),
         };
         let buffers = BufferPool::shared();
-        Ok(Self(Arc::new(Inner { backend, name, fallback_reason, threads, buffers, gpus })))
+        let downloads = gpus.first().map(Stream::new).transpose()?.map(Mutex::new);
+        let (may_use_cpu, on_wait) = (options.backend == Backend::Auto && !gpus.is_empty(), OnceLock::new());
+        Ok(Self(Arc::new(Inner {
+            backend,
+            name,
+            fallback_reason,
+            threads,
+            buffers,
+            gpus,
+            downloads,
+            may_use_cpu,
+            on_wait,
+        })))
     }
 
     /// The back end that was opened; never [`Backend::Auto`].
@@ -132,12 +160,33 @@ impl Device {
     pub fn download(&self, frame: &Frame) -> Result<Frame> {
         let download = |plane: &Plane| {
             let PlaneData::Gpu(data) = &plane.data else { return Ok(plane.clone()) };
-            let gpu = self.0.gpus.first().ok_or(Error::NoGpu(NoGpu::CpuBackend))?;
+            let mut stream = self.0.downloads.as_ref().ok_or(Error::NoGpu(NoGpu::CpuBackend))?.lock();
             let mut bytes = vec![0; data.size()];
-            Stream::new(gpu)?.download(&mut [(View::of_plane(data, gpu)?, &mut bytes)])?;
+            let view = View::of_plane(data, stream.gpu())?;
+            stream.download(&mut [(view, &mut bytes)])?;
             Ok(Plane::new(bytes, plane.stride))
         };
         Ok(Frame { planes: frame.planes.iter().map(download).collect::<Result<_>>()? })
+    }
+
+    /// Has `report` called, on an encoder's thread, whenever that begins to wait for a GPU's memory. Only the
+    /// first that a device is given counts.
+    pub fn on_wait(&self, report: impl Fn() + Send + Sync + 'static) {
+        self.0.on_wait.get_or_init(|| Box::new(report));
+    }
+
+    pub(crate) fn announce_wait(&self) {
+        self.0.on_wait.get().inspect(|report| report());
+    }
+
+    /// Whether the CPU may stand in for a GPU that has no memory.
+    pub(crate) fn may_use_cpu(&self) -> bool {
+        self.0.may_use_cpu
+    }
+
+    /// Doubles the cap on each GPU's memory unless the user has set it, and says whether it did.
+    pub(crate) fn raise_default_cap(&self) -> bool {
+        self.0.gpus.iter().filter(|gpu| gpu.raise_default_cap()).count() > 0
     }
 
     /// Times copies to and from the first GPU; `None` on the CPU back end.

@@ -64,7 +64,7 @@ pub use codestream::{Coder, Progression};
 pub use convert::{Denoise, fit::Fit};
 pub use device::{Backend, Device, DeviceOptions};
 pub use encode::{
-    Encoder, FrameSender, Packet, PacketReceiver,
+    Encoder, FrameSender, Packet, PacketReceiver, Shortfall,
     backend::StageTime,
     plan::{Config, ConfigNote, Rate, Settings},
 };

@@ -61,7 +61,7 @@ pub(super) fn threads(workload: &Workload, config: &Config) -> Curve {
     let clip = workload.clip.first_frame();
     let mut checker = OutputChecker::new(&clip);
     let points = doublings(workload.threads).map(|threads| {
-        let options = DeviceOptions { backend: Backend::Cpu, threads: Some(threads), gpus: Vec::new() };
+        let options = DeviceOptions { backend: Backend::Cpu, threads: Some(threads), ..Default::default() };
         Ok((threads as f64, fps(workload, config, &Device::open(&options)?, &clip.frames, &mut checker)?))
     });
     scaling(workload, "CPU back end by threads", "threads", Series::new(None, points))

@@ -18,6 +18,19 @@ pub(crate) trait Worker: Send {
     /// read again, so the caller may drop them.
     fn load(&mut self, frames: &[Frame], timer: &mut StageTimer) -> Result<()>;
 
+    /// Ends the batch, and lets go of its frames.
+    fn release(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The frames of a batch that was loaded and cannot be finished; `None` if they were not kept.
+    fn unload(&mut self) -> Result<Option<Vec<Frame>>> {
+        Ok(None)
+    }
+
+    /// Ends a batch that failed, and frees all memory of the encoder's that no other batch is using.
+    fn free_memory(&mut self) {}
+
     /// Codes the same blocks of some frames of the batch, and forgets those coded before.
     fn code(&mut self, set: BlockSet, codings: &[FrameCoding], timer: &mut StageTimer) -> Result<()>;
 
@@ -145,6 +158,8 @@ pub(crate) struct BatchLimits {
     pub host_batch: usize,
     /// How many workers may hold frames that they have not yet read.
     pub loading: usize,
+    /// Whether the device had room for a frame when the encoder was made.
+    pub frame_fits: bool,
 }
 
 /// The time that one frame spends in one stage.

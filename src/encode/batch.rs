@@ -6,9 +6,11 @@ use bytes::Bytes;
 
 use super::{
     backend::{ErrorMeasurement, FrameCoding, StageTimer, Worker},
+    cpu,
     packet::Packet,
     plan::{BlockSet, Plan},
     rate::{Decision, RateController},
+    sharing::{Remedy, Sharing},
 };
 use crate::{
     device::Device,
@@ -20,9 +22,9 @@ pub(super) struct BatchCoder {
     plan: Arc<Plan>,
     device: Device,
     worker: Box<dyn Worker>,
-    /// The most frames to load, and the most to code, at once. Each halves when memory runs short.
-    most_loaded: usize,
-    most_coded: usize,
+    /// The CPU, once a frame has found no room on the GPU.
+    stand_in: Option<Box<Self>>,
+    sharing: Arc<Sharing>,
 }
 
 /// A codestream and its squared error, or why this one frame has none.
@@ -37,8 +39,8 @@ struct LoadedFrame {
 }
 
 impl BatchCoder {
-    pub fn new(plan: Arc<Plan>, device: Device, worker: Box<dyn Worker>) -> Self {
-        Self { plan, device, worker, most_loaded: usize::MAX, most_coded: usize::MAX }
+    pub fn new(plan: Arc<Plan>, device: Device, worker: Box<dyn Worker>, sharing: Arc<Sharing>) -> Self {
+        Self { plan, device, worker, stand_in: None, sharing }
     }
 
     /// Returns a packet for each frame, or for the first few and then an error. `permit` is dropped
@@ -52,16 +54,9 @@ impl BatchCoder {
     ) -> Vec<Result<Packet>> {
         let (mut packets, mut permit) = (Vec::new(), Some(permit));
         while !frames.is_empty() {
-            let (index, count) = (first_index + packets.len() as u64, frames.len().min(self.most_loaded));
-            let loaded = self.worker.load(&frames[..count], timer);
-            if matches!(loaded, Err(Error::OutOfMemory(_))) && count > 1 {
-                self.most_loaded = count / 2;
-                continue;
-            }
-            frames.drain(..count);
-            drop(permit.take_if(|_| frames.is_empty()));
-            let results = loaded.and_then(|()| self.code_loaded(count, timer));
-            for (index, result) in (index..).zip(results.unwrap_or_else(|cause| vec![Err(cause)])) {
+            let results = self.code_first(&mut frames, &mut permit, timer);
+            for result in results.unwrap_or_else(|cause| vec![Err(cause)]) {
+                let index = first_index + packets.len() as u64;
                 match result {
                     Ok((data, squared_error)) => packets.push(Ok(Packet { index, data, squared_error })),
                     Err(cause) => {
@@ -74,29 +69,68 @@ impl BatchCoder {
         packets
     }
 
+    /// Codes as many of the first frames as memory allows, which may be none, and removes them.
+    fn code_first<P>(
+        &mut self,
+        frames: &mut Vec<Frame>,
+        permit: &mut Option<P>,
+        timer: &mut StageTimer,
+    ) -> Result<Vec<Finished>> {
+        let sharing = self.sharing.clone();
+        let turn = sharing.take_turn(frames.len());
+        let shortage = match self.worker.load(&frames[..turn.frames], timer) {
+            Err(Error::OutOfMemory(shortage)) => shortage,
+            loaded => {
+                loaded?;
+                frames.drain(..turn.frames);
+                drop(permit.take_if(|_| frames.is_empty()));
+                match self.code_loaded(turn.frames, timer) {
+                    Err(Error::OutOfMemory(shortage)) => {
+                        frames.splice(..0, self.worker.unload()?.ok_or_else(|| shortage.clone())?);
+                        shortage
+                    }
+                    finished => return finished.inspect(|_| turn.succeed()),
+                }
+            }
+        };
+        self.worker.free_memory();
+        match turn.fail(&shortage) {
+            Remedy::TryAgain => Ok(Vec::new()),
+            Remedy::UseCpu => self.code_on_cpu(&frames.remove(0), timer),
+            Remedy::Fail => Err(shortage.into()),
+        }
+    }
+
+    fn code_on_cpu(&mut self, frame: &Frame, timer: &mut StageTimer) -> Result<Vec<Finished>> {
+        let Self { plan, device, sharing, .. } = self;
+        let new = || {
+            Box::new(Self::new(
+                plan.clone(),
+                device.clone(),
+                cpu::create_worker(plan, device),
+                sharing.clone(),
+            ))
+        };
+        let stand_in = self.stand_in.get_or_insert_with(new);
+        stand_in.worker.load(&[device.download(frame)?], timer)?;
+        stand_in.code_loaded(1, timer).inspect(|_| sharing.count_cpu_frame())
+    }
+
     fn code_loaded(&mut self, count: usize, timer: &mut StageTimer) -> Result<Vec<Finished>> {
         let start = |index| LoadedFrame { index, rate: RateController::new(&self.plan), finished: None };
         let mut frames: Vec<LoadedFrame> = (0..count).map(start).collect();
         for set in [BlockSet::Sample, BlockSet::All] {
             loop {
-                let waiting = frames
-                    .iter_mut()
-                    .filter(|frame| frame.finished.is_none() && frame.rate.next_set() == set);
-                let mut round: Vec<_> = waiting.take(self.most_coded).collect();
+                let waits =
+                    |frame: &&mut LoadedFrame| frame.finished.is_none() && frame.rate.next_set() == set;
+                let mut round: Vec<_> = frames.iter_mut().filter(waits).collect();
                 if round.is_empty() {
                     break;
                 }
-                let before: Vec<RateController> = round.iter().map(|frame| frame.rate.clone()).collect();
-                match self.run_round(set, &mut round, timer) {
-                    Err(Error::OutOfMemory(_)) if round.len() > 1 => {
-                        // As if the round had never been, so that the output stays the same.
-                        self.most_coded = round.len() / 2;
-                        round.iter_mut().zip(before).for_each(|(frame, rate)| frame.rate = rate);
-                    }
-                    result => result?,
-                }
+                self.run_round(set, &mut round, timer)?;
             }
         }
+        self.worker.release()?;
         Ok(frames.into_iter().filter_map(|frame| frame.finished).collect())
     }
 

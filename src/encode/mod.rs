@@ -12,18 +12,21 @@ pub(crate) mod plan;
 mod queues;
 mod rate;
 mod rounding;
+pub(crate) mod sharing;
 
 use std::{collections::VecDeque, sync::Arc};
 
-use self::batch::BatchCoder;
+use self::{batch::BatchCoder, sharing::Sharing};
 pub use self::{
     packet::Packet,
     queues::{FrameSender, PacketReceiver},
+    sharing::Shortfall,
 };
 use crate::{
+    cancel::Cancellation,
     device::Device,
     encode::{
-        backend::{BatchLimits, StageTime, StageTimer, Worker},
+        backend::{BatchLimits, StageTime, StageTimer},
         plan::{Config, Plan},
     },
     error::{Error, Invalid, Result, ensure},
@@ -45,16 +48,25 @@ pub struct Encoder {
 impl Encoder {
     /// Checks `config`, and starts the encoder's threads.
     pub fn new(config: &Config, device: &Device) -> Result<Self> {
+        Self::cancellable(config, device, &Cancellation::default())
+    }
+
+    /// The same, with a flag that ends any wait for a GPU's memory.
+    pub(crate) fn cancellable(config: &Config, device: &Device, stop: &Cancellation) -> Result<Self> {
         let plan = Arc::new(Plan::new(config)?);
-        let (limits, workers) = create_workers(&plan, device)?;
-        let coders = workers.into_iter().map(|worker| BatchCoder::new(plan.clone(), device.clone(), worker));
-        let (sender, receiver) = queues::start(&plan, limits, coders.collect())?;
+        let (limits, coders, sharing) = create_coders(&plan, device, stop)?;
+        let (sender, receiver) = queues::start(&plan, limits, coders, sharing)?;
         Ok(Self { sender: Some(sender), receiver, early: VecDeque::new(), batch: limits.batch })
     }
 
     /// The most frames in one launch.
     pub fn batch(&self) -> usize {
         self.batch
+    }
+
+    /// What it has done so far about a shortage of GPU memory, if there was one.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.receiver.shortfall()
     }
 
     /// Queues a frame, and waits if the encoder is full. Finished packets wait in memory until they
@@ -101,8 +113,8 @@ impl Encoder {
         let plan = Arc::new(Plan::new(config)?);
         ensure(!frames.is_empty(), Invalid::NoFrames)?;
         frames.iter().try_for_each(|frame| frame.check(&plan.planes))?;
-        let (limits, mut workers) = create_workers(&plan, device)?;
-        let mut coder = BatchCoder::new(plan, device.clone(), workers.swap_remove(0));
+        let (limits, mut coders, _) = create_coders(&plan, device, &Cancellation::default())?;
+        let mut coder = coders.swap_remove(0);
         let batch: Vec<Frame> = frames.iter().cycle().take(limits.batch).cloned().collect();
         // The first run allocates.
         coder
@@ -119,10 +131,16 @@ impl Encoder {
     }
 }
 
-fn create_workers(plan: &Arc<Plan>, device: &Device) -> Result<(BatchLimits, Vec<Box<dyn Worker>>)> {
-    if device.gpus().is_empty() {
-        Ok(cpu::create_workers(plan, device))
-    } else {
-        gpu::create_workers(plan, device)
-    }
+fn create_coders(
+    plan: &Arc<Plan>,
+    device: &Device,
+    stop: &Cancellation,
+) -> Result<(BatchLimits, Vec<BatchCoder>, Arc<Sharing>)> {
+    let (limits, workers) = match device.gpus() {
+        [] => cpu::create_workers(plan, device),
+        _ => gpu::create_workers(plan, device)?,
+    };
+    let sharing = Arc::new(Sharing::new(device, stop.child(), limits.frame_fits));
+    let coder = |worker| BatchCoder::new(plan.clone(), device.clone(), worker, sharing.clone());
+    Ok((limits, workers.into_iter().map(coder).collect(), sharing))
 }

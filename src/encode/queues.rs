@@ -3,7 +3,7 @@
 //! Each worker's thread takes the frames that are waiting, up to a batch. So batches are small when
 //! frames come slowly, and full when the encoder is the limit.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased};
 
@@ -11,7 +11,8 @@ use super::{
     backend::{BatchLimits, StageTimer},
     batch::BatchCoder,
     packet::Packet,
-    plan::{Goal, Plan},
+    plan::Plan,
+    sharing::{Sharing, Shortfall},
 };
 use crate::{
     error::{Error, Internal, Result, Shortage},
@@ -63,6 +64,13 @@ pub struct PacketReceiver {
     /// `None` after an error. It comes before `workers`, since it must be dropped first.
     running: Option<Running>,
     workers: OrderedPool<Result<Packet>>,
+    pub(crate) sharing: Arc<Sharing>,
+}
+
+impl Drop for PacketReceiver {
+    fn drop(&mut self) {
+        self.sharing.stop.cancel();
+    }
 }
 
 /// Dropping this stops the workers and the sender.
@@ -72,6 +80,11 @@ struct Running {
 }
 
 impl PacketReceiver {
+    /// What the encoder has done so far about a shortage of GPU memory, if there was one.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.sharing.shortfall()
+    }
+
     pub(super) fn put_back(&mut self, packets: VecDeque<Result<Packet>>) {
         self.early = packets;
     }
@@ -151,8 +164,7 @@ impl Drop for Permit {
 /// How many frames may be between the sender and the receiver. A slow receiver turns them all into
 /// packets, which may be as large as frames unless there is a cap.
 fn window_size(plan: &Plan, limits: BatchLimits, workers: usize) -> usize {
-    let cap = if let Goal::Bytes(cap) = plan.target.goal { cap as usize } else { usize::MAX };
-    let affordable = WINDOW_BYTES / plan.frame_bytes().min(cap);
+    let affordable = WINDOW_BYTES / plan.codestream_bytes();
     ((workers + 2) * limits.batch).min(affordable.max(limits.loading + 1))
 }
 
@@ -160,6 +172,7 @@ pub(super) fn start(
     plan: &Plan,
     limits: BatchLimits,
     coders: Vec<BatchCoder>,
+    sharing: Arc<Sharing>,
 ) -> Result<(FrameSender, PacketReceiver)> {
     let (frame_sender, frames) = bounded(limits.host_batch);
     let (window_sender, window) = bounded(window_size(plan, limits, coders.len()));
@@ -168,7 +181,7 @@ pub(super) fn start(
     let workers = OrderedPool::start("mj2-worker", coders, batches, code_batch)
         .map_err(|error| Shortage::Threads(error.to_string()))?;
     let running = Some(Running { window, _alive });
-    let receiver = PacketReceiver { early: VecDeque::new(), next_index: 0, running, workers };
+    let receiver = PacketReceiver { early: VecDeque::new(), next_index: 0, running, workers, sharing };
     Ok((FrameSender { planes: plan.planes.clone(), frames: frame_sender, window: window_sender }, receiver))
 }
 

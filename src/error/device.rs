@@ -15,6 +15,8 @@ pub enum NoGpu {
     OldGpu { name: String, major: i32, minor: i32 },
     #[error("GPU {ordinal}: {cause}")]
     Refused { ordinal: usize, cause: GpuFault },
+    #[error("the driver alone takes about {} MB of it, which is over the cap on its memory", least / 1_000_000)]
+    CapUnderDriver { least: usize },
     #[error("this is the CPU back end")]
     CpuBackend,
 }
@@ -42,6 +44,10 @@ pub enum Shortage {
     Host { bytes: usize },
     #[error("the GPU has no room for {} MiB more", bytes.div_ceil(1 << 20))]
     Gpu { bytes: usize },
+    #[error("the GPU has no room for its driver's own needs")]
+    GpuDriver,
+    #[error("the cap on the GPU's memory leaves no room for {} MiB more", bytes.div_ceil(1 << 20))]
+    GpuCap { bytes: usize },
     #[error("the code-blocks of one launch would take over 64 GiB")]
     Launch,
     /// With the system's reason.

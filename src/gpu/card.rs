@@ -11,10 +11,13 @@ use super::{
     cuda,
     driver::{Address, Driver, Module},
 };
-use crate::error::{NoGpu, Result};
+use crate::error::{NoGpu, Result, Shortage};
 
-/// The uses among which a GPU's free memory is divided. The twentieth that they leave is for the
-/// driver, for NVDEC's own surfaces, and for pools that outgrow their estimates.
+/// The most that a device takes of a card unless it is told otherwise. Larger batches gain little speed.
+const DEFAULT_CAP: usize = 8_000_000_000;
+
+/// The uses among which the available memory is divided. The twentieth that they leave is for NVDEC's own
+/// surfaces, and for pools that outgrow their estimates.
 #[derive(Clone, Copy)]
 pub(crate) enum Share {
     /// The batches that are being coded.
@@ -28,24 +31,41 @@ pub(crate) enum Share {
 #[derive(Clone)]
 pub(crate) struct Gpu {
     pub(super) driver: Arc<dyn Driver>,
-    /// The bytes in its live allocations.
-    held: Arc<AtomicUsize>,
+    account: Arc<Account>,
     /// The host memory that it copies from and to.
     pub host_buffers: Arc<BufferPool>,
 }
 
+struct Account {
+    /// The bytes in the live allocations, which never exceed `cap`.
+    held: AtomicUsize,
+    cap: AtomicUsize,
+    is_default_cap: bool,
+}
+
 impl Gpu {
-    pub fn open(ordinal: usize) -> Result<Self, NoGpu> {
-        cuda::open(ordinal).map(Self::new)
+    /// `cap` is the most bytes to take, the driver's own included.
+    pub fn open(ordinal: usize, cap: Option<usize>) -> Result<Self, NoGpu> {
+        if cap.is_some_and(|cap| cap <= cuda::CONTEXT_BYTES) {
+            return Err(NoGpu::CapUnderDriver { least: cuda::CONTEXT_BYTES });
+        }
+        Ok(Self::new(cuda::open(ordinal)?, cap, cuda::CONTEXT_BYTES))
+    }
+
+    #[cfg(all(test, feature = "emulator"))]
+    pub fn emulated() -> Self {
+        Self::emulated_with(None)
     }
 
     #[cfg(feature = "emulator")]
-    pub fn emulated() -> Self {
-        Self::new(super::emulator::open())
+    pub fn emulated_with(cap: Option<usize>) -> Self {
+        Self::new(super::emulator::open(), cap, 0)
     }
 
-    fn new(driver: Arc<dyn Driver>) -> Self {
-        Self { driver, held: Arc::default(), host_buffers: BufferPool::shared() }
+    fn new(driver: Arc<dyn Driver>, cap: Option<usize>, driver_bytes: usize) -> Self {
+        let (is_default_cap, cap) = (cap.is_none(), cap.unwrap_or(DEFAULT_CAP) - driver_bytes);
+        let account = Arc::new(Account { held: 0.into(), cap: cap.into(), is_default_cap });
+        Self { driver, account, host_buffers: BufferPool::shared() }
     }
 
     pub fn name(&self) -> &str {
@@ -68,18 +88,29 @@ impl Gpu {
         self.driver.load(module)
     }
 
-    /// The bytes that one use may plan to take, of those that are free now.
+    /// The bytes that one use may plan to take, of those that are free now and within the cap.
     pub fn budget(&self, share: Share) -> Result<usize> {
         let percent = match share {
-            Share::Batches => 80,
+            Share::Batches => 70,
             #[cfg(feature = "ffmpeg")]
-            Share::WaitingFrames => 15,
+            Share::WaitingFrames => 25,
         };
-        Ok(self.driver.free_memory()? / 100 * percent)
+        Ok(self.driver.free_memory()?.min(self.cap().saturating_sub(self.held())) / 100 * percent)
     }
 
     pub fn held(&self) -> usize {
-        self.held.load(Relaxed)
+        self.account.held.load(Relaxed)
+    }
+
+    /// The most bytes that its allocations may hold.
+    pub(super) fn cap(&self) -> usize {
+        self.account.cap.load(Relaxed)
+    }
+
+    /// Doubles the cap if the user has not set it, and says whether it did.
+    pub fn raise_default_cap(&self) -> bool {
+        let double = |cap: usize| cap.checked_mul(2).filter(|_| self.account.is_default_cap);
+        self.account.cap.fetch_update(Relaxed, Relaxed, double).is_ok()
     }
 
     /// Pins `bytes`, if they are the pool's.
@@ -89,15 +120,17 @@ impl Gpu {
     }
 
     pub(super) fn allocate(&self, len: usize) -> Result<Allocation> {
-        let address = self.driver.allocate(len)?;
-        self.held.fetch_add(len, Relaxed);
+        let held = &self.account.held;
+        held.fetch_update(Relaxed, Relaxed, |held| held.checked_add(len).filter(|&sum| sum <= self.cap()))
+            .map_err(|_| Shortage::GpuCap { bytes: len })?;
+        let address = self.driver.allocate(len).inspect_err(|_| _ = held.fetch_sub(len, Relaxed))?;
         Ok(Allocation { address, len, gpu: self.clone() })
     }
 
     /// Whether one is a clone of the other.
     #[cfg(feature = "ffmpeg")]
     pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.held, &other.held)
+        Arc::ptr_eq(&self.account, &other.account)
     }
 }
 
@@ -112,6 +145,6 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: this is one whole allocation, and the views of it have ended.
         unsafe { self.gpu.driver.free(self.address, self.len) };
-        self.gpu.held.fetch_sub(self.len, Relaxed);
+        self.gpu.account.held.fetch_sub(self.len, Relaxed);
     }
 }

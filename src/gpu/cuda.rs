@@ -18,6 +18,9 @@ use super::{
 use crate::error::{Error, GpuFault, NoGpu, Result, Shortage};
 
 pub(super) static SIMT: Module = module!("simt");
+/// What a context and its modules take of a card, rounded up from the 530 MiB of an H100's. The driver tells
+/// only what is free, which other programs change too.
+pub(super) const CONTEXT_BYTES: usize = 700_000_000;
 const OLDEST_CAPABILITY: (i32, i32) = (7, 5);
 /// CUDA 11.4, whose functions the bindings expect.
 const OLDEST_DRIVER: i32 = 11_040;
@@ -28,7 +31,11 @@ fn describe(error: DriverError) -> GpuFault {
 }
 
 fn fault(error: DriverError) -> Error {
-    describe(error).into()
+    match error.0 {
+        // This alone leaves the context usable, and may pass.
+        sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Shortage::GpuDriver.into(),
+        _ => describe(error).into(),
+    }
 }
 
 pub(super) fn open(ordinal: usize) -> Result<Arc<dyn Driver>, NoGpu> {

@@ -39,7 +39,11 @@ unsafe extern "C" {
 
 pub(super) fn open() -> Arc<dyn Driver> {
     let number = |name| std::env::var(name).ok().and_then(|value| value.parse().ok());
+    let range =
+        |text: String| text.split_once("..").and_then(|(a, b)| Some(a.parse().ok()?..b.parse().ok()?));
     Arc::new(Emulator {
+        full: std::env::var("MJ2_EMULATOR_FULL").ok().and_then(range).unwrap_or_default(),
+        allocations: 0.into(),
         free: number("MJ2_EMULATOR_MEMORY").unwrap_or(8 << 30).into(),
         good_launches: Arc::new(
             number("MJ2_EMULATOR_FAIL_AT").unwrap_or(usize::MAX).saturating_sub(1).into(),
@@ -50,6 +54,9 @@ pub(super) fn open() -> Arc<dyn Driver> {
 
 struct Emulator {
     free: AtomicUsize,
+    /// The allocations, counted from 0, that fail as if another program had filled the card.
+    full: Range<usize>,
+    allocations: AtomicUsize,
     /// How many more launches succeed. As on a real GPU, all fail after the first that does.
     good_launches: Arc<AtomicUsize>,
     queues: Mutex<Vec<Weak<Queue>>>,
@@ -103,7 +110,9 @@ impl Driver for Emulator {
     }
 
     fn allocate(&self, len: usize) -> Result<Address> {
-        let taken = self.free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(len));
+        let has_room = !self.full.contains(&self.allocations.fetch_add(1, Relaxed));
+        let taken =
+            self.free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(len).filter(|_| has_room));
         taken.map_err(|_| Shortage::Gpu { bytes: len })?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { alloc::alloc(layout(len)) };

@@ -9,7 +9,10 @@ use super::{
     card::{Allocation, Gpu},
     driver::Address,
 };
-use crate::{error::Result, picture::GpuBytes};
+use crate::{
+    error::{Result, Shortage, ensure},
+    picture::GpuBytes,
+};
 
 /// Each allocation holds up many streams, so it is made for this many frames at once.
 const MOST_FRAMES_IN_SLAB: usize = 16;
@@ -51,7 +54,8 @@ impl FramePool {
         })
     }
 
-    /// Memory for one frame, which holds whatever its last user left in it.
+    /// Memory for one frame, which holds whatever its last user left in it. The pool stops at half the
+    /// GPU's cap, so that frames which wait cannot keep the encoder from taking them.
     pub fn take(self: &Arc<Self>, len: usize) -> Result<GpuBytes> {
         let room = len.max(1).next_multiple_of(ALIGNMENT);
         let mut slabs = self.slabs.lock();
@@ -62,7 +66,9 @@ impl FramePool {
             }
             // Frames may come back while the allocation is made.
             drop(idle);
-            let count = (SLAB_BYTES / room).clamp(1, MOST_FRAMES_IN_SLAB);
+            let left = (self.gpu.cap() / 2).saturating_sub(slabs.iter().map(|slab| slab.len).sum());
+            ensure(room <= left, Shortage::GpuCap { bytes: room })?;
+            let count = (SLAB_BYTES.min(left) / room).clamp(1, MOST_FRAMES_IN_SLAB);
             let slab = self.gpu.allocate(count * room)?;
             self.idle.lock().extend((0..count).map(|index| (slab.address + (index * room) as u64, room)));
             slabs.push(slab);

@@ -31,6 +31,6 @@ pub(crate) use driver::{Module, module};
 #[cfg(feature = "ffmpeg")]
 pub(crate) use frame_pool::FramePool;
 pub(crate) use memory::{Buffer, ConstPointer, MutPointer, View};
-pub(crate) use stream::{Stream, WARP};
+pub(crate) use stream::{Event, Stream, WARP};
 #[cfg(feature = "ffmpeg")]
 pub(crate) use uploader::ChunkedUploader;

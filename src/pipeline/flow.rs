@@ -64,8 +64,9 @@ impl Flow<'_> {
         progress: impl FnMut(Progress),
     ) -> Result<InputReport, Error> {
         let ((frames, packets), (sender, bypass)) = (encoder.split(), unbounded());
+        let sharing = packets.sharing.clone();
         let (output, earlier) = (self.output, self.totals.progress.frames);
-        let input = thread::scope(|scope| {
+        let mut input = thread::scope(|scope| {
             let reader = scope.spawn(move || read(source, frames, sender, output));
             // After a failure here, the reader may be waiting on a silent pipe.
             let written = self.write(packets, &bypass, progress).inspect_err(|_| self.stop.cancel());
@@ -76,6 +77,7 @@ impl Flow<'_> {
             return Err(Error::FrameCount { read, written });
         }
         self.write_sound(&bypass)?;
+        input.notes.extend(sharing.shortfall().map(Note::Shortfall));
         Ok(input)
     }
 
@@ -86,17 +88,18 @@ impl Flow<'_> {
         mut progress: impl FnMut(Progress),
     ) -> Result<(), Error> {
         for packet in packets {
+            // Cancelling ends a wait for the GPU's memory, and so causes an error of the encoder's.
+            if self.stop.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
             let (packet, read) = (packet?, self.totals.progress.frames);
             let duration = self.write_sound(bypass)?.ok_or(Error::FrameCount { read, written: read + 1 })?;
             let bytes = packet.data.len() as u64;
             self.writer.write_measured(packet.data, duration, packet.squared_error)?;
             self.totals.add((bytes, packet.squared_error), duration);
             progress(self.totals.progress);
-            if self.stop.is_cancelled() {
-                return Err(Error::Cancelled);
-            }
         }
-        Ok(())
+        if self.stop.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     /// Writes the sound that the source gave before its next frame, and gives that frame's duration.

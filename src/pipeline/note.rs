@@ -1,6 +1,11 @@
 //! What the user should know about a job that has succeeded.
 
-use crate::{encode::plan::ConfigNote, picture::Format, source, text::counted};
+use crate::{
+    encode::{plan::ConfigNote, sharing::Shortfall},
+    picture::Format,
+    source,
+    text::counted,
+};
 
 /// Information about a finished job, or a warning that something was lost.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,6 +30,8 @@ pub enum Note {
         "this output has no place for the input's variable timing; from frame {frame} on, frames play at other times"
     )]
     TimingLost { frame: u64 },
+    #[error("{0}")]
+    Shortfall(Shortfall),
     #[error("resumed after {}", counted(frames, "frame"))]
     Resumed { frames: u64 },
     #[error("these frames were added to {} of the same pattern", counted(files, "older file"))]

@@ -192,9 +192,9 @@ impl OpenJob {
             totals: Totals::new(&description.video),
             stop: job.cancellation(),
         };
-        let outcome = flow
-            .catch_up(&mut source, resumed_frames)
-            .and_then(|()| flow.run(source, Encoder::new(&config, device)?, progress));
+        let outcome = flow.catch_up(&mut source, resumed_frames).and_then(|()| {
+            flow.run(source, Encoder::cancellable(&config, device, &job.cancellation())?, progress)
+        });
         // This comes first, since a change is the cause of whatever damage the reader then met.
         self.input_state.check_unchanged().inspect_err(|_| {
             // No later run may keep frames that could be from either version of the input.

@@ -20,6 +20,7 @@ mod prores;
 mod released;
 mod replacing;
 mod seeking;
+mod sharing;
 mod sound;
 mod stills;
 mod stored;
@@ -45,6 +46,7 @@ fn main() {
         parts::trials(),
         pixel_formats::trials(),
         prores::trials(),
+        sharing::trials(),
         sound::trials(),
         stored::trials(),
         timing::trials(),

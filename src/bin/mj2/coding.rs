@@ -123,14 +123,22 @@ pub struct DeviceArgs {
     /// The CUDA devices to use, such as 0,1 [default: 0]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     gpu: Vec<usize>,
-    /// The most frames in one launch on the GPU [default: from its free memory]
+    /// The most memory to take of each GPU, such as 4G [default: 8G, or what one frame needs]
+    #[arg(long, value_name = "BYTES", value_parser = parse_memory)]
+    gpu_memory: Option<usize>,
+    /// The most frames in one launch on the GPU [default: from its memory]
     #[arg(long, value_name = "N")]
     pub batch: Option<usize>,
 }
 
 impl DeviceArgs {
     pub fn options(&self) -> DeviceOptions {
-        DeviceOptions { backend: self.backend, threads: self.threads, gpus: self.gpu.clone() }
+        DeviceOptions {
+            backend: self.backend,
+            threads: self.threads,
+            gpus: self.gpu.clone(),
+            gpu_memory: self.gpu_memory,
+        }
     }
 }
 
@@ -161,6 +169,12 @@ where
 fn parse_layer(text: &str) -> Result<Rate, String> {
     text.strip_suffix('B')
         .map_or_else(|| parse_amount(text).map(Rate::Bitrate), |bytes| parse_amount(bytes).map(Rate::Bytes))
+}
+
+fn parse_memory(text: &str) -> Result<usize, String> {
+    let bytes =
+        parse_amount(text.trim_end_matches(['b', 'B'])).map_err(|_| "expected bytes such as 4G or 1500M")?;
+    Ok(bytes as usize)
 }
 
 /// Reads a number with an optional decimal prefix: k, M or G.

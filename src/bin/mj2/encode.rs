@@ -142,6 +142,7 @@ impl Session {
         if !std::mem::replace(&mut self.announced, true) && !self.args.quiet && !self.args.json {
             say(describe_device(&device));
         }
+        device.on_wait(|| say("warning: waiting for other programs to free memory on the GPU"));
         let bar = Bar::new(open.expected_frames(), self.args.quiet)?;
         let summary = open.run(&device, |progress| {
             self.frame.store(progress.frames, Ordering::Relaxed);

@@ -14,6 +14,7 @@ use self::{
     arguments::Rows,
     places::Places,
     steps::{Step, Tables},
+    upload::HeldPlane,
 };
 use crate::{
     device::Device,
@@ -34,8 +35,8 @@ pub(crate) struct Batch {
     /// The part of `rows` that is the last step's result, and the bytes in each of its samples.
     result: std::ops::Range<usize>,
     sample_bytes: u32,
-    /// Planes in the caller's GPU memory, which queued kernels still read.
-    borrowed: Vec<Plane>,
+    /// The frames' planes, which queued kernels still read.
+    held: Vec<HeldPlane>,
 }
 
 impl Batch {
@@ -48,12 +49,29 @@ impl Batch {
     }
 
     pub fn reserve(&mut self, recipe: &Recipe, stream: &mut Stream, frames: usize) -> Result<()> {
-        stream.reserve(&mut self.uploaded, frames * upload::bytes_per_frame(recipe))?;
         stream.reserve(&mut self.converted, frames * Self::converted_bytes(recipe))?;
         stream.reserve_table(&mut self.rows, frames * (1 + Step::all(recipe).count()))
     }
 
-    /// Uploads `frames`, for which room has been reserved, and queues the steps. `after` is called with
+    /// Makes room for those of `frames` that are in host memory, and for `ample` frames if it can. Frames that
+    /// are on the card take none.
+    pub fn reserve_uploads(
+        &mut self,
+        recipe: &Recipe,
+        stream: &mut Stream,
+        frames: &[Frame],
+        ample: usize,
+    ) -> Result<()> {
+        let (count, each) =
+            (frames.iter().filter(|frame| has_host_plane(frame)).count(), upload::bytes_per_frame(recipe));
+        stream.reserve_amply(
+            &mut self.uploaded,
+            count * each,
+            if count == frames.len() { ample * each } else { 0 },
+        )
+    }
+
+    /// Uploads `frames`, for whose steps room has been reserved, and queues the steps. `after` is called with
     /// the name of each piece of work.
     pub fn load(
         &mut self,
@@ -63,9 +81,9 @@ impl Batch {
         frames: &[Frame],
         mut after: impl FnMut(&mut Stream, &'static str) -> Result<()>,
     ) -> Result<()> {
-        let planes = frames.iter().flat_map(|frame| &frame.planes);
-        self.borrowed = planes.filter(|plane| matches!(plane.data, PlaneData::Gpu(_))).cloned().collect();
-        let mut rows = upload::upload(recipe, device, stream, frames, self.uploaded.view())?;
+        self.reserve_uploads(recipe, stream, frames, 0)?;
+        let mut rows;
+        (rows, self.held) = upload::upload(recipe, device, stream, frames, self.uploaded.view())?;
         after(stream, "upload")?;
         let mut room = self.converted.view();
         for step in Step::all(recipe) {
@@ -102,6 +120,26 @@ impl Batch {
 
     /// Lets go of the caller's planes. Every kernel that reads [`Batch::samples`] must have ended.
     pub fn release_frames(&mut self) {
-        self.borrowed.clear();
+        self.held.clear();
     }
+
+    /// The frames that were loaded, in no memory of this batch's. It needs no more of the GPU's.
+    pub fn unload(&self, recipe: &Recipe, stream: &mut Stream) -> Result<Vec<Frame>> {
+        let mut plane = |held: &HeldPlane| match held {
+            HeldPlane::Borrowed(plane) => Ok(plane.clone()),
+            HeldPlane::Uploaded { bytes, stride } => {
+                let mut copy = vec![0; bytes.len()];
+                stream.download(&mut [(self.uploaded.slice(bytes.clone()), &mut copy)])?;
+                Ok(Plane::new(copy, *stride))
+            }
+        };
+        let frame = |planes: &[HeldPlane]| {
+            Ok(Frame { planes: planes.iter().map(&mut plane).collect::<Result<_>>()? })
+        };
+        self.held.chunks(recipe.planes.len()).map(frame).collect()
+    }
+}
+
+fn has_host_plane(frame: &Frame) -> bool {
+    frame.planes.iter().any(|plane| matches!(plane.data, PlaneData::Host(_)))
 }

@@ -1,5 +1,7 @@
 //! Brings the planes of a batch to the GPU, unless they are there.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
@@ -27,14 +29,23 @@ pub(super) fn bytes_per_frame(recipe: &Recipe) -> usize {
     recipe.planes.iter().map(|size| widest_stride(size) * size.rows).sum()
 }
 
-/// Copies the planes that are in host memory to `room`, and returns where each frame's components then are.
+/// A plane that kernels read.
+pub(super) enum HeldPlane {
+    /// In the caller's GPU memory.
+    Borrowed(Plane),
+    /// In these bytes of the room for uploads.
+    Uploaded { bytes: Range<usize>, stride: usize },
+}
+
+/// Copies the planes that are in host memory to `room`. Returns where each frame's components then are, and
+/// all planes in order.
 pub(super) fn upload(
     recipe: &Recipe,
     device: &Device,
     stream: &mut Stream,
     frames: &[Frame],
-    mut room: View<u8>,
-) -> Result<Vec<FrameRows>> {
+    room: View<u8>,
+) -> Result<(Vec<FrameRows>, Vec<HeldPlane>)> {
     // Unpacking loads bytes; the other kernels load whole samples.
     let alignment = if recipe.unpacks() { 1 } else { recipe.source.depth.div_ceil(8) as usize };
     let buffers = &stream.gpu().host_buffers;
@@ -56,6 +67,7 @@ pub(super) fn upload(
     };
 
     let (mut staged, mut copies, mut places) = (staged.iter(), Vec::new(), Vec::new());
+    let (mut held, mut used) = (Vec::new(), 0);
     for (plane, size) in planes() {
         let (bytes, stride) = match &plane.data {
             PlaneData::Gpu(bytes) => {
@@ -64,6 +76,7 @@ pub(super) fn upload(
                     PlaneError::Misaligned,
                 )?;
                 places.push((View::of_plane(bytes, stream.gpu())?, plane.stride));
+                held.push(HeldPlane::Borrowed(plane.clone()));
                 continue;
             }
             PlaneData::Host(bytes) => match must_stage(&(plane, size)).then(|| staged.next()).flatten() {
@@ -71,9 +84,10 @@ pub(super) fn upload(
                 None => (&bytes[..size.span(plane.stride)], plane.stride),
             },
         };
-        copies.push((room, bytes));
-        places.push((room, stride));
-        room = room.slice(bytes.len().next_multiple_of(LINE)..);
+        copies.push((room.slice(used..), bytes));
+        places.push((room.slice(used..), stride));
+        held.push(HeldPlane::Uploaded { bytes: used..used + bytes.len(), stride });
+        used += bytes.len().next_multiple_of(LINE);
     }
     if !copies.is_empty() {
         stream.upload(&copies)?;
@@ -86,7 +100,7 @@ pub(super) fn upload(
         }
         frame
     };
-    Ok(places.chunks(recipe.planes.len()).map(components).collect())
+    Ok((places.chunks(recipe.planes.len()).map(components).collect(), held))
 }
 
 /// Copies a plane into pinned memory, with rows that suit the kernels' widest loads.

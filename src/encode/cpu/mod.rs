@@ -44,8 +44,14 @@ const TASK_SAMPLES: usize = 1 << 15;
 
 pub(crate) fn create_workers(plan: &Arc<Plan>, device: &Device) -> (BatchLimits, Vec<Box<dyn Worker>>) {
     let count = (SAMPLES_IN_FLIGHT / plan.format.samples() + 2).min(device.threads() + 1);
-    let worker = |_| Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new())) as Box<dyn Worker>;
-    (BatchLimits { batch: 1, host_batch: 1, loading: count }, (0..count).map(worker).collect())
+    (
+        BatchLimits { batch: 1, host_batch: 1, loading: count, frame_fits: true },
+        (0..count).map(|_| create_worker(plan, device)).collect(),
+    )
+}
+
+pub(super) fn create_worker(plan: &Arc<Plan>, device: &Device) -> Box<dyn Worker> {
+    Box::new(CpuWorker::new(plan.clone(), device.clone(), Level::new()))
 }
 
 struct CpuWorker {

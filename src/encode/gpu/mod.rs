@@ -12,6 +12,8 @@ mod wavelet;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use self::{
     coding::Coding,
     gather::Gather,
@@ -21,14 +23,14 @@ use self::{
 };
 use super::{
     backend::{BatchLimits, CodedFrame, ErrorMeasurement, FrameCoding, StageTimer, Worker},
-    plan::{BlockSet, Goal, Plan},
+    plan::{BlockSet, Plan},
 };
 use crate::{
     codestream::{Coder, CodestreamLayout, Wavelet},
     convert::gpu::{Batch, Recipe},
     device::Device,
-    error::Result,
-    gpu::{Buffer, HostBuffer, Share, Stream},
+    error::{Error, Result},
+    gpu::{Buffer, Event, Gpu, HostBuffer, Share, Stream},
     picture::Frame,
 };
 
@@ -51,39 +53,39 @@ pub(crate) fn create_workers(
     };
     let (gpus, mut budget) = (device.gpus(), usize::MAX);
     for gpu in gpus {
-        gpu.load(&MODULE)?;
         let sharers = gpus.iter().filter(|other| other.ordinal() == gpu.ordinal()).count();
         budget = budget.min(gpu.budget(Share::Batches)? / sharers);
+        // The first launch tries again, and can wait for memory.
+        match gpu.load(&MODULE) {
+            Err(Error::OutOfMemory(_)) => {}
+            loaded => loaded?,
+        }
     }
     let per_frame = Batch::bytes_per_frame(&recipe(plan))
         + size_of::<u32>() * plan.geometry.words
         + Coding::bytes_per_frame(plan)
-        + plan.frame_bytes()
+        + plan.codestream_bytes()
         + size_of::<f32>() * Reconstruction::words(plan) / 2;
     let room = budget / per_frame;
-    let count = (room / 2).clamp(1, most_workers);
-    let batch = plan.batch.unwrap_or((batch_samples / plan.format.samples()).min(MOST_FRAMES_IN_BATCH));
-    let batch = batch.min(room / count).max(1);
+    let full_batch = plan.batch.unwrap_or((batch_samples / plan.format.samples()).min(MOST_FRAMES_IN_BATCH));
+    let count = (room / plan.batch.unwrap_or(2)).clamp(room.clamp(1, 2), most_workers);
+    let batch = full_batch.min(room / count).max(1);
     let host_batch = (HOST_BATCH_BYTES / plan.frame_bytes()).clamp(1, batch);
 
     let mut workers: Vec<Box<dyn Worker>> = Vec::new();
     for gpu in gpus {
-        let mut streams = (0..count).map(|_| Stream::new(gpu)).collect::<Result<Vec<_>>>()?;
-        let tables = Arc::new(Tables::new(plan, &mut streams[0])?);
-        let tables_written = streams[0].record()?;
-        for mut stream in streams {
-            stream.follow(&tables_written)?;
-            let (plan, tables, buffers) = (plan.clone(), tables.clone(), gpu.host_buffers.clone());
-            let shared = Shared { plan, tables, buffers, batch, host_batch };
-            workers.push(Box::new(GpuWorker {
-                stream,
-                device: device.clone(),
-                shared,
-                stages: Stages::default(),
-            }));
-        }
+        let card = Arc::new(Card {
+            gpu: gpu.clone(),
+            batch,
+            host_batch,
+            tables: Mutex::default(),
+            idle: Mutex::default(),
+        });
+        let worker =
+            |_| GpuWorker { plan: plan.clone(), device: device.clone(), card: card.clone(), slot: None };
+        workers.extend((0..count).map(worker).map(|worker| Box::new(worker) as _));
     }
-    Ok((BatchLimits { batch, host_batch, loading: gpus.len() + 1 }, workers))
+    Ok((BatchLimits { batch, host_batch, loading: gpus.len() + 1, frame_fits: room > 0 }, workers))
 }
 
 fn recipe(plan: &Plan) -> Recipe<'_> {
@@ -98,12 +100,54 @@ fn recipe(plan: &Plan) -> Recipe<'_> {
     }
 }
 
+/// What an encoder's workers on one GPU share. All memory is taken while a batch is coded, where a shortage
+/// can be met.
+struct Card {
+    gpu: Gpu,
+    batch: usize,
+    host_batch: usize,
+    /// With the end of their upload.
+    tables: Mutex<Option<(Arc<Tables>, Event)>>,
+    /// There are only as many slots as there have been batches under way at once.
+    idle: Mutex<Vec<Slot>>,
+}
+
+impl Card {
+    fn take_slot(&self, plan: &Arc<Plan>) -> Result<Slot> {
+        let mut idle = self.idle.lock();
+        if let Some(largest) = (0..idle.len()).max_by_key(|&index| idle[index].capacity) {
+            return Ok(idle.swap_remove(largest));
+        }
+        drop(idle);
+        let mut stream = Stream::new(&self.gpu)?;
+        let mut tables = self.tables.lock();
+        let (tables, written) = match &mut *tables {
+            Some(tables) => tables,
+            none => none.insert((Arc::new(Tables::new(plan, &mut stream)?), stream.record()?)),
+        };
+        stream.follow(written)?;
+        let (batch, host_batch, buffers) = (self.batch, self.host_batch, self.gpu.host_buffers.clone());
+        let shared = Shared { plan: plan.clone(), tables: tables.clone(), buffers, batch, host_batch };
+        Ok(Slot { stream, shared, stages: Stages::default(), capacity: 0 })
+    }
+}
+
 struct GpuWorker {
+    plan: Arc<Plan>,
+    device: Device,
+    card: Arc<Card>,
+    /// While it has a batch.
+    slot: Option<Slot>,
+}
+
+/// All that one batch needs of a GPU.
+struct Slot {
     /// It comes first, so that it waits for its work before the buffers and the frames are dropped.
     stream: Stream,
-    device: Device,
     shared: Shared,
     stages: Stages,
+    /// The frames that `stages` has room for.
+    capacity: usize,
 }
 
 /// The memory of each stage that a batch goes through.
@@ -116,47 +160,67 @@ struct Stages {
     gather: Gather,
 }
 
-impl Stages {
-    fn reserve(&mut self, plan: &Plan, stream: &mut Stream, frames: usize) -> Result<()> {
-        stream.reserve(&mut self.coefficients, frames * plan.geometry.words)?;
-        self.batch.reserve(&recipe(plan), stream, frames)?;
-        self.coding.reserve(plan, stream, frames)
+impl Slot {
+    fn reserve(&mut self, frames: usize) -> Result<()> {
+        let Self { stream, shared: Shared { plan, .. }, stages, capacity } = self;
+        stream.reserve(&mut stages.coefficients, frames * plan.geometry.words)?;
+        stages.batch.reserve(&recipe(plan), stream, frames)?;
+        stages.coding.reserve(plan, stream, frames)?;
+        *capacity = frames;
+        Ok(())
     }
 }
 
+const NOT_LOADED: &str = "a batch is loaded before it is coded";
+
 impl Worker for GpuWorker {
     fn load(&mut self, frames: &[Frame], timer: &mut StageTimer) -> Result<()> {
-        let Self { stream, device, shared, stages } = self;
-        if stages.reserve(&shared.plan, stream, shared.room_for(frames.len())).is_err() {
+        let slot = self.slot.insert(self.card.take_slot(&self.plan)?);
+        let room = slot.shared.room_for(frames.len());
+        if slot.capacity < frames.len() && slot.reserve(room).is_err() {
             // Someone else has taken memory. Start again with just what these frames need.
-            (*stages, shared.batch) = (Stages::default(), frames.len());
-            stages.reserve(&shared.plan, stream, frames.len())?;
+            slot.stages = Stages::default();
+            slot.reserve(frames.len())?;
         }
-        stages
-            .batch
-            .load(&recipe(&shared.plan), device, stream, frames, |stream, step| lap(stream, timer, step))?;
+        let (Slot { stream, shared, stages, capacity }, recipe) = (slot, recipe(&self.plan));
+        stages.batch.reserve_uploads(&recipe, stream, frames, room.min(*capacity))?;
+        stages.batch.load(&recipe, &self.device, stream, frames, |stream, step| lap(stream, timer, step))?;
         wavelet::decompose(shared, stream, &stages.batch, stages.coefficients.view())?;
         lap(stream, timer, "colour and wavelet")
     }
 
-    fn code(&mut self, set: BlockSet, jobs: &[FrameCoding], timer: &mut StageTimer) -> Result<()> {
-        let Self { stream, shared, stages, .. } = self;
-        let run = if shared.plan.style.coder == Coder::Ht { ht::code } else { mq::code };
-        run(&mut stages.coding, shared, stream, stages.coefficients.view(), set, jobs, timer)?;
-        // Only measuring an error reads the frames again.
-        if !matches!(shared.plan.target.goal, Goal::SquaredError(_)) {
-            stages.batch.release_frames();
-        }
+    fn release(&mut self) -> Result<()> {
+        let mut slot = self.slot.take().expect(NOT_LOADED);
+        slot.stream.wait()?;
+        slot.stages.batch.release_frames();
+        self.card.idle.lock().push(slot);
         Ok(())
     }
 
+    fn unload(&mut self) -> Result<Option<Vec<Frame>>> {
+        let Slot { stream, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
+        stages.batch.unload(&recipe(&self.plan), stream).map(Some)
+    }
+
+    fn free_memory(&mut self) {
+        self.slot = None;
+        let idle = std::mem::take(&mut *self.card.idle.lock());
+        drop(idle);
+    }
+
+    fn code(&mut self, set: BlockSet, jobs: &[FrameCoding], timer: &mut StageTimer) -> Result<()> {
+        let Slot { stream, shared, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
+        let run = if shared.plan.style.coder == Coder::Ht { ht::code } else { mq::code };
+        run(&mut stages.coding, shared, stream, stages.coefficients.view(), set, jobs, timer)
+    }
+
     fn coded(&self, job: usize) -> CodedFrame<'_> {
-        self.stages.coding.result(job)
+        self.slot.as_ref().expect(NOT_LOADED).stages.coding.result(job)
     }
 
     fn measure(&mut self, trials: &[ErrorMeasurement]) -> Result<Vec<u64>> {
-        let Stages { batch, coefficients, reconstruction, .. } = &mut self.stages;
-        reconstruction.run(&self.shared, &mut self.stream, batch, coefficients.view().cast(), trials)
+        let Slot { stream, shared, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
+        stages.reconstruction.run(shared, stream, &stages.batch, stages.coefficients.view().cast(), trials)
     }
 
     fn gather(
@@ -164,6 +228,7 @@ impl Worker for GpuWorker {
         layouts: &[(usize, &CodestreamLayout)],
         timer: &mut StageTimer,
     ) -> Result<Vec<HostBuffer>> {
-        self.stages.gather.run(&self.shared, &mut self.stream, &self.stages.coding, layouts, timer)
+        let Slot { stream, shared, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
+        stages.gather.run(shared, stream, &stages.coding, layouts, timer)
     }
 }

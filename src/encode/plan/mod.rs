@@ -112,6 +112,12 @@ impl Plan {
         self.style.wavelet == Wavelet::Irreversible || self.style.layers > 1
     }
 
+    /// The most bytes that a codestream is likely to take.
+    pub fn codestream_bytes(&self) -> usize {
+        let cap = if let Goal::Bytes(cap) = self.target.goal { cap as usize } else { usize::MAX };
+        cap.min(self.format.samples() * self.format.depth.div_ceil(8) as usize)
+    }
+
     /// The bytes of one frame's planes.
     pub fn frame_bytes(&self) -> usize {
         self.planes.iter().map(|plane| plane.row_bytes * plane.rows).sum()

@@ -148,13 +148,23 @@ impl Nvdec {
         let sizes = [height, height.div_ceil(2)].map(|rows| PlaneSize { row_bytes, rows });
         let stride = row_bytes.next_multiple_of(ROW_ALIGNMENT);
         let places = [0..stride * height, stride * height..stride * (height + sizes[1].rows)];
-        let copy = self.engines.frames.take(places[1].end)?;
-        let (to, mut stream) = (View::of_plane(&copy, &self.engines.gpu)?, self.stream.lock());
-        let queued = (0..2).try_for_each(|plane| {
+        let surfaces = [0, 1].map(|plane| {
             let pitch = picture.linesize[plane] as usize;
-            // SAFETY: the picture holds these rows, and outlives the wait below.
-            let from = unsafe { View::from_raw(picture.data[plane] as u64, sizes[plane].span(pitch)) };
-            stream.copy_rows((from, pitch), (to.slice(places[plane].clone()), stride), sizes[plane])
+            // SAFETY: the picture holds these rows, and outlives the waits below.
+            (unsafe { View::from_raw(picture.data[plane] as u64, sizes[plane].span(pitch)) }, pitch)
+        });
+        let mut stream = self.stream.lock();
+        let Ok(copy) = self.engines.frames.take(places[1].end) else {
+            // The card is full, so this picture waits in host memory.
+            let download = |(surface, pitch): (View<u8>, usize)| {
+                let mut bytes = vec![0; surface.len()];
+                stream.download(&mut [(surface, &mut bytes)]).map(|()| Plane::new(bytes, pitch))
+            };
+            return surfaces.into_iter().map(download).collect();
+        };
+        let to = View::of_plane(&copy, &self.engines.gpu)?;
+        let queued = (0..2).try_for_each(|plane| {
+            stream.copy_rows(surfaces[plane], (to.slice(places[plane].clone()), stride), sizes[plane])
         });
         stream.spin().and(queued)?;
         let copy = PlaneData::Gpu(copy);

@@ -26,7 +26,7 @@ pub fn serve(arguments: &[OsString]) -> Result<String, Error> {
     const TIME_LIMIT: Duration = Duration::from_secs(20);
     let (threads, files) = arguments.split_first().ok_or("the number of threads is missing")?;
     let api = Api::get()?;
-    let gpu = Gpu::open(0)?;
+    let gpu = Gpu::open(0, None)?;
     let (queue, waiting) = crossbeam_channel::unbounded();
     files.iter().try_for_each(|file| queue.send(PathBuf::from(file)))?;
     drop(queue);
