@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{Attempt, Clip, Peer};
-use crate::{Backend, Format, Rate, text::counted};
+use crate::{Backend, Format, Rate, encode::backend::StageTime, text::counted};
 
-/// Every encoder on one clip at one rate.
+/// Every encoder, or every decoder, on one clip at one rate.
 #[derive(Clone, Debug, Serialize)]
 pub struct MeasurementSet {
     /// The clip's short name.
@@ -18,11 +18,14 @@ pub struct MeasurementSet {
     pub rate: Rate,
     /// The Q-factor at which nvJPEG2000 set that rate, if it did.
     pub peer_quality: Option<u8>,
+    /// Whether decoding was timed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub decode: bool,
     /// Ours, and then the peers'.
     pub measurements: Vec<Measurement>,
 }
 
-/// One encoder on one clip.
+/// One encoder or decoder on one clip.
 #[derive(Clone, Debug, Serialize)]
 pub struct Measurement {
     /// The clip's path or name.
@@ -31,7 +34,7 @@ pub struct Measurement {
     pub encoder: &'static str,
     /// Where it ran.
     pub backend: Backend,
-    /// Whether the frames started in GPU memory.
+    /// Whether the frames started in GPU memory, or when decoded stayed there.
     pub resident: bool,
     /// Whether every sample had to be kept.
     pub lossless: bool,
@@ -52,7 +55,8 @@ pub struct Measurement {
     pub peer: Option<Peer>,
 }
 
-/// The speed of output that was decoded and found right.
+/// The speed of output that was found right. An encoder's is decoded and compared with the source, and a
+/// decoder's is compared with OpenJPEG's.
 #[derive(Clone, Debug, Serialize)]
 pub struct Figures {
     /// Frames per second.
@@ -61,7 +65,7 @@ pub struct Figures {
     pub bytes_per_frame: u64,
     /// In dB over all samples of the clip, unless exact or only part of the clip was reached.
     pub psnr: Option<f64>,
-    /// Whether every decoded sample was the source's.
+    /// Whether every decoded sample was equal.
     pub exact: bool,
     /// How many frames the speed comes from.
     pub frames_timed: u64,
@@ -81,13 +85,17 @@ pub struct TriedSetting {
     pub error: Option<String>,
 }
 
-/// More about one measurement of our encoder.
+/// More about one measurement of our encoder or decoder.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Details {
     /// CPU threads.
     pub threads: usize,
-    /// The most frames in one launch.
+    /// The most frames in one launch of the encoder; 0 for the decoder.
+    #[serde(skip_serializing_if = "is_zero")]
     pub batch: usize,
+    /// Of the frames that our decoder was timed on, those that the kernels took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frames_by_kernels: Option<u64>,
     /// The speed as a share, 0 to 1, of what the measured bus could carry.
     pub bus_share: Option<f64>,
     /// The encoder's peak of GPU memory.
@@ -111,10 +119,20 @@ pub struct Stage {
     pub ms: f64,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl Stage {
+    pub(super) fn all(times: Vec<StageTime>) -> Vec<Self> {
+        times.into_iter().map(|it| Self { stage: it.stage, ms: it.time.as_secs_f64() * 1e3 }).collect()
+    }
+}
+
 impl MeasurementSet {
     pub(super) fn new(clip: &Clip, rate: Rate, peer_quality: Option<u8>) -> Self {
         let (label, format, frames) = (clip.input.label(), clip.input.format, clip.frames.len());
-        Self { label, format, frames, rate, peer_quality, measurements: Vec::new() }
+        Self { label, format, frames, rate, peer_quality, decode: false, measurements: Vec::new() }
     }
 
     /// "Lossless" or "Lossy".

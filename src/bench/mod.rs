@@ -1,8 +1,9 @@
-//! Speed beside other encoders, with the timed output decoded before a figure is given.
+//! Speed beside other encoders and decoders, with the timed output checked before a figure is given.
 //!
 //! Make a [`Bench`], [`run`](Bench::run) it on each [`Clip`], and take its [`Report`].
 
 mod clip;
+mod decoding;
 mod measurement;
 mod ours;
 mod output_check;
@@ -34,11 +35,13 @@ pub struct Options {
     pub device: DeviceOptions,
     /// In place of the settings' rate, let nvJPEG2000 at this Q-factor set the bytes per frame.
     pub peer_quality: Option<u8>,
-    /// FrameOrigin from frames in GPU memory.
+    /// Time the decoding of what the settings give, and not the encoding.
+    pub decode: bool,
+    /// Frames start in GPU memory, or when decoded stay there.
     pub resident: bool,
     /// Measure lossless and lossy, from host and from GPU memory, on both back ends.
     pub all: bool,
-    /// The peers; unless set, all with our block coder that can run here.
+    /// The peers; unless set, all that take our block coder and can run here.
     pub against: Option<Vec<Peer>>,
     /// The least time that each measurement lasts.
     pub duration: Duration,

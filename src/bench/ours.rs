@@ -34,28 +34,13 @@ impl Timed {
 }
 
 pub(super) fn time(config: &Config, device: &Device, frames: &[Frame], duration: Duration) -> Attempt<Timed> {
-    const MOST_INTERVALS: usize = 3;
-    const NOTABLE_GROWTH: usize = 16 << 20;
     let held_by_others = device.gpu_memory();
     let encoder = Encoder::new(config, device)?;
     let batch = encoder.batch();
     let (sender, packets) = encoder.split();
     let mut cycling = CyclingEncoder { sender, packets, frames, received: 0 };
-    let memory = || device.gpu_memory() + host_memory().unwrap_or(0);
-    cycling.interval(duration / 4, 1)?;
-    let mut intervals = 0;
-    let interval = loop {
-        let before = memory();
-        let interval = cycling.interval(duration, frames.len())?;
-        intervals += 1;
-        // Growing a pool stalls a GPU for tenths of a second, so such an interval was still warm-up.
-        if device.backend() != Backend::Gpu
-            || memory() < before + NOTABLE_GROWTH
-            || intervals == MOST_INTERVALS
-        {
-            break interval;
-        }
-    };
+    let interval =
+        after_warming(device, duration, frames.len(), |duration, round| cycling.interval(duration, round))?;
     let (gpu_memory, host_memory) = (device.gpu_memory().saturating_sub(held_by_others), host_memory());
     let run = Run {
         fps: interval.frames as f64 / interval.time.as_secs_f64(),
@@ -64,6 +49,29 @@ pub(super) fn time(config: &Config, device: &Device, frames: &[Frame], duration:
     };
     let squared_errors = interval.kept.iter().map(|packet| packet.squared_error).collect();
     Ok(Timed { run, squared_errors, batch, gpu_memory, host_memory })
+}
+
+/// The first interval that is not spent on warming up. `interval` is given its least duration, and the
+/// number of frames of which it must time a multiple.
+pub(super) fn after_warming<T>(
+    device: &Device,
+    duration: Duration,
+    round: usize,
+    mut interval: impl FnMut(Duration, usize) -> Attempt<T>,
+) -> Attempt<T> {
+    const MOST_INTERVALS: usize = 3;
+    const NOTABLE_GROWTH: usize = 16 << 20;
+    let memory = || device.gpu_memory() + host_memory().unwrap_or(0);
+    interval(duration / 4, 1)?;
+    for _ in 1..MOST_INTERVALS {
+        let before = memory();
+        let timed = interval(duration, round)?;
+        // Growing a pool stalls a GPU for tenths of a second, so such an interval was still warm-up.
+        if device.backend() != Backend::Gpu || memory() < before + NOTABLE_GROWTH {
+            return Ok(timed);
+        }
+    }
+    interval(duration, round)
 }
 
 /// An encoder, and the frames that it goes round.

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use super::{
-    Attempt, Clip, Details, Measurement, MeasurementSet, Options, Peer, Report, Stage, mean_bytes, ours,
+    Attempt, Clip, Details, Measurement, MeasurementSet, Options, Peer, Report, Stage,
+    decoding::{self, Agreement, CodedClip},
+    mean_bytes, ours,
     output_check::{Claim, OutputChecker},
     peer::{PeerGoal, Workload},
     study,
@@ -17,7 +19,7 @@ use crate::{Backend, Config, Device, DeviceOptions, Encoder, Frame, Rate, Settin
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Error {
-    #[error("frames can start in GPU memory only on the GPU back end")]
+    #[error("frames can lie in GPU memory only on the GPU back end")]
     ResidentWithoutGpu { reason: Option<String> },
     #[error("a Q-factor needs nvJPEG2000: {reason}")]
     QFactorWithoutPeer { reason: String },
@@ -84,7 +86,7 @@ impl Bench {
         }
         let wanted = |peer: &Peer| match &options.against {
             Some(against) => against.contains(peer),
-            None => peer.coder() == options.settings.coder,
+            None => peer.is_usual(options.settings.coder, options.decode),
         };
         let found: Vec<_> = Peer::ALL.into_iter().filter(wanted).map(|peer| (peer, find(peer))).collect();
         let peers = found.iter().filter(|(_, version)| version.is_ok()).map(|&(peer, _)| peer).collect();
@@ -109,6 +111,12 @@ impl Bench {
             return Err(Error::NoFrames { name: clip.input.name.clone() });
         }
         self.config(clip, self.options.settings.rate).check()?;
+        if self.options.decode {
+            let sets: Vec<_> =
+                self.targets().into_iter().map(|it| self.decoding_set(clip, it, &mut show)).collect();
+            self.report.sets.extend(sets);
+            return Ok(());
+        }
         let is_first = self.report.sets.is_empty();
         let may_upload =
             (self.options.resident || self.options.all) && self.devices[0].backend() != Backend::Cpu;
@@ -201,6 +209,45 @@ impl Bench {
         set
     }
 
+    /// Codes the clip once, and times each decoder on that.
+    fn decoding_set(
+        &self,
+        clip: &Clip,
+        target: RateChoice,
+        show: &mut impl FnMut(&MeasurementSet),
+    ) -> MeasurementSet {
+        let mut set = MeasurementSet { decode: true, ..self.open_set(clip, target).0 };
+        let (rate, &Options { resident, all, .. }) = (set.rate, &self.options);
+        let coded = CodedClip::new(clip, &self.config(clip, rate), &self.devices[0], self.clip_device());
+        let coded = || coded.as_ref().map_err(|error| format!("the clip was not coded: {error}"));
+        let residences = |backend| match backend {
+            Backend::Cpu => vec![false],
+            _ if all => vec![false, true],
+            _ => vec![resident],
+        };
+        let mut add = |measurement| {
+            set.measurements.push(measurement);
+            show(&set);
+        };
+        for device in &self.devices {
+            for resident in residences(device.backend()) {
+                let measurement = Measurement::new(clip, rate, None, device.backend(), resident);
+                add(measurement.fill(|it| decoding::measure_ours(coded()?, device, &self.options, it)));
+            }
+        }
+        for &peer in &self.peers {
+            for resident in residences(peer.backend()) {
+                add(Measurement::new(clip, rate, Some(peer), peer.backend(), resident).fill(|measurement| {
+                    let run =
+                        peer.best_decoding(&self.workload(clip), coded()?, resident, &mut measurement.tried)?;
+                    measurement.figures = Some(coded()?.figures(&run, Agreement::WithinCodingError)?);
+                    Ok(())
+                }));
+            }
+        }
+        set
+    }
+
     /// An empty set, and the peers' goal unless that follows from our sizes. If nvJPEG2000
     /// cannot code this clip, our quality of the same number sets the bytes, as the title then says.
     fn open_set(&self, clip: &Clip, target: RateChoice) -> (MeasurementSet, Option<PeerGoal>) {
@@ -246,9 +293,7 @@ impl Bench {
             ..Details::default()
         });
         if self.options.stages {
-            let stages = Encoder::profile(config, device, start.frames)?.into_iter();
-            details.stages =
-                stages.map(|it| Stage { stage: it.stage, ms: it.time.as_secs_f64() * 1e3 }).collect();
+            details.stages = Stage::all(Encoder::profile(config, device, start.frames)?);
             let latency = ours::latency(config, device, &start.frames[0], self.options.duration / 8)?;
             details.latency_ms = Some(latency.as_secs_f64() * 1e3);
         }

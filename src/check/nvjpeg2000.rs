@@ -128,8 +128,11 @@ functions! {
         encoder: Handle, state: Handle, bytes: *mut u8, len: *mut usize, stream: CudaStream
     );
     create_decoder = nvjpeg2kCreateSimple(decoder: *mut Handle);
+    destroy_decoder = nvjpeg2kDestroy(decoder: Handle);
     create_decode_state = nvjpeg2kDecodeStateCreate(decoder: Handle, state: *mut Handle);
+    destroy_decode_state = nvjpeg2kDecodeStateDestroy(state: Handle);
     create_parser = nvjpeg2kStreamCreate(parser: *mut Handle);
+    destroy_parser = nvjpeg2kStreamDestroy(parser: Handle);
     parse = nvjpeg2kStreamParse(
         decoder: Handle, bytes: *const u8, len: usize, save_metadata: c_int, save_stream: c_int, parser: Handle
     );

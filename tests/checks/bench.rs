@@ -21,6 +21,9 @@ pub fn trials() -> Vec<Trial> {
         a_bad_input_loses_no_other,
         a_missing_peer_fails_only_if_named,
         impossible_requests_are_refused,
+        decoders_are_timed_and_checked,
+        ht_decoding_is_timed_beside_openjph["ojph_compress"],
+        nvjpeg2000_is_timed_as_a_decoder["gpu"],
         gpu_run_has_a_bus_share["gpu"],
     ]
 }
@@ -215,4 +218,43 @@ fn ht_is_timed_beside_the_ht_peers() {
     let lossy = run(" --bytes 3000");
     assert!((2850.0..3040.0).contains(&number(&lossy[1], "bytes_per_frame")), "{}", lossy[1]);
     assert!(number(&lossy[0], "psnr") >= number(&lossy[1], "psnr") - 0.1, "{lossy:?}");
+}
+
+fn decoders_are_timed_and_checked() {
+    let output =
+        bench(&folder(), "short.y4m --decode --backend emulator --resident --psnr 40 --stages --json");
+    assert!(output.status.success(), "{output:?}");
+    let [ours, peer] = &lines(&output)[..] else { panic!("{output:?}") };
+    assert_eq!((&ours["encoder"], &peer["encoder"]), (&"mj2".into(), &"openjpeg".into()));
+    assert!(
+        ours["resident"] == true && ours["frames_decoded"] == 2 && ours["stages"][0].is_object(),
+        "{ours}"
+    );
+    for line in [ours, peer] {
+        assert!(
+            line["exact"] == true && line["lossless"] == false && line["fps"].as_f64() > Some(0.0),
+            "{line}"
+        );
+    }
+}
+
+fn ht_decoding_is_timed_beside_openjph() {
+    let folder = folder();
+    let libraries = which::which("ojph_compress").unwrap().canonicalize().unwrap().with_file_name("../lib");
+    let run = |options: &str| {
+        let mut command =
+            command(&folder, &format!("short.y4m --decode --backend cpu --against openjph --json {options}"));
+        lines(&command.env("LD_LIBRARY_PATH", &libraries).output().unwrap()).remove(1)
+    };
+    assert_eq!(run("--coder ht")["exact"], true);
+    assert!(run("--coder ht --psnr 35")["fps"].as_f64() > Some(0.0));
+    assert!(run("--lossless")["error"].as_str().unwrap().contains("only HT"));
+}
+
+fn nvjpeg2000_is_timed_as_a_decoder() {
+    let arguments = "short.y4m --decode --backend gpu --resident --against nvjpeg2000 --json";
+    let output = command(&folder(), arguments).output().unwrap();
+    let [ours, peer] = &lines(&output)[..] else { panic!("{output:?}") };
+    assert!(ours["exact"] == true && ours["frames_by_kernels"] == ours["frames_timed"], "{ours}");
+    assert!(peer["exact"] == true && peer["resident"] == true, "{peer}");
 }

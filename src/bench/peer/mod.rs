@@ -1,4 +1,4 @@
-//! The encoders to compare with, each at its best.
+//! The encoders and decoders to compare with, each at its best.
 
 mod nvjpeg2000;
 pub(super) mod openjpeg;
@@ -9,11 +9,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use self::timing::Timing;
-use super::{Attempt, Clip, Run, TriedSetting};
-use crate::{Backend, Coder, ColourModel, Device, Frame};
+use self::{openjpeg::OpenJpegDecoder, openjph::OpenJphDecoder, timing::Timing};
+use super::{
+    Attempt, Clip, Run, TriedSetting,
+    decoding::{CodedClip, DecodeRun},
+};
+use crate::{Backend, Coder, ColourModel, Device, Frame, text::counted};
 
-/// Another encoder.
+/// Another encoder, or its decoder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Peer {
@@ -87,6 +90,15 @@ impl Peer {
         }
     }
 
+    /// Whether it is timed when the user names no peers.
+    pub(super) fn is_usual(self, coder: Coder, decodes: bool) -> bool {
+        match self {
+            Self::OpenJpeg if decodes => true,
+            Self::OpenJpegOneThread if decodes => false,
+            _ => self.coder() == coder,
+        }
+    }
+
     pub(super) fn coder(self) -> Coder {
         if matches!(self, Self::NvJpeg2000Ht | Self::OpenJph) { Coder::Ht } else { Coder::Ebcot }
     }
@@ -112,7 +124,7 @@ impl Peer {
         goal: &PeerGoal,
         tried: &mut Vec<TriedSetting>,
     ) -> Attempt<Run> {
-        let mut runs = match self {
+        let runs = match self {
             Self::NvJpeg2000 | Self::NvJpeg2000Ht => {
                 nvjpeg2000::time(&Workload { coder: self.coder(), ..*workload }, goal)
             }
@@ -123,15 +135,45 @@ impl Peer {
                 vec![openjpeg::time(workload, goal, Timing { least_frames: 1, ..workload.timing(1, 1) })]
             }
         };
-        let fps = |run: &Attempt<Run>| run.as_ref().ok().map(|run| run.fps);
-        runs.sort_by(|(_, a), (_, b)| fps(b).unwrap_or(0.0).total_cmp(&fps(a).unwrap_or(0.0)));
-        tried.extend(runs.iter().map(|(setting, run)| TriedSetting {
-            setting: setting.clone(),
-            fps: fps(run),
-            error: run.as_ref().err().map(ToString::to_string),
-        }));
-        runs.swap_remove(0).1
+        fastest(runs, |run| run.fps, tried)
     }
+
+    /// The same for its decoder, whose frames stay on the GPU if they are `resident`.
+    pub(super) fn best_decoding(
+        self,
+        workload: &Workload,
+        coded: &CodedClip,
+        resident: bool,
+        tried: &mut Vec<TriedSetting>,
+    ) -> Attempt<DecodeRun> {
+        let threads = if self == Self::OpenJpegOneThread { 1 } else { workload.threads };
+        let (setting, timing) =
+            (counted(threads, "thread"), Timing { least_frames: 1, ..workload.timing(threads, 1) });
+        let runs = match self {
+            Self::NvJpeg2000 | Self::NvJpeg2000Ht => nvjpeg2000::time_decoding(workload, coded, resident),
+            Self::OpenJph => vec![(setting, timing.run_decoders(|| OpenJphDecoder::new(coded)))],
+            Self::OpenJpeg | Self::OpenJpegOneThread => {
+                vec![(setting, timing.run_decoders(|| Ok(OpenJpegDecoder { coded, samples: Vec::new() })))]
+            }
+        };
+        fastest(runs, |run| run.fps, tried)
+    }
+}
+
+/// Lists each setting in `tried`, and gives the fastest one's run.
+fn fastest<R>(
+    mut runs: Vec<(String, Attempt<R>)>,
+    fps: fn(&R) -> f64,
+    tried: &mut Vec<TriedSetting>,
+) -> Attempt<R> {
+    let fps = |run: &Attempt<R>| run.as_ref().ok().map(fps);
+    runs.sort_by(|(_, a), (_, b)| fps(b).unwrap_or(0.0).total_cmp(&fps(a).unwrap_or(0.0)));
+    tried.extend(runs.iter().map(|(setting, run)| TriedSetting {
+        setting: setting.clone(),
+        fps: fps(run),
+        error: run.as_ref().err().map(ToString::to_string),
+    }));
+    runs.swap_remove(0).1
 }
 
 impl Workload<'_> {

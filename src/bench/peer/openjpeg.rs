@@ -1,4 +1,4 @@
-//! OpenJPEG's encoder.
+//! OpenJPEG's encoder and decoder.
 #![allow(unsafe_code)]
 
 use std::{cell::RefCell, ffi::c_void, mem, slice};
@@ -10,9 +10,10 @@ use super::{PeerGoal, Workload, has_colour_transform};
 use crate::{
     bench::{
         Attempt, Clip, Run,
-        peer::timing::{PeerEncoder, Timing},
+        decoding::{CodedClip, Samples},
+        peer::timing::{PeerCodec, PeerDecoder, Timing},
     },
-    decode::openjpeg::{Handles, Log, log, user_data},
+    decode::openjpeg::{Handles, Log, decode, log, user_data},
     text::counted,
 };
 
@@ -29,7 +30,7 @@ struct OpenJpeg<'a> {
 
 type Output = RefCell<Vec<u8>>;
 
-impl PeerEncoder for OpenJpeg<'_> {
+impl PeerCodec for OpenJpeg<'_> {
     /// It allocates everything anew for each frame.
     const NEEDS_WARMING: bool = false;
 
@@ -45,6 +46,30 @@ impl PeerEncoder for OpenJpeg<'_> {
 
     fn collect(&mut self) -> Attempt<&[u8]> {
         Ok(self.codestream.get_mut())
+    }
+}
+
+pub(super) struct OpenJpegDecoder<'a> {
+    pub coded: &'a CodedClip,
+    pub samples: Samples,
+}
+
+impl PeerCodec for OpenJpegDecoder<'_> {
+    const NEEDS_WARMING: bool = false;
+
+    fn submit(&mut self, frame: usize) -> Attempt<()> {
+        self.samples = decode(&self.coded.codestreams[frame])?.samples;
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Attempt<&[u8]> {
+        Ok(&[])
+    }
+}
+
+impl PeerDecoder for OpenJpegDecoder<'_> {
+    fn last_picture(&mut self) -> Attempt<Samples> {
+        Ok(mem::take(&mut self.samples))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Times a peer: several threads, each with a few encoders at work on separate frames.
+//! Times a peer: several threads, each with a few encoders or decoders at work on separate frames.
 
 use std::{
     sync::{
@@ -11,17 +11,20 @@ use std::{
 
 use bytes::Bytes;
 
-use crate::bench::{Attempt, Clip, Run};
+use crate::bench::{
+    Attempt, Clip, Run,
+    decoding::{DecodeRun, Samples},
+};
 
-/// An encoder of one frame at a time.
-pub(super) trait PeerEncoder {
+/// An encoder or decoder of one frame at a time.
+pub(super) trait PeerCodec {
     /// Whether its first frame is slower than the rest, and must stay outside the timing.
     const NEEDS_WARMING: bool;
 
     /// Starts on one of the clip's frames. It may return before that is done.
     fn submit(&mut self, frame: usize) -> Attempt<()>;
 
-    /// Waits until the codestream is in host memory.
+    /// Waits until the frame is done. An encoder gives its codestream, and a decoder nothing.
     fn collect(&mut self) -> Attempt<&[u8]>;
 
     /// The clip's codestreams, untimed.
@@ -34,10 +37,15 @@ pub(super) trait PeerEncoder {
     }
 }
 
+pub(super) trait PeerDecoder: PeerCodec {
+    /// The samples of the frame that was collected last. It is called once, when the clock has stopped.
+    fn last_picture(&mut self) -> Attempt<Samples>;
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Timing {
     pub threads: usize,
-    /// Encoders on each thread.
+    /// Encoders or decoders on each thread.
     pub depth: usize,
     /// The clip's length.
     pub frames: usize,
@@ -47,71 +55,92 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// The speed is the sum of each thread's frames over its own time.
-    pub fn run<L: PeerEncoder>(self, new_encoder: impl Fn() -> Attempt<L> + Sync) -> Attempt<Run> {
+    pub fn run<L: PeerCodec>(self, new_encoder: impl Fn() -> Attempt<L> + Sync) -> Attempt<Run> {
+        Ok(self.run_and_ask(new_encoder, |_, _| Ok(()))?.0)
+    }
+
+    /// Copying pictures would slow a decoder down, so only the last of each is kept.
+    pub fn run_decoders<L: PeerDecoder>(
+        self,
+        new_decoder: impl Fn() -> Attempt<L> + Sync,
+    ) -> Attempt<DecodeRun> {
+        let (run, pictures) =
+            self.run_and_ask(new_decoder, |decoder, frame| Ok((frame, decoder.last_picture()?)))?;
+        Ok(DecodeRun { fps: run.fps, frames: run.frames, pictures })
+    }
+
+    /// The speed is the sum of each thread's frames over its own time. Afterwards, `ask` gets the first
+    /// codec of each thread, with the frame that it did last.
+    fn run_and_ask<L: PeerCodec, A: Send>(
+        self,
+        new_codec: impl Fn() -> Attempt<L> + Sync,
+        ask: impl Fn(&mut L, usize) -> Attempt<A> + Sync,
+    ) -> Attempt<(Run, Vec<A>)> {
         let kept: Vec<_> = (0..self.frames).map(|_| OnceLock::new()).collect();
         let (started, barrier) = (AtomicUsize::new(0), Barrier::new(self.threads));
-        let work = |thread: usize| {
-            let encoder = |index| warm(new_encoder()?, (thread * self.depth + index) % self.frames);
-            let encoders = (0..self.depth).map(encoder).collect::<Attempt<Vec<L>>>();
+        let work = |thread: usize| -> Attempt<_> {
+            let codec = |index| warm(new_codec()?, (thread * self.depth + index) % self.frames);
+            let codecs = (0..self.depth).map(codec).collect::<Attempt<Vec<L>>>();
             barrier.wait();
-            let timed =
-                encoders.map(|mut encoders| (self.interval(&mut encoders, &started, &kept), encoders));
-            // Freeing GPU memory stalls the card, so no encoder is dropped while another is timed.
+            let timed = codecs.map(|mut codecs| (self.interval(&mut codecs, &started, &kept), codecs));
+            // Freeing GPU memory stalls the card, so no codec is dropped while another is timed.
             barrier.wait();
-            timed?.0
+            let (interval, mut codecs) = timed?;
+            let (frames, time, last_frame) = interval?;
+            Ok((frames, time, ask(&mut codecs[0], last_frame)?))
         };
         let intervals: Vec<_> = thread::scope(|scope| {
             let threads: Vec<_> = (0..self.threads).map(|thread| scope.spawn(move || work(thread))).collect();
             threads.into_iter().map(|thread| thread.join()).collect()
         });
         let codestreams = kept.into_iter().map_while(OnceLock::into_inner).collect();
-        let mut run = Run { fps: 0.0, frames: 0, codestreams };
+        let (mut run, mut answers) = (Run { fps: 0.0, frames: 0, codestreams }, Vec::new());
         for interval in intervals {
-            let (frames, time) = interval.map_err(|_| "a thread panicked")??;
+            let (frames, time, answer) = interval.map_err(|_| "a thread panicked")??;
             run.fps += frames as f64 / time.as_secs_f64();
             run.frames += frames;
+            answers.push(answer);
         }
-        Ok(run)
+        Ok((run, answers))
     }
 
-    /// One thread's count of frames, and their time.
+    /// One thread's count of frames, their time, and the last frame of its first codec.
     fn interval(
         self,
-        encoders: &mut [impl PeerEncoder],
+        codecs: &mut [impl PeerCodec],
         started: &AtomicUsize,
         kept: &[OnceLock<Bytes>],
-    ) -> Attempt<(u64, Duration)> {
+    ) -> Attempt<(u64, Duration, usize)> {
         let start = Instant::now();
-        let submit = |encoder: &mut _| {
+        let submit = |codec: &mut _| {
             let turn = started.fetch_add(1, Relaxed);
-            PeerEncoder::submit(encoder, turn % self.frames).map(|()| turn)
+            PeerCodec::submit(codec, turn % self.frames).map(|()| turn)
         };
-        let mut turns = encoders.iter_mut().map(submit).collect::<Attempt<Vec<_>>>()?;
+        let mut turns = codecs.iter_mut().map(submit).collect::<Attempt<Vec<_>>>()?;
         let (mut frames, mut more) = (0, true);
         while more {
             more = start.elapsed() < self.duration || started.load(Relaxed) < self.least_frames;
-            for (encoder, turn) in encoders.iter_mut().zip(&mut turns) {
-                let codestream = encoder.collect()?;
+            for (codec, turn) in codecs.iter_mut().zip(&mut turns) {
+                let codestream = codec.collect()?;
                 if let Some(slot) = kept.get(*turn) {
                     slot.get_or_init(|| Bytes::copy_from_slice(codestream));
                 }
                 frames += 1;
                 if more {
-                    *turn = submit(encoder)?;
+                    *turn = submit(codec)?;
                 }
             }
         }
-        Ok((frames, start.elapsed()))
+        Ok((frames, start.elapsed(), turns[0] % self.frames))
     }
 }
 
-fn warm<L: PeerEncoder>(mut encoder: L, frame: usize) -> Attempt<L> {
+fn warm<L: PeerCodec>(mut codec: L, frame: usize) -> Attempt<L> {
     if L::NEEDS_WARMING {
-        encoder.submit(frame)?;
-        encoder.collect()?;
+        codec.submit(frame)?;
+        codec.collect()?;
     }
-    Ok(encoder)
+    Ok(codec)
 }
 
 #[cfg(test)]
@@ -121,7 +150,7 @@ mod tests {
     /// Its codestream is the frame's number.
     struct Echo([u8; 1]);
 
-    impl PeerEncoder for Echo {
+    impl PeerCodec for Echo {
         const NEEDS_WARMING: bool = true;
 
         fn submit(&mut self, frame: usize) -> Attempt<()> {

@@ -87,7 +87,11 @@ impl MeasurementSet {
     }
 
     pub(super) fn table(&self) -> Table {
-        let mut table = Table::new(&["Encoder"], ["Frames/s", "Bytes/frame", "PSNR"], &["Notes"]);
+        let mut table = Table::new(
+            &[if self.decode { "Decoder" } else { "Encoder" }],
+            ["Frames/s", "Bytes/frame", "PSNR"],
+            &["Notes"],
+        );
         for measurement in &self.measurements {
             let figures = measurement.figures.as_ref().map(|figures| {
                 let otherwise = if figures.exact { "exact" } else { "-" };
@@ -108,12 +112,15 @@ impl MeasurementSet {
         let reached = measurement.figures.as_ref().map(|figures| figures.frames_decoded);
         notes.extend(
             reached
-                .filter(|&count| count < self.frames)
+                .filter(|&count| count < self.frames && !self.decode)
                 .map(|count| format!("reached {count} of the frames")),
         );
         if let Some(details) = &measurement.details {
             let memory = |bytes: usize, place| format!("{} MiB {place}", bytes.div_ceil(1 << 20));
-            notes.push(format!("batch {}", details.batch));
+            notes.push(match details.frames_by_kernels.zip(measurement.figures.as_ref()) {
+                Some((count, figures)) => format!("the kernels took {count} of {}", figures.frames_timed),
+                None => format!("batch {}", details.batch),
+            });
             notes.extend(details.bus_share.map(|share| format!("{:.0}% of the bus limit", 100.0 * share)));
             notes.extend(
                 (details.gpu_memory_bytes > 0).then(|| memory(details.gpu_memory_bytes, "on the GPU")),

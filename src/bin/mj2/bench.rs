@@ -26,21 +26,25 @@ Examples:
   mj2 bench                                  generated clips, lossless, beside every peer found
   mj2 bench film.mov --bitrate 250M          your clip at your rate; the peers match its size
   mj2 bench film.mov --against none --stages only this encoder, with the time in each stage
+  mj2 bench film.mov --decode --resident     decoding, with the frames left on the GPU
   mj2 bench *.mov --all --report speed       everything, with charts in speed/bench.html";
 
-/// Measure encoding speed, beside OpenJPEG, OpenJPH and nvJPEG2000
+/// Measure encoding or decoding speed, beside OpenJPEG, OpenJPH and nvJPEG2000
 ///
-/// Times frames in memory to codestreams in memory, and decodes what it timed.
+/// Times frames in memory to codestreams in memory, or the way back, and checks what it timed.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Clips whose first 8 frames are timed, or those of --frames [default: generated clips]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The encoders to compare with [default: all with the same block coder that are found]
+    /// The encoders or decoders to compare with [default: all for the same block coder that are found]
     #[arg(long, value_name = "PEER", value_delimiter = ',', value_parser = peer_parser())]
     against: Vec<Choice>,
-    /// Start from frames in GPU memory
+    /// Code each clip with the given options, and time decoding that
+    #[arg(long, conflicts_with = "report")]
+    decode: bool,
+    /// Start from frames in GPU memory; with --decode, leave them there
     #[arg(long)]
     resident: bool,
     /// Lossless and lossy, from host and from GPU memory, on both back ends
@@ -79,6 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         batch: args.device.batch,
         device: args.device.options(),
         peer_quality: args.peer_quality,
+        decode: args.decode,
         resident: args.resident,
         all: args.all,
         against: (!args.against.is_empty()).then(|| args.against.iter().copied().flatten().collect()),

@@ -7,7 +7,7 @@ use crate::{
     Coder, ColourModel, Device, HostBuffer,
     bench::{
         Attempt,
-        peer::timing::PeerEncoder,
+        peer::timing::PeerCodec,
         peer::{Workload, has_colour_transform},
     },
     check::nvjpeg2000::{
@@ -109,7 +109,7 @@ impl<'a> NvJpeg2000<'a> {
     }
 }
 
-impl PeerEncoder for NvJpeg2000<'_> {
+impl PeerCodec for NvJpeg2000<'_> {
     const NEEDS_WARMING: bool = true;
 
     fn submit(&mut self, frame: usize) -> Attempt<()> {

@@ -1,14 +1,21 @@
 //! NVIDIA's nvJPEG2000: the settings worth trying, and a search in place of its missing byte target.
 
+mod decoder;
 mod encoder;
 
 use bytes::Bytes;
+use decoder::NvJpeg2000Decoder;
 use encoder::NvJpeg2000;
 
 use super::{PeerGoal, Workload, quality_for};
 use crate::{
     Coder,
-    bench::{Attempt, Run, mean_bytes, peer::timing::PeerEncoder},
+    bench::{
+        Attempt, Run,
+        decoding::{CodedClip, DecodeRun},
+        mean_bytes,
+        peer::timing::PeerCodec,
+    },
     check::nvjpeg2000::Api,
     text::counted,
 };
@@ -51,6 +58,22 @@ pub(super) fn time(workload: &Workload, goal: &PeerGoal) -> Vec<(String, Attempt
         }
     }
     runs
+}
+
+/// The same for its decoder, whose frames stay on the GPU if they are `resident`.
+pub(super) fn time_decoding(
+    workload: &Workload,
+    coded: &CodedClip,
+    resident: bool,
+) -> Vec<(String, Attempt<DecodeRun>)> {
+    let threads = workload.threads.min(STREAMS);
+    let with = |streams: usize| {
+        let depth = streams.div_ceil(threads);
+        let new = || NvJpeg2000Decoder::new(coded, workload.gpu.ok_or("it needs a GPU")?, resident);
+        let setting = format!("{} streams on {}", threads * depth, counted(threads, "thread"));
+        (setting, workload.timing(threads, depth).run_decoders(new))
+    };
+    vec![with(STREAMS), with(2 * STREAMS)]
 }
 
 /// The clip's codestreams, untimed.

@@ -1,13 +1,17 @@
-//! OpenJPH's encoder. It has only a C++ interface, so this calls its methods by their names in the
+//! OpenJPH, and its encoder. It has only a C++ interface, so this calls its methods by their names in the
 //! Itanium ABI, and loads only the version whose headers these layouts follow.
 #![allow(unsafe_code)]
+
+mod decoder;
 
 use std::{ffi::c_void, mem, ptr, slice, sync::LazyLock};
 
 use libloading::Library;
 
+use self::decoder::InputFile;
+pub(super) use self::decoder::OpenJphDecoder;
 use super::{PeerGoal, Workload, has_colour_transform, openjpeg::widen, quality_for};
-use crate::bench::{Attempt, Run, mean_bytes, peer::timing::PeerEncoder};
+use crate::bench::{Attempt, Run, mean_bytes, peer::timing::PeerCodec};
 use crate::text::counted;
 
 const VERSION: &str = "0.31";
@@ -38,6 +42,8 @@ macro_rules! methods {
     ($($method:ident = $symbol:literal($($argument:ty),*) $(-> $result:ty)?;)*) => {
         struct Api {
             $($method: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+            /// What a `mem_infile` points to for its virtual methods.
+            input_file_methods: usize,
             _library: Library,
         }
 
@@ -46,7 +52,13 @@ macro_rules! methods {
             // arguments, and `_library` keeps the functions in memory.
             unsafe {
                 let library = Library::new(format!("libopenjph.so.{VERSION}"))?;
-                Ok(Api { $($method: *library.get(concat!("_ZN4ojph", $symbol))?,)* _library: library })
+                // An object points past the first two words of its class's table.
+                let table: *const usize = *library.get("_ZTVN4ojph10mem_infileE")?;
+                Ok(Api {
+                    $($method: *library.get(concat!("_ZN4ojph", $symbol))?,)*
+                    input_file_methods: table.add(2).expose_provenance(),
+                    _library: library,
+                })
             }
         });
     };
@@ -65,6 +77,10 @@ methods! {
     write_headers = "10codestream13write_headersEPNS_12outfile_baseEPKNS_16comment_exchangeEj"
         (*mut Handle, *mut MemoryFile, *const c_void, u32);
     exchange = "10codestream8exchangeEPNS_8line_bufERj"(*mut Handle, *mut Line, *mut u32) -> *mut Line;
+    open_input = "10mem_infile4openEPKhm"(*mut InputFile, *const u8, usize);
+    read_headers = "10codestream12read_headersEPNS_11infile_baseE"(*mut Handle, *mut InputFile);
+    create = "10codestream6createEv"(*mut Handle);
+    pull = "10codestream4pullERj"(*mut Handle, *mut u32) -> *mut Line;
     flush = "10codestream5flushEv"(*mut Handle);
     close = "10codestream5closeEv"(*mut Handle);
     restart = "10codestream7restartEv"(*mut Handle);
@@ -125,7 +141,7 @@ impl<'a> OpenJph<'a> {
     }
 }
 
-impl PeerEncoder for OpenJph<'_> {
+impl PeerCodec for OpenJph<'_> {
     const NEEDS_WARMING: bool = true;
 
     fn submit(&mut self, frame: usize) -> Attempt<()> {
