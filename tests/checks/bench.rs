@@ -207,7 +207,9 @@ fn ht_is_timed_beside_the_ht_peers() {
     let (folder, program) = (folder(), which::which("ojph_compress").unwrap().canonicalize().unwrap());
     let run = |arguments: &str| {
         let mut command = command(&folder, &format!("--json short.y4m --coder ht{arguments}"));
-        command.env("CUDA_VISIBLE_DEVICES", "").env("LD_LIBRARY_PATH", program.with_file_name("../lib"));
+        let inherited = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+        let libraries = format!("{inherited}:{}", program.with_file_name("../lib").display());
+        command.env("CUDA_VISIBLE_DEVICES", "").env("LD_LIBRARY_PATH", libraries);
         let found = lines(&command.output().unwrap());
         assert_eq!(found.iter().map(|it| &it["encoder"]).collect::<Vec<_>>(), ["mj2", "openjph"]);
         found

@@ -220,7 +220,8 @@ fn a_frame_is_held_to_the_encoders_figure() {
 fn with_tagged_clip() -> TestDir {
     let folder = TestDir::new();
     folder.ffmpeg(
-        "-f lavfi -i testsrc2=s=48x32:r=25:d=0.12,format=yuv422p10le,setsar=4/3 -f lavfi -i anullsrc=r=48000:cl=5.1:d=0.12 \
+        "-f lavfi -i testsrc2=s=48x32:r=25:d=0.12,format=yuv422p10le,setsar=4/3,\
+         setparams=color_primaries=bt709:color_trc=bt709:colorspace=bt709 -f lavfi -i anullsrc=r=48000:cl=5.1:d=0.12 \
          -color_primaries bt709 -color_trc bt709 -colorspace bt709 -timecode 01:00:00:00 -c:v v210 -c:a pcm_s16le in.mov",
     );
     folder

@@ -138,9 +138,12 @@ fn changed_pictures_are_not_called_lossless() {
         assert!(text.contains("not a copy") && !text.contains("lossless"), "{text}");
     }
     assert_eq!(folder.encode("in.mkv -o out.mj2 --pix-fmt yuv422p12le")["lossless"], true);
-    // The format stays 8-bit 4:2:0, and the full range is squeezed.
+    // The format stays 8-bit 4:2:0, and the full range is squeezed, unless this FFmpeg keeps it as a tag.
     folder.ffmpeg("-i in.mkv -c:v mjpeg -pix_fmt yuvj420p full.avi");
-    assert_eq!(folder.encode("full.avi -o out.mj2 --pix-fmt yuv420p")["lossless"], false);
+    let summary = folder.encode("full.avi -o out.mj2 --pix-fmt yuv420p");
+    let is_unchanged =
+        folder.ffmpeg("-i out.mj2 -f rawvideo -") == folder.ffmpeg("-i full.avi -f rawvideo -");
+    assert_eq!(summary["lossless"], is_unchanged);
 }
 
 fn quiet_hides_no_loss() {

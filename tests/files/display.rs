@@ -85,7 +85,7 @@ fn cinema_output_is_tagged_as_converted() {
     let video = folder.encode("in.mkv --profile dci -o out.mj2")["video"].take();
     assert!(video["format"]["model"] == "xyz" && video["colour"]["transfer"] == 17, "{video}");
     assert_eq!(folder.stream("out.mj2", "v:0")["pix_fmt"], "xyz12le");
-    folder.refuse("in.mkv --profile dci --filter setsar=2 -o new.mj2", &["--fit flat"]);
+    folder.refuse("in.mkv --profile dci --filter setsar=2 -o new.mj2", &["--fit scope"]);
 }
 
 fn tape_transfers_keep_fields_aspect_and_timecode() {

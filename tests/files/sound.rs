@@ -228,7 +228,7 @@ fn sound_inside_dv_frames_is_kept() {
     for (picture, options, tracks, containers) in kinds {
         folder.ffmpeg(&format!("-f lavfi -i color={picture}:d=0.1 {sound} {options} in.dv"));
         for container in containers {
-            folder.ffmpeg(&format!("-i in.dv -map 0:v -c copy in.{container}"));
+            folder.ffmpeg(&format!("-i in.dv -map_metadata -1 -map 0:v -c copy in.{container}"));
             folder.encode(&format!("in.{container} {SMALL} -o out.mj2"));
             for track in 0..tracks {
                 let expected = folder.sound("in.dv", track, "s16le");

@@ -21,8 +21,9 @@ impl Window {
         /// A decoder removes the rest of the last macroblocks, which a container may count.
         const PADDING: u32 = 32;
         let is_same = [0, 1].iter().all(|&axis| self.stored[axis].abs_diff(frame[axis]) < PADDING);
+        let is_one_field = frame[1] == 2 * self.stored[1];
         Some(CleanAperture::rectangle(frame, self.corner, self.size))
-            .filter(|aperture| is_same && aperture.crops(frame))
+            .filter(|aperture| is_same && !is_one_field && aperture.crops(frame))
     }
 
     /// FFmpeg works this out as if the whole frame had the display's shape.

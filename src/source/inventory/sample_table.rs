@@ -65,7 +65,7 @@ impl SampleTable {
         let tables = child(child(media, b"minf")?, b"stbl")?;
         let table = |kind| child(tables, kind).unwrap_or_default();
         let times = rows::<2>(table(b"stts"));
-        let chunks = word(child(tables, b"stco").unwrap_or(table(b"co64")), 4).unwrap_or(0);
+        let chunks = (rows::<1>(table(b"stco")).count() + rows::<2>(table(b"co64")).count()) as u32;
         let runs = rows::<3>(table(b"stsc"));
         let run_ends = runs.clone().skip(1).map(|[first, ..]| first - first.min(1)).chain([chunks]);
         let in_chunks = runs.zip(run_ends).map(|([first, samples, _], end)| {
