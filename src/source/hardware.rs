@@ -7,7 +7,7 @@ use ffmpeg_next::codec::Id;
 use super::{
     demux::{Demuxer, main_picture},
     error::{Damage, Error, NvdecRefusal, Result},
-    ffi::{DecodeTarget, NvdecEngines},
+    ffi::{DecodeTarget, Jpeg2000Gpu, NvdecEngines},
     options::Decoding,
     pictures::{choice::NvdecDecoders, split_points::SplitPoints},
     probe::ProbedInput,
@@ -56,6 +56,27 @@ pub(super) fn start_prores(
         budget: gpu.budget(Share::WaitingFrames)?,
     };
     Ok(input.memory.decode_target.set(target).is_ok())
+}
+
+pub(super) fn is_jpeg2000(input: &ProbedInput) -> bool {
+    input.stream.container.codec == Some(Id::JPEG2000)
+}
+
+/// Lets the GPU decode the rest of a JPEG 2000 input, for an encoder of `format`. Returns whether it will.
+pub(super) fn start_jpeg2000(
+    input: &ProbedInput,
+    device: &Device,
+    choice: Decoding,
+    format: Format,
+) -> Result<bool> {
+    match (choice, device.gpus()) {
+        (Decoding::Gpu, []) => Err(Error::Nvdec(NvdecRefusal::CpuBackend)),
+        (Decoding::Software, _) | (_, []) => Ok(false),
+        _ => {
+            let keeps_frames = format == input.first.format && encoders_gpu(input, device).is_ok();
+            Ok(input.memory.jpeg2000_gpu.set(Jpeg2000Gpu { device: device.clone(), keeps_frames }).is_ok())
+        }
+    }
 }
 
 /// The GPU on which decoded frames could stay until they are coded.

@@ -99,6 +99,8 @@ impl Source {
         let on_gpu = delivery.device.zip(delivery.on_gpu);
         if let Some((device, decoding)) = on_gpu.filter(|_| hardware::is_prores(&input)) {
             decodes_on_gpu = hardware::start_prores(&input, device, decoding, &config)?;
+        } else if let Some((device, decoding)) = on_gpu.filter(|_| hardware::is_jpeg2000(&input)) {
+            decodes_on_gpu = hardware::start_jpeg2000(&input, device, decoding, format)?;
         } else if let Some((device, decoding)) = on_gpu.filter(|_| format == own_format) {
             if delivery.passed_frames == 0
                 && let Some(nvdec) = hardware::open(&input, device, decoding)?

@@ -38,7 +38,7 @@ pub struct Options {
     pub cancel: crate::cancel::Cancellation,
 }
 
-/// Where to decode ProRes, H.264, HEVC, VP9 and AV1. The samples are the same.
+/// Where to decode JPEG 2000, ProRes, H.264, HEVC, VP9 and AV1. The samples are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decoding {
     /// On the GPU where that is faster and reports damage, and otherwise in software.

@@ -5,6 +5,8 @@
 mod boxes;
 #[allow(dead_code)]
 mod clips;
+#[cfg(feature = "openjpeg")]
+pub(crate) mod decoded;
 mod description;
 mod entry;
 mod error;
@@ -26,6 +28,8 @@ use boxes::{Boxes, Header};
 use bytes::Buf;
 #[allow(unused_imports)]
 pub(crate) use clips::Clip;
+#[cfg(feature = "openjpeg")]
+pub use decoded::{Reader, error::FrameError};
 pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
 use error::Result;
 pub use error::{Error, FourCc};

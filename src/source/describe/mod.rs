@@ -168,10 +168,6 @@ impl Container {
             video.icc_profile =
                 tags.icc_profile.clone().or(on_stream(OnStream::ICC_PROFILE).map(Vec::from)).or(in_entry);
         }
-        if entry.is_xyz() && self.decoded_model == Some(ColourModel::Rgb) {
-            // FFmpeg has taken X'Y'Z' for RGB, so only these codes of H.273 can say what it is.
-            (video.colour.primaries, video.colour.transfer) = (10, 17);
-        }
         // A filter that maps to another curve leaves what was said of the old one behind, where it is untrue.
         if !filtered || tags.colour.transfer == unfiltered.colour.or(self.facts.tags).transfer {
             video.mastering =

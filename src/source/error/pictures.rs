@@ -1,6 +1,8 @@
 //! Why an input's pictures cannot be kept as they are.
 
-use crate::picture::Format;
+use std::sync::Arc;
+
+use crate::{container::read::FrameError, picture::Format};
 
 /// Why an input's pictures cannot be kept as they are. None of these is damage.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,10 +34,9 @@ pub enum PictureError {
         "the input's {codec} has alpha or a second view, which is not supported: this FFmpeg's decoder skips it"
     )]
     AlphaSkipped { codec: &'static str },
-    #[error("the input is HTJ2K, which FFmpeg decodes wrongly before 7.1; build against a newer one")]
-    HtNeedsNewerFfmpeg,
-    #[error("its two fields differ in size or format, which is not supported")]
-    UnlikeFields,
+    /// The frame may well be sound.
+    #[error("{0}")]
+    Jpeg2000(Arc<FrameError>),
     #[error("the decoder gave a picture that lacks samples")]
     NoSamples,
     #[error("`{name}` is not a pixel format; `ffmpeg -pix_fmts` lists them")]

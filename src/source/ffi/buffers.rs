@@ -42,6 +42,13 @@ pub struct DecodeTarget {
     pub budget: usize,
 }
 
+/// The GPU that decodes JPEG 2000.
+pub struct Jpeg2000Gpu {
+    pub device: Device,
+    /// Whether the encoder can take the frames where they lie.
+    pub keeps_frames: bool,
+}
+
 /// Where frames are put, and the device whose threads convert them, once there is one.
 #[derive(Clone)]
 pub struct Memory {
@@ -49,6 +56,7 @@ pub struct Memory {
     pub device: Arc<OnceLock<Device>>,
     pub(in crate::source) upload_target: Arc<OnceLock<UploadTarget>>,
     pub(in crate::source) decode_target: Arc<OnceLock<DecodeTarget>>,
+    pub(in crate::source) jpeg2000_gpu: Arc<OnceLock<Jpeg2000Gpu>>,
 }
 
 impl Default for Memory {
@@ -58,6 +66,7 @@ impl Default for Memory {
             device: Arc::default(),
             upload_target: Arc::default(),
             decode_target: Arc::default(),
+            jpeg2000_gpu: Arc::default(),
         }
     }
 }

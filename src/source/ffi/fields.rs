@@ -192,6 +192,27 @@ pub(super) fn keeping_colour_tags<T>(input: &mut Input, probe: impl FnOnce(&mut 
     outcome
 }
 
+/// Runs `probe` so that FFmpeg decodes no JPEG 2000, which it does slowly, and for HT wrongly before 7.1.
+///
+/// Probing decodes a frame only to learn a size or a pixel format, so such streams are lent both.
+pub(super) fn without_decoding_jpeg2000<T>(input: &mut Input, probe: impl FnOnce(&mut Input) -> T) -> T {
+    let streams = input.streams().filter(|stream| stream.parameters().id() == codec::Id::JPEG2000);
+    // SAFETY: the parameters live as long as the open input, and are the caller's to set before probing.
+    let lent: Vec<_> = Vec::from_iter(streams.map(|stream| unsafe {
+        let own = (*stream.as_ptr()).codecpar;
+        let stated = ((*own).width, (*own).height, (*own).format);
+        ((*own).width, (*own).height) = (stated.0.max(1), stated.1.max(1));
+        (*own).format = AVPixelFormat::AV_PIX_FMT_RGB48LE as c_int;
+        (own, stated)
+    }));
+    let outcome = probe(input);
+    for (own, stated) in lent {
+        // SAFETY: as above.
+        unsafe { ((*own).width, (*own).height, (*own).format) = stated }
+    }
+    outcome
+}
+
 /// The container's set-up data for the stream's decoder.
 pub fn extradata<'a>(stream: &'a Stream) -> &'a [u8] {
     // SAFETY: the stream owns that many bytes, if any.

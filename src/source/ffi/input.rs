@@ -13,7 +13,7 @@ use ffmpeg_next::{Dictionary, Error, Packet, ffi::*, format::context::Input, pac
 
 use super::{
     DeferredPacket, LogCapture,
-    fields::keeping_colour_tags,
+    fields::{keeping_colour_tags, without_decoding_jpeg2000},
     log::privately,
     opened::Opened,
     reread::{Held, Reread},
@@ -119,7 +119,7 @@ impl InputFile {
             options.into_iter().for_each(|options| drop(Dictionary::own(options)));
             status
         };
-        let status = keeping_colour_tags(&mut self.context, probe);
+        let status = keeping_colour_tags(&mut self.context, |input| without_decoding_jpeg2000(input, probe));
         if status < 0 { Err(status.into()) } else { Ok(()) }
     }
 

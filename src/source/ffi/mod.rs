@@ -12,7 +12,9 @@ mod pictures;
 mod planes;
 mod reread;
 
-pub(super) use buffers::{DecodeTarget, DeferredPacket, Memory, Threads, UploadTarget, open_decoder, share};
+pub(super) use buffers::{
+    DecodeTarget, DeferredPacket, Jpeg2000Gpu, Memory, Threads, UploadTarget, open_decoder, share,
+};
 pub(crate) use fields::digest;
 pub(super) use fields::{
     StreamFacts, Tags, audio_planes, channels, codec_properties, extradata, ignore_stream, is_hidden,

@@ -17,7 +17,7 @@ use super::{
 use crate::source::{
     demux::is_uncompressed,
     error::Result,
-    ffi::{Memory, Nvdec, NvdecEngines, StreamFacts, Threads},
+    ffi::{Memory, Nvdec, NvdecEngines, StreamFacts, Threads, extradata},
     options::{Options, frames_in_budget},
 };
 
@@ -116,8 +116,7 @@ pub(crate) fn open_decoder(
             )
         }
         Id::JPEG2000 => {
-            let open = || Ok(Box::new(Jpeg2000Decoder::open(stream, &needs.facts, memory)?) as Boxed);
-            parallel(threads, &open, SplitPoints::Everywhere, ReadAhead::steady(threads, usize::MAX))
+            Ok(Box::new(Jpeg2000Decoder::new(extradata(stream), needs.facts.field_order, options, memory)))
         }
         _ => {
             let mut decoder = ffmpeg(Threads::Frames(threads), None)?;
@@ -130,14 +129,6 @@ pub(crate) fn open_decoder(
 }
 
 /// A decoder with one thread, for one file of an image sequence at a time.
-pub(crate) fn open_still_decoder(
-    stream: &Stream,
-    facts: &StreamFacts,
-    options: &Options,
-    memory: &Memory,
-) -> Result<Boxed> {
-    Ok(match stream.parameters().id() {
-        Id::JPEG2000 => Box::new(Jpeg2000Decoder::open(stream, facts, memory)?),
-        _ => Box::new(FfmpegDecoder::open(stream, Threads::ONE, memory, None, options)?),
-    })
+pub(crate) fn open_still_decoder(stream: &Stream, options: &Options, memory: &Memory) -> Result<Boxed> {
+    Ok(Box::new(FfmpegDecoder::open(stream, Threads::ONE, memory, None, options)?))
 }

@@ -1,150 +1,172 @@
-//! Inputs that are JPEG 2000 already, some of which FFmpeg alone would decode wrongly with no error.
+//! Inputs that are JPEG 2000 already, which go through the library's own decoder.
 
-use ffmpeg_next::{Packet, Stream, codec};
+use std::{collections::VecDeque, sync::Arc};
+
+use bytes::Bytes;
+use ffmpeg_next::{Packet, Rational};
 
 use super::{
-    ffmpeg::FfmpegDecoder,
-    interface::{CodedPicture, Content, DecodedPicture, PictureDecoder, Received},
-    samples::{RowReader, Samples},
+    interface::{CodedPicture, Content, DecodedPicture, Picture, PictureDecoder, Received},
+    samples::Samples,
+    tags::PictureTags,
 };
 use crate::{
-    codestream::{Codestream, Rsiz},
-    container::read::Codestreams,
-    picture::{ColourModel, FieldOrder, Format, Layout},
+    container::read::{
+        FrameError,
+        decoded::{
+            channels::Jp2Header,
+            queue::{CodedFrame, FrameQueue},
+        },
+    },
+    decode::{self, DecoderOptions},
+    device::{Backend, Device, DeviceOptions},
+    picture::FieldOrder,
     source::{
         error::{Error, PictureError, Result},
-        ffi::{self, Memory, StreamFacts, Threads},
+        ffi::{self, Memory},
         options::Options,
     },
 };
 
-/// libavcodec 61.19, of FFmpeg 7.1.
-const FIRST_WITH_HT: u32 = 61 << 16 | 19 << 8;
+/// Where frames are decoded, and where they then lie.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Cpu,
+    GpuToHost,
+    Gpu,
+}
 
+/// What is known of a frame before it is decoded.
+struct Sent {
+    pts: Option<i64>,
+    dts: Option<i64>,
+    duration: i64,
+    fault: Option<String>,
+    header: Option<Arc<Jp2Header>>,
+}
+
+/// It decodes on the CPU until the source is given a GPU, which is after its first frame.
 pub(crate) struct Jpeg2000Decoder {
-    /// It has one thread, so each packet's picture comes out before the next packet goes in.
-    ffmpeg: FfmpegDecoder,
-    /// Whether the sample entry says YCbCr. FFmpeg's decoder never reads it, and takes 4:4:4 for RGB.
-    is_ycbcr: bool,
-    /// The order in time of two fields, which is also their order in a packet.
+    /// Frames go to the last. The others are of earlier routes, and are dropped once they are empty.
+    queues: VecDeque<(Route, FrameQueue)>,
+    sent: VecDeque<Sent>,
+    received: usize,
+    track_header: Option<Arc<Jp2Header>>,
     field_order: FieldOrder,
+    threads: Option<usize>,
+    /// Whether any frame so far has needed its samples in host memory.
+    needs_host: bool,
     memory: Memory,
-    ready: Option<Received>,
+    ended: bool,
 }
 
 impl Jpeg2000Decoder {
-    pub fn open(stream: &Stream, facts: &StreamFacts, memory: &Memory) -> Result<Self> {
-        const SYCC: &[u8] = b"colr\x01\0\0\0\0\0\x12";
-        Ok(Self {
-            ffmpeg: FfmpegDecoder::open(stream, Threads::ONE, memory, None, &Options::default())?,
-            is_ycbcr: ffi::extradata(stream).windows(SYCC.len()).any(|bytes| bytes == SYCC),
-            field_order: if facts.field_order == FieldOrder::BottomFirst {
-                facts.field_order
-            } else {
-                FieldOrder::TopFirst
-            },
+    /// `extradata` is the container's, which for a movie holds its `jp2h` box.
+    pub fn new(extradata: &[u8], field_order: FieldOrder, options: &Options, memory: &Memory) -> Self {
+        Self {
+            queues: VecDeque::new(),
+            sent: VecDeque::new(),
+            received: 0,
+            track_header: Jp2Header::find(extradata).ok().flatten().map(Arc::new),
+            field_order,
+            threads: options.threads,
+            needs_host: false,
             memory: memory.clone(),
-            ready: None,
-        })
+            ended: false,
+        }
     }
 
-    /// Decodes each field on its own, since FFmpeg would stop after the first.
-    fn decode_fields(
-        &mut self,
-        packet: &Packet,
-        fields: [&[u8]; 2],
-        fault: Option<String>,
-    ) -> Result<Received> {
-        let mut decode = |field: &[u8], fault| {
-            let mut own = Packet::copy(field);
-            own.set_pts(packet.pts());
-            own.set_dts(packet.dts());
-            own.set_duration(packet.duration());
-            own.set_flags(packet.flags());
-            self.ffmpeg.send_packet(&own, fault);
-            self.ffmpeg.receive()
+    /// As [`PictureDecoder::send`], for a frame whose bytes lie outside its packet.
+    pub fn send_bytes(&mut self, bytes: &Bytes, packet: &Packet, fault: Option<String>) -> Result<()> {
+        let frame = CodedFrame::parse(bytes, self.track_header.as_ref());
+        let header = frame.as_ref().ok().and_then(|frame| frame.header.clone());
+        self.needs_host |= frame.as_ref().is_ok_and(|frame| frame.fields.len() > 1)
+            || header.as_ref().is_some_and(|header| header.has_palette());
+        let (pts, dts, duration) = (packet.pts(), packet.dts(), packet.duration());
+        self.sent.push_back(Sent { pts, dts, duration, fault, header });
+        Ok(self.queue()?.send(frame)?)
+    }
+
+    fn queue(&mut self) -> Result<&mut FrameQueue> {
+        let gpu = self.memory.jpeg2000_gpu.get();
+        let route = match gpu {
+            None => Route::Cpu,
+            Some(gpu) if gpu.keeps_frames && !self.needs_host => Route::Gpu,
+            Some(_) => Route::GpuToHost,
         };
-        match (decode(fields[0], fault)?, decode(fields[1], None)?) {
-            (Received::Picture(mut first), Received::Picture(second)) => {
-                let DecodedPicture { picture, damage, .. } = *second;
-                if let (Content::Samples(earlier), Content::Samples(later)) =
-                    (&mut first.picture.content, &picture.content)
-                {
-                    let fields = if self.field_order == FieldOrder::TopFirst {
-                        [&*earlier, later]
-                    } else {
-                        [later, &*earlier]
-                    };
-                    *earlier = weave(fields, &self.memory)?;
-                }
-                first.picture.tags.field_order = Some(self.field_order);
-                first.damage = first.damage.take().or(damage);
-                Ok(Received::Picture(first))
-            }
-            (Received::Picture(_), other) | (other, _) => Ok(other),
+        if self.queues.back().is_none_or(|(own, _)| *own != route) {
+            let cpu = DeviceOptions { backend: Backend::Cpu, threads: self.threads, gpus: Vec::new() };
+            let device = gpu.map_or_else(|| Device::open(&cpu), |gpu| Ok(gpu.device.clone()))?;
+            let options = DecoderOptions { on_gpu: route == Route::Gpu, ..DecoderOptions::default() };
+            self.queues.push_back((route, FrameQueue::new(&options, &device, self.field_order)?));
         }
+        Ok(&mut self.queues.back_mut().expect("there is one for the route").1)
+    }
+
+    fn has_room(&self) -> bool {
+        // The first frame is wanted alone, since the device may then be another.
+        let most = 1 + self.received.saturating_mul(self.received);
+        self.sent.len() < most && self.queues.back().is_none_or(|(_, queue)| !queue.is_full())
     }
 }
 
 impl PictureDecoder for Jpeg2000Decoder {
     fn send(&mut self, coded: Option<CodedPicture>) -> Result<()> {
-        let Some(CodedPicture { mut packet, deferred, fault }) = coded else { return self.ffmpeg.send(None) };
+        self.ended = coded.is_none();
+        let Some(CodedPicture { mut packet, deferred, fault }) = coded else { return Ok(()) };
+        if ffi::is_hidden(&packet) || packet.size() == 0 && deferred.is_none() {
+            return Ok(());
+        }
         deferred
             .map_or(Ok(()), |deferred| deferred.read(&mut packet, &self.memory))
             .map_err(Error::unreadable)?;
-        let fields = fields_of(packet.data().unwrap_or_default());
-        if codec::version() < FIRST_WITH_HT
-            && fields.iter().any(|field| Rsiz::of(field).is_some_and(Rsiz::is_ht))
-        {
-            return Err(PictureError::HtNeedsNewerFfmpeg.into());
-        }
-        match fields[..] {
-            [first, second] => self.ready = Some(self.decode_fields(&packet, [first, second], fault)?),
-            _ => self.ffmpeg.send_packet(&packet, fault),
-        }
-        Ok(())
+        let bytes = ffi::share(&packet).ok_or(Error::unreadable(std::io::ErrorKind::OutOfMemory.into()))?;
+        self.send_bytes(&bytes, &packet, fault)
     }
 
     fn receive(&mut self) -> Result<Received> {
-        let mut received = self.ready.take().map_or_else(|| self.ffmpeg.receive(), Ok)?;
-        if let Received::Picture(decoded) = &mut received
-            && let Content::Samples(Samples { format, .. }) = &mut decoded.picture.content
-            && (self.is_ycbcr && format.model == ColourModel::Rgb)
-        {
-            format.model = ColourModel::YCbCr;
+        if !self.ended && self.has_room() {
+            return Ok(Received::NeedsInput);
         }
-        Ok(received)
+        while self.queues.len() > 1 && self.queues[0].1.len() == 0 {
+            self.queues.pop_front();
+        }
+        let decoded = self.queues.front_mut().and_then(|(_, queue)| queue.receive());
+        let Some((decoded, sent)) = decoded.zip(self.sent.pop_front()) else { return Ok(Received::End) };
+        self.received += 1;
+        match decoded {
+            Ok((picture, field_order)) => Ok(Received::Picture(sent.with(picture, field_order).into())),
+            Err(FrameError::Decode(decode::Error::Device(cause))) => Err(cause.into()),
+            Err(
+                cause @ (FrameError::Decode(decode::Error::Unsupported(_))
+                | FrameError::UnlikeFields
+                | FrameError::ColourSpace(_)),
+            ) => Err(PictureError::Jpeg2000(cause.into()).into()),
+            Err(cause) => Ok(Received::Lost(sent.fault.unwrap_or_else(|| cause.to_string()))),
+        }
     }
 
     fn restart(&mut self) {
-        self.ffmpeg.restart();
+        self.ended = false;
     }
 }
 
-/// The codestreams of a packet: in boxes, as movies have them, or end to end, as MXF has. What cannot be
-/// parsed is left for the decoder to name.
-fn fields_of(packet: &[u8]) -> Vec<&[u8]> {
-    let fields = Codestreams::find(packet).map(|found| found.fields).unwrap_or_default();
-    let &[whole] = &fields[..] else { return fields };
-    let (first, rest) = whole.split_at(Codestream::parse(whole).map_or(whole.len(), |first| first.len));
-    // Some writers pad each field with zeros.
-    let second = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
-    if Rsiz::of(second).is_some() { vec![first, second] } else { fields }
-}
-
-/// The frame whose even rows are the first field's, and whose odd rows are the second's.
-fn weave(fields: [&Samples; 2], memory: &Memory) -> Result<Samples> {
-    let [top, bottom] = fields.map(|field| field.format);
-    if top != (Format { height: top.height, ..bottom })
-        || !matches!(top.height.checked_sub(bottom.height), Some(0 | 1))
-    {
-        return Err(PictureError::UnlikeFields.into());
+impl Sent {
+    fn with(self, picture: decode::Picture, field_order: Option<FieldOrder>) -> DecodedPicture {
+        let decode::Picture { format, layout, frame, warnings, .. } = picture;
+        let mut tags = PictureTags { field_order, ..PictureTags::default() };
+        if let Some(header) = &self.header {
+            tags.pixel_aspect = header.pixel_aspect.map(|ratio| Rational(ratio.num as i32, ratio.den as i32));
+            tags.icc_profile = header.entry.icc.clone().filter(|_| !header.entry.is_xyz());
+            tags.premultiplied_alpha = header.entry.premultiplied_alpha;
+        }
+        DecodedPicture {
+            picture: Picture { content: Content::Samples(Samples { format, layout, frame }), tags },
+            packet_pts: self.pts,
+            pts: self.pts.or(self.dts),
+            duration: self.duration,
+            is_key: true,
+            damage: self.fault.or(warnings.into_iter().next()),
+        }
     }
-    let readers = [fields[0].row_reader()?, fields[1].row_reader()?];
-    let read: RowReader = Box::new(|component, y, row| readers[y % 2](component, y / 2, row));
-    let format = Format { height: top.height + bottom.height, ..top };
-    if format.component_size(1).1 != top.component_size(1).1 + bottom.component_size(1).1 {
-        return Err(PictureError::UnlikeFields.into());
-    }
-    Samples::from_rows(format, Layout::planar(&format), memory, &read)
 }

@@ -5,7 +5,7 @@ mod ffmpeg;
 pub(crate) mod filter;
 mod from_ffmpeg;
 pub(crate) mod interface;
-mod jpeg2000;
+pub(crate) mod jpeg2000;
 mod parallel;
 pub(crate) mod pixels;
 mod prores;

@@ -3,17 +3,19 @@
 use std::{path::Path, sync::Arc};
 
 use crossbeam_channel::{Sender, unbounded};
-use ffmpeg_next::{Packet, packet::Flags};
+use ffmpeg_next::{Packet, Stream, codec::Id, packet::Flags};
 use parking_lot::Mutex;
 
 use super::{
     fault::{Fault, Result, damaged},
     images::Image,
+    jpeg2000::{Jpeg2000Files, Read},
     listing::Listed,
     still::Reading,
     store::Store,
 };
 use crate::{
+    container::read::Codestreams,
     pool::OrderedPool,
     source::{
         demux::{Demuxer, main_picture},
@@ -43,7 +45,9 @@ type Example = Arc<Mutex<Option<Demuxer>>>;
 pub(super) struct Decoders {
     /// It comes before `outcomes`, since it must be dropped first.
     requests: Sender<Listed>,
-    outcomes: OrderedPool<error::Result<Outcome>>,
+    outcomes: OrderedPool<error::Result<Read<Outcome>>>,
+    /// `None` only while it is reading from this.
+    jpeg2000: Option<Jpeg2000Files<Outcome>>,
     images: Box<dyn Iterator<Item = Listed> + Send>,
     worker: Worker,
     threads: usize,
@@ -63,6 +67,7 @@ impl Decoders {
         reading: Reading,
         options: &Options,
     ) -> error::Result<Self> {
+        let jpeg2000 = Some(Jpeg2000Files::new(options, &reading.memory));
         let worker = Worker { reading, options: options.clone(), example: Example::default() };
         let (requests, queue) = unbounded();
         let workers = (0..threads).map(|_| (worker.clone(), None));
@@ -75,7 +80,7 @@ impl Decoders {
                 results.send(match image.and_then(|image| worker.decode(image, &path, decoder)) {
                     Err(fault) => fault
                         .in_file(&path)
-                        .map(|cause| Outcome { damage: Some(cause), ..Outcome::default() }),
+                        .map(|cause| Read::Done(Outcome { damage: Some(cause), ..Outcome::default() })),
                     Ok(outcome) => Ok(outcome),
                 });
             },
@@ -85,6 +90,7 @@ impl Decoders {
         Ok(Self {
             requests,
             outcomes,
+            jpeg2000,
             images,
             worker,
             threads,
@@ -97,6 +103,14 @@ impl Decoders {
     }
 
     pub fn next(&mut self) -> error::Result<Option<Outcome>> {
+        let mut jpeg2000 = self.jpeg2000.take().ok_or(Error::ThreadStopped)?;
+        let outcome =
+            jpeg2000.next(|| self.read(), |picture, damage| Outcome { picture, damage, notes: Vec::new() });
+        self.jpeg2000 = Some(jpeg2000);
+        outcome
+    }
+
+    fn read(&mut self) -> error::Result<Option<Read<Outcome>>> {
         while self.pending < self.window
             && let Some(mut listed) = self.images.next()
         {
@@ -149,8 +163,11 @@ impl Decoders {
         let facts = StreamFacts::of(demuxer.input(), &stream);
         // FFmpeg goes by a file's name where its bytes say nothing, so it opens even one that is all zeros.
         // Only the decoder can tell such a file from a valid one that it does not support.
-        if facts.size.0 == 0 {
-            let mut decoder = open_still_decoder(&stream, &facts, options, &reading.memory)?;
+        if stream.parameters().id() == Id::JPEG2000 {
+            Codestreams::find(&store.load(0..store.len(), &reading.memory)?)
+                .map_err(|_| damaged!("its header cannot be read"))?;
+        } else if facts.size.0 == 0 {
+            let mut decoder = open_still_decoder(&stream, options, &reading.memory)?;
             let outcome = decode_with(&mut *decoder, store.clone(), path)?;
             outcome.picture.ok_or_else(|| damaged!("its header cannot be read"))?;
         }
@@ -174,30 +191,36 @@ impl Worker {
         image: Image,
         path: &Path,
         decoder: &mut Option<Box<dyn PictureDecoder>>,
-    ) -> Result<Outcome> {
+    ) -> Result<Read<Outcome>> {
         let still = match image {
             Image::Uncompressed(still) => *still,
             Image::Tiff(page) => page.read(&self.reading)?,
+            Image::Other(store)
+                if self.with_example(|stream| Ok(stream.parameters().id()))? == Id::JPEG2000 =>
+            {
+                return Ok(Read::Coded(path.into(), store.load(0..store.len(), &self.reading.memory)?));
+            }
             Image::Other(store) => {
                 let decoder = match decoder {
                     Some(decoder) => decoder,
-                    None => decoder.insert(self.open_decoder()?),
+                    None => decoder.insert(self.with_example(|stream| {
+                        open_still_decoder(stream, &self.options, &self.reading.memory)
+                    })?),
                 };
                 let outcome = decode_with(&mut **decoder, store, path);
                 decoder.restart();
-                return outcome;
+                return outcome.map(Read::Done);
             }
         };
         let (picture, notes) = still.picture(&self.reading)?;
-        Ok(Outcome { picture: Some(picture), damage: None, notes })
+        Ok(Read::Done(Outcome { picture: Some(picture), damage: None, notes }))
     }
 
-    fn open_decoder(&self) -> error::Result<Box<dyn PictureDecoder>> {
+    fn with_example<T>(&self, work: impl FnOnce(&Stream) -> error::Result<T>) -> error::Result<T> {
         let example = self.example.lock();
         let input =
             example.as_ref().expect("an example is opened before any file for FFmpeg is handed out").input();
-        let stream = main_picture(input)?;
-        open_still_decoder(&stream, &StreamFacts::of(input, &stream), &self.options, &self.reading.memory)
+        work(&main_picture(input)?)
     }
 }
 

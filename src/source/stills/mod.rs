@@ -4,6 +4,7 @@ mod decoding;
 mod dpx;
 mod fault;
 mod images;
+mod jpeg2000;
 mod listing;
 pub(crate) mod numbering;
 mod pnm;
