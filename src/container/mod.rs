@@ -14,6 +14,8 @@ mod movie;
 pub(crate) mod mxf;
 mod output;
 mod pattern;
+#[cfg(feature = "ffmpeg")]
+pub(crate) mod plain;
 pub mod read;
 pub(crate) mod resume;
 pub(crate) mod stills;

@@ -11,6 +11,7 @@
 //!
 //! Another thread can stop a job through [`Job::cancellation`].
 
+pub mod decode;
 mod error;
 mod flow;
 mod input_state;

@@ -7,6 +7,8 @@ mod support;
 mod command_line;
 mod damage;
 mod display;
+mod export;
+mod export_input;
 mod failures;
 mod fit;
 mod folder;
@@ -39,6 +41,8 @@ fn main() {
         command_line::trials(),
         damage::trials(),
         display::trials(),
+        export::trials(),
+        export_input::trials(),
         failures::trials(),
         fit::trials(),
         images::trials(),

@@ -113,8 +113,8 @@ impl CodingArgs {
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Hardware")]
-pub struct DeviceArgs {
-    /// Where to encode; both write the same bytes
+pub struct HardwareArgs {
+    /// Where to work; both give the same bytes
     #[arg(long, default_value = "auto", value_parser = backend_parser())]
     backend: Backend,
     /// CPU threads [default: all cores]
@@ -126,12 +126,25 @@ pub struct DeviceArgs {
     /// The most memory to take of each GPU, such as 4G [default: 8G, or what one frame needs]
     #[arg(long, value_name = "BYTES", value_parser = parse_memory)]
     gpu_memory: Option<usize>,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Hardware")]
+pub struct DeviceArgs {
+    #[command(flatten)]
+    hardware: HardwareArgs,
     /// The most frames in one launch on the GPU [default: from its memory]
     #[arg(long, value_name = "N")]
     pub batch: Option<usize>,
 }
 
 impl DeviceArgs {
+    pub fn options(&self) -> DeviceOptions {
+        self.hardware.options()
+    }
+}
+
+impl HardwareArgs {
     pub fn options(&self) -> DeviceOptions {
         DeviceOptions {
             backend: self.backend,

@@ -60,7 +60,7 @@ fn pcm_parser() -> impl TypedValueParser<Value = Pcm> {
 }
 
 /// Reads a ratio or a decimal number. The customary roundings of NTSC rates stand for the exact ones.
-fn parse_rate(text: &str) -> Result<Rational, String> {
+pub fn parse_rate(text: &str) -> Result<Rational, String> {
     let ntsc = |whole: u32| Some((whole * 1000, 1001));
     let terms = match (text, text.split_once('/')) {
         ("23.976" | "23.98", _) => ntsc(24),

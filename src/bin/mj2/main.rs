@@ -4,6 +4,7 @@ mod bench;
 mod coding;
 mod completions;
 mod conformance;
+mod decode;
 mod encode;
 mod info;
 mod input;
@@ -29,6 +30,7 @@ use clap::Parser;
 #[command(name = "mj2", version, max_term_width = 110, after_help = EXAMPLES)]
 enum Command {
     Encode(encode::Args),
+    Decode(decode::Args),
     Join(join::Args),
     Slurm(slurm::Args),
     /// Decode every frame of a file, and compare it with its source
@@ -46,6 +48,7 @@ const EXAMPLES: &str = "\
 Examples:
   mj2 encode tape.mov -o tape.mj2          A lossless copy, with its sound
   mj2 verify tape.mj2 --source tape.mov    Prove that it is exact
+  mj2 decode tape.mj2 -o tape.mkv          Get the pictures and sound back
   mj2 info tape.mj2                        Describe it
   mj2 help encode                          All that encode can do";
 
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
     ffmpeg_next::log::set_level(ffmpeg_next::log::Level::Quiet);
     let outcome = match Command::parse() {
         Command::Encode(args) => encode::run(args),
+        Command::Decode(args) => decode::run(args),
         Command::Join(args) => join::run(args),
         Command::Slurm(args) => slurm::run(args),
         Command::Verify(args) => verify::run(args),

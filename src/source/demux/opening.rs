@@ -45,7 +45,9 @@ pub(super) fn read_header(
 ) -> Result<(InputFile, usize)> {
     let mut settings = Dictionary::new();
     settings.set("pattern_type", "none");
-    let mut demuxer = None;
+    // FFmpeg takes a JPH file for a movie, since they begin alike.
+    let is_jph = matches!((opened.head.get(4..8), opened.head.get(20..)), (Some(b"jP  "), Some(b"jph ")));
+    let mut demuxer = is_jph.then_some(c"j2k_pipe");
     if let Some(raw) = &options.raw {
         Format::new(raw.size.width, raw.size.height, ColourModel::Grey, 8).check()?;
         demuxer = Some(if raw.pix_fmt == "v210" { c"v210" } else { c"rawvideo" });

@@ -40,7 +40,7 @@ pub fn open_file(path: &Path) -> io::Result<File> {
 impl Opened {
     /// Reading fails with `ECANCELED` once `cancel` is set.
     pub fn new(mut file: File, cancel: &Cancellation) -> io::Result<Self> {
-        const HEAD: u64 = 16;
+        const HEAD: u64 = 24;
         let at_start = file.stream_position().is_ok_and(|position| position == 0);
         let len = Some(file.metadata()?).filter(|about| about.is_file() && at_start).map(|about| about.len());
         let mut opened = Self { file: file.into(), len, head: Vec::new(), held: 0, cancel: cancel.clone() };

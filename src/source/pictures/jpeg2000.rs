@@ -95,7 +95,8 @@ impl Jpeg2000Decoder {
             Some(_) => Route::GpuToHost,
         };
         if self.queues.back().is_none_or(|(own, _)| *own != route) {
-            let cpu = DeviceOptions { backend: Backend::Cpu, threads: self.threads, gpus: Vec::new() };
+            let cpu =
+                DeviceOptions { backend: Backend::Cpu, threads: self.threads, ..DeviceOptions::default() };
             let device = gpu.map_or_else(|| Device::open(&cpu), |gpu| Ok(gpu.device.clone()))?;
             let options = DecoderOptions { on_gpu: route == Route::Gpu, ..DecoderOptions::default() };
             self.queues.push_back((route, FrameQueue::new(&options, &device, self.field_order)?));

@@ -5,6 +5,7 @@ mod check;
 mod container;
 mod demux;
 mod device;
+mod export;
 mod pipeline;
 mod settings;
 mod source;
@@ -15,11 +16,12 @@ use std::error::Error;
 /// Gives the whole message for the errors that it knows, and `None` where the library's own will do.
 type Wording = fn(&(dyn Error + 'static)) -> Option<String>;
 
-const WORDINGS: [Wording; 8] = [
+const WORDINGS: [Wording; 9] = [
     check::word,
     container::word,
     demux::word,
     device::word,
+    export::word,
     pipeline::word,
     settings::word,
     source::word,

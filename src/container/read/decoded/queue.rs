@@ -15,6 +15,9 @@ use crate::{
     picture::{FieldOrder, Format, Frame},
 };
 
+/// What OpenJPEG warns of, and T.800 allows: reserved markers (A.1.3), and SOP before only some packets (A.8.1).
+const ALLOWED: [&str; 2] = ["Unknown marker", "Expected SOP marker"];
+
 /// The codestreams of one frame, and the header that says what their components are.
 pub(crate) struct CodedFrame {
     /// One, or two fields in their order in time.
@@ -90,7 +93,8 @@ impl FrameQueue {
     ) -> Result<(Picture, Option<FieldOrder>)> {
         let mut next = || {
             let picture = self.early.pop_front().or_else(|| self.receiver.next());
-            let picture = picture.ok_or(crate::error::Error::Closed)??;
+            let mut picture = picture.ok_or(crate::error::Error::Closed)??;
+            picture.warnings.retain(|warning| !ALLOWED.contains(&warning.as_str()));
             match &header {
                 Some(header) => header.apply(picture),
                 None => Ok(picture),

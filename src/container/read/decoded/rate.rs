@@ -22,7 +22,7 @@ pub(super) fn nominal(track: &Track) -> Rational {
     for &(count, ticks) in track.durations.iter().filter(|&&(count, ticks)| count > 0 && ticks > 0) {
         *counts.entry(ticks).or_default() += u64::from(count);
     }
-    let commonest = counts.iter().max_by_key(|&(_, count)| count).map_or(1, |(&ticks, _)| ticks);
+    let commonest = counts.iter().rev().max_by_key(|&(_, count)| count).map_or(1, |(&ticks, _)| ticks);
     let is_rounded = counts.len() == 2 && counts.keys().all(|ticks| ticks.abs_diff(commonest) <= 1);
     let usual = lasting(track.sample_count(), track.seconds(), 2.0 / f64::from(track.timescale));
     usual.filter(|_| is_rounded).unwrap_or(Rational::new(track.timescale, commonest).in_lowest_terms())
