@@ -53,16 +53,19 @@ pub struct DeviceOptions {
 
 /// An opened back end. Opening a GPU takes a third of a second; clones and encoders then share it.
 #[derive(Clone)]
-pub struct Device(Arc<Inner>);
+pub struct Device {
+    shared: Arc<Shared>,
+    /// Empty on the CPU back end.
+    gpus: Arc<[Gpu]>,
+}
 
-struct Inner {
+/// What a device has in common with its portions.
+struct Shared {
     backend: Backend,
     name: String,
     fallback_reason: Option<String>,
     threads: ThreadPool,
     buffers: Arc<BufferPool>,
-    /// Empty on the CPU back end.
-    gpus: Vec<Gpu>,
     /// For the first GPU. It is made at the start, since a full card may have no room for another.
     downloads: Option<Mutex<Stream>>,
     may_use_cpu: bool,
@@ -77,7 +80,7 @@ impl Device {
         Setting::Threads.check_range(count as f64, 1.0, MAX_THREADS as f64)?;
         let ordinals = if options.gpus.is_empty() { &[0][..] } else { &options.gpus }.iter();
         let cap = options.gpu_memory;
-        let (backend, gpus, fallback_reason) = match options.backend {
+        let (backend, gpus, fallback_reason): (_, Vec<_>, _) = match options.backend {
             Backend::Cpu => (Backend::Cpu, Vec::new(), None),
             #[cfg(feature = "emulator")]
             backend if backend == Backend::Emulator || std::env::var_os("MJ2_EMULATOR_AS_GPU").is_some() => {
@@ -101,50 +104,55 @@ impl Device {
         let buffers = BufferPool::shared();
         let downloads = gpus.first().map(Stream::new).transpose()?.map(Mutex::new);
         let (may_use_cpu, on_wait) = (options.backend == Backend::Auto && !gpus.is_empty(), OnceLock::new());
-        Ok(Self(Arc::new(Inner {
-            backend,
-            name,
-            fallback_reason,
-            threads,
-            buffers,
-            gpus,
-            downloads,
-            may_use_cpu,
-            on_wait,
-        })))
+        let shared =
+            Shared { backend, name, fallback_reason, threads, buffers, downloads, may_use_cpu, on_wait };
+        Ok(Self { shared: shared.into(), gpus: gpus.into() })
+    }
+
+    /// The same hardware for one of `count` jobs that run at once, with its part of the GPU memory that this
+    /// device may take. What it holds does not count towards this device's cap.
+    pub fn portion(&self, count: usize) -> Result<Self> {
+        let gpus = self.gpus.iter().map(|gpu| gpu.portion(count)).collect::<Result<_>>()?;
+        Ok(Self { shared: self.shared.clone(), gpus })
+    }
+
+    /// The most bytes that its allocations may hold of any GPU; `None` on the CPU back end.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn gpu_cap(&self) -> Option<usize> {
+        self.gpus.iter().map(Gpu::cap).min()
     }
 
     /// The back end that was opened; never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        self.0.backend
+        self.shared.backend
     }
 
     /// The GPU's name, or the CPU's threads and instruction set.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.shared.name
     }
 
     /// Why [`Backend::Auto`] did not take the GPU.
     pub fn fallback_reason(&self) -> Option<&str> {
-        self.0.fallback_reason.as_deref()
+        self.shared.fallback_reason.as_deref()
     }
 
     /// The number of CPU threads.
     pub fn threads(&self) -> usize {
-        self.0.threads.current_num_threads()
+        self.shared.threads.current_num_threads()
     }
 
     /// A buffer for a frame, which a GPU can read at the full speed of the bus.
     pub fn allocate(&self, len: usize) -> Result<HostBuffer> {
-        let buffer = self.0.buffers.take(len)?;
+        let buffer = self.shared.buffers.take(len)?;
         // One pin serves every GPU.
-        self.0.gpus.iter().take(1).for_each(|gpu| gpu.pin(&buffer));
+        self.gpus.iter().take(1).for_each(|gpu| gpu.pin(&buffer));
         Ok(buffer)
     }
 
     /// Copies a frame into the memory of the first GPU.
     pub fn upload(&self, frame: &Frame) -> Result<Frame> {
-        let gpu = self.0.gpus.first().ok_or(Error::NoGpu(NoGpu::CpuBackend))?;
+        let gpu = self.gpus.first().ok_or(Error::NoGpu(NoGpu::CpuBackend))?;
         let mut stream = Stream::new(gpu)?;
         let upload = |plane: &Plane| {
             let bytes = plane.host_bytes()?;
@@ -160,7 +168,7 @@ impl Device {
     pub fn download(&self, frame: &Frame) -> Result<Frame> {
         let download = |plane: &Plane| {
             let PlaneData::Gpu(data) = &plane.data else { return Ok(plane.clone()) };
-            let mut stream = self.0.downloads.as_ref().ok_or(Error::NoGpu(NoGpu::CpuBackend))?.lock();
+            let mut stream = self.shared.downloads.as_ref().ok_or(Error::NoGpu(NoGpu::CpuBackend))?.lock();
             let mut bytes = vec![0; data.size()];
             let view = View::of_plane(data, stream.gpu())?;
             stream.download(&mut [(view, &mut bytes)])?;
@@ -172,36 +180,36 @@ impl Device {
     /// Has `report` called, on an encoder's thread, whenever that begins to wait for a GPU's memory. Only the
     /// first that a device is given counts.
     pub fn on_wait(&self, report: impl Fn() + Send + Sync + 'static) {
-        self.0.on_wait.get_or_init(|| Box::new(report));
+        self.shared.on_wait.get_or_init(|| Box::new(report));
     }
 
     pub(crate) fn announce_wait(&self) {
-        self.0.on_wait.get().inspect(|report| report());
+        self.shared.on_wait.get().inspect(|report| report());
     }
 
     /// Whether the CPU may stand in for a GPU that has no memory.
     pub(crate) fn may_use_cpu(&self) -> bool {
-        self.0.may_use_cpu
+        self.shared.may_use_cpu
     }
 
     /// Doubles the cap on each GPU's memory unless the user has set it, and says whether it did.
     pub(crate) fn raise_default_cap(&self) -> bool {
-        self.0.gpus.iter().filter(|gpu| gpu.raise_default_cap()).count() > 0
+        self.gpus.iter().filter(|gpu| gpu.raise_default_cap()).count() > 0
     }
 
     /// Times copies to and from the first GPU; `None` on the CPU back end.
     pub fn measure_bus(&self) -> Result<Option<BusSpeed>> {
-        self.0.gpus.first().map(bus::measure).transpose()
+        self.gpus.first().map(bus::measure).transpose()
     }
 
     /// The bytes of GPU memory that this device's encoders and frames hold.
     pub fn gpu_memory(&self) -> usize {
-        self.0.gpus.iter().map(Gpu::held).sum()
+        self.gpus.iter().map(Gpu::held).sum()
     }
 
     /// None on the CPU back end.
     pub(crate) fn gpus(&self) -> &[Gpu] {
-        &self.0.gpus
+        &self.gpus
     }
 
     /// A way to read frames of about this size straight onto the GPU. There is none with several GPUs,
@@ -214,7 +222,7 @@ impl Device {
 
     /// Runs `work` so that its parallel parts use this device's threads.
     pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        self.0.threads.install(work)
+        self.shared.threads.install(work)
     }
 
     /// Does `work` for each item on this device's threads, in the order in which callers come.
@@ -228,7 +236,7 @@ impl Device {
     ) -> impl Iterator<Item = R> {
         let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
         let work = &work;
-        self.0.threads.in_place_scope(|scope| {
+        self.shared.threads.in_place_scope(|scope| {
             for (item, result) in items.zip(&mut results) {
                 scope.spawn(move |_| *result = Some(work(item)));
             }

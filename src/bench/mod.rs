@@ -4,6 +4,7 @@
 
 mod clip;
 mod decoding;
+mod job;
 mod measurement;
 mod ours;
 mod output_check;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use clip::{Clip, Input};
+pub use job::{JobError, JobStage, JobTiming};
 pub use measurement::{Details, Figures, Measurement, MeasurementSet, Stage, TriedSetting};
 pub use peer::Peer;
 pub use report::Report;

@@ -95,7 +95,20 @@ impl Gpu {
             #[cfg(feature = "ffmpeg")]
             Share::WaitingFrames => 25,
         };
-        Ok(self.driver.free_memory()?.min(self.cap().saturating_sub(self.held())) / 100 * percent)
+        Ok(self.available()? / 100 * percent)
+    }
+
+    fn available(&self) -> Result<usize> {
+        Ok(self.driver.free_memory()?.min(self.cap().saturating_sub(self.held())))
+    }
+
+    /// The same card with an account of its own, for one of `count` users of what is available.
+    pub fn portion(&self, count: usize) -> Result<Self> {
+        let (cap, is_default_cap) = ((self.available()? / count.max(1)).max(1), self.account.is_default_cap);
+        Ok(Self {
+            account: Arc::new(Account { held: 0.into(), cap: cap.into(), is_default_cap }),
+            ..self.clone()
+        })
     }
 
     pub fn held(&self) -> usize {
@@ -103,7 +116,7 @@ impl Gpu {
     }
 
     /// The most bytes that its allocations may hold.
-    pub(super) fn cap(&self) -> usize {
+    pub fn cap(&self) -> usize {
         self.account.cap.load(Relaxed)
     }
 

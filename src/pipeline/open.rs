@@ -36,16 +36,38 @@ pub struct OpenJob {
     kind: OutputKind,
     input: ProbedInput,
     input_state: InputState,
-    /// The format in which frames go to the encoder.
-    delivered: Format,
-    convert_to_rgb: bool,
-    /// The frames a second among which a bit rate is shared.
-    frame_rate: Rational,
+    feed: Feed,
     description: Description,
     notes: Vec<Note>,
     label: Option<Label>,
     /// One line that changes with the job, and whenever a file of its input is written to.
     journal_head: Option<String>,
+}
+
+/// How the input's frames reach the encoder.
+struct Feed {
+    /// Their format.
+    delivered: Format,
+    convert_to_rgb: bool,
+    /// The frames a second among which a bit rate is shared.
+    frame_rate: Rational,
+}
+
+impl Feed {
+    fn start(
+        &self,
+        job: &Job,
+        input: ProbedInput,
+        device: &Device,
+        passed_frames: u64,
+    ) -> Result<(Source, Config), Error> {
+        let (on_gpu, format) = (Some(job.decoding), Some(self.delivered));
+        let source = Source::new(input, &Delivery { device: Some(device), on_gpu, format, passed_frames })?;
+        // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
+        let config =
+            Config { frame_rate: self.frame_rate, ..job.config(source.config(), self.convert_to_rgb) };
+        Ok((source, config))
+    }
 }
 
 impl Job {
@@ -114,9 +136,7 @@ impl Job {
             kind,
             input,
             input_state,
-            delivered,
-            convert_to_rgb,
-            frame_rate: config.frame_rate,
+            feed: Feed { delivered, convert_to_rgb, frame_rate: config.frame_rate },
             description,
             notes,
             label,
@@ -168,6 +188,24 @@ impl OpenJob {
         self.input.expected_frames()
     }
 
+    /// Whether it is so short that it had better run beside others, on a [`Device::portion`] such as this.
+    pub fn suits_portion(&self, portion: &Device) -> bool {
+        /// A GPU codes so many samples in about the time that it takes to start and to end a job.
+        const MOST_SAMPLES: u64 = 3_000_000_000;
+        /// More than a frame of noise takes of a GPU's memory.
+        const BYTES_PER_SAMPLE: usize = 64;
+        let samples = self.feed.delivered.samples().max(self.description.video.format.samples());
+        self.expected_frames().is_some_and(|frames| frames.saturating_mul(samples as u64) <= MOST_SAMPLES)
+            && portion.gpu_cap().is_some_and(|cap| cap / BYTES_PER_SAMPLE >= samples)
+    }
+
+    /// The frames, the encoder's configuration and the output's tracks, for timing each stage alone.
+    #[cfg(feature = "check")]
+    pub(crate) fn into_stages(self, device: &Device) -> Result<(Source, Config, Description), Error> {
+        let (source, config) = self.feed.start(&self.job, self.input, device, 0)?;
+        Ok((source, config, self.description))
+    }
+
     /// Encodes to the end, calling `progress` after each frame. No thread of the job outlasts this call.
     pub fn run(self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
         let Self { job, kind, input, description, mut notes, .. } = self;
@@ -175,14 +213,8 @@ impl OpenJob {
         let journal = self.journal_head.map(|head| Journal::open(&job.output, &head)).transpose()?;
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
         notes.extend((resumed_frames > 0).then_some(Note::Resumed { frames: resumed_frames }));
-        let (on_gpu, format) = (Some(job.decoding), Some(self.delivered));
-        let delivery = Delivery { device: Some(device), on_gpu, format, passed_frames: resumed_frames };
-        let mut source = Source::new(input, &delivery)?;
-        // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
-        let (config, decoded_on_gpu) = (
-            Config { frame_rate: self.frame_rate, ..job.config(source.config(), self.convert_to_rgb) },
-            source.decodes_on_gpu(),
-        );
+        let (mut source, config) = self.feed.start(&job, input, device, resumed_frames)?;
+        let decoded_on_gpu = source.decodes_on_gpu();
         let unfinished = journal.as_ref().map(Journal::files);
         let records = Records { journal, label: self.label };
         let writer = Writer::create_with(&job.output, &description, &job.write_options(), records)?;

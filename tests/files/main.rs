@@ -28,6 +28,7 @@ mod stills;
 mod stored;
 mod tags;
 mod timing;
+mod whole_jobs;
 
 fn main() {
     support::run([
@@ -54,5 +55,6 @@ fn main() {
         sound::trials(),
         stored::trials(),
         timing::trials(),
+        whole_jobs::trials(),
     ]);
 }

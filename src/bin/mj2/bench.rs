@@ -27,6 +27,7 @@ Examples:
   mj2 bench film.mov --bitrate 250M          your clip at your rate; the peers match its size
   mj2 bench film.mov --against none --stages only this encoder, with the time in each stage
   mj2 bench film.mov --decode --resident     decoding, with the frames left on the GPU
+  mj2 bench film.mov --job --profile imf     the whole job, and which stage limits it
   mj2 bench *.mov --all --report speed       everything, with charts in speed/bench.html";
 
 /// Measure encoding or decoding speed, beside OpenJPEG, OpenJPH and nvJPEG2000
@@ -47,6 +48,12 @@ pub struct Args {
     /// Start from frames in GPU memory; with --decode, leave them there
     #[arg(long)]
     resident: bool,
+    /// Time all of `mj2 encode` on each input, then reading, decoding, coding and writing alone
+    #[arg(long, requires = "inputs", conflicts_with_all = ["against", "decode", "resident", "all", "peer_quality", "stages", "report"])]
+    job: bool,
+    /// With --job, the kind of output and its disk; the files go to a temporary folder there [default: out.mj2]
+    #[arg(short, long, requires = "job")]
+    output: Option<PathBuf>,
     /// Lossless and lossy, from host and from GPU memory, on both back ends
     #[arg(long, conflicts_with_all = ["resident", "lossless"])]
     all: bool,
@@ -78,6 +85,11 @@ pub struct Args {
 type Choice = Option<Peer>;
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.job {
+        let (output, options) =
+            (args.output.unwrap_or("out.mj2".into()), (&args.coding, &args.input, &args.device));
+        return crate::bench_job::run(&args.inputs, &output, options, args.seconds, args.json);
+    }
     let options = Options {
         settings: args.coding.settings(),
         batch: args.device.batch,

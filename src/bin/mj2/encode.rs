@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::ExitCode,
     sync::{
-        Arc, OnceLock,
+        Arc, Once, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     thread,
@@ -21,13 +21,14 @@ use mj2enc::{
     Device,
     check::verify as check,
     container::{Part, Pattern},
-    pipeline::{self, Job},
+    pipeline::{self, Job, OpenJob, Progress},
     source::Decoding,
 };
 
 use crate::{
     coding::{CodingArgs, DeviceArgs},
     input::InputArgs,
+    overlap::{self, Turn},
     progress::Bar,
     say, signals,
     summary::{Report, describe_device},
@@ -97,7 +98,7 @@ Examples:
 struct Session {
     args: Args,
     device: Arc<OnceLock<mj2enc::Result<Device>>>,
-    announced: bool,
+    announced: Once,
     /// The frame in hand, for the message on a signal.
     frame: Arc<AtomicU64>,
 }
@@ -109,20 +110,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let device = Arc::new(OnceLock::new());
     let (slot, options) = (device.clone(), args.device.options());
     let opening = thread::spawn(move || _ = slot.get_or_init(|| Device::open(&options)));
-    let mut session = Session { args, device, announced: false, frame };
-    let mut failures = 0;
-    for job in &jobs {
-        if let Err(error) = session.encode(job) {
-            failures += 1;
-            let error = crate::wording::word_chain(&error);
-            let name = if jobs.len() > 1 { format!("{}: ", job.input.display()) } else { String::new() };
-            say(format_args!("error: {name}{error}"));
-            if session.args.json {
-                let input = job.input.display().to_string();
-                session.print_json(&serde_json::json!({ "input": input, "error": error }))?;
-            }
+    let session = Session { args, device, announced: Once::new(), frame };
+    let outcomes = overlap::run_all(&jobs, |job, turn| {
+        let Err(error) = session.encode(job, turn) else { return Ok(0) };
+        turn.wait_to_be_first();
+        let error = crate::wording::word_chain(&error);
+        let name = if jobs.len() > 1 { format!("{}: ", job.input.display()) } else { String::new() };
+        say(format_args!("error: {name}{error}"));
+        if session.args.json {
+            let input = job.input.display().to_string();
+            session.print_json(&serde_json::json!({ "input": input, "error": error }))?;
         }
-    }
+        Ok(1)
+    });
+    let failures: usize = outcomes.into_iter().sum::<anyhow::Result<_>>()?;
     if failures > 0 && jobs.len() > 1 {
         say(format_args!("error: {failures} of {} inputs failed", jobs.len()));
     }
@@ -134,22 +135,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Session {
-    fn encode(&mut self, job: &Job) -> anyhow::Result<()> {
+    fn encode(&self, job: &Job, turn: &Turn) -> anyhow::Result<()> {
         let start = Instant::now();
-        self.frame.store(0, Ordering::Relaxed);
         let open = job.open()?;
         let device = self.device.get_or_init(|| Device::open(&self.args.device.options())).clone()?;
-        if !std::mem::replace(&mut self.announced, true) && !self.args.quiet && !self.args.json {
-            say(describe_device(&device));
-        }
         device.on_wait(|| say("warning: waiting for other programs to free memory on the GPU"));
-        let bar = Bar::new(open.expected_frames(), self.args.quiet)?;
-        let summary = open.run(&device, |progress| {
-            self.frame.store(progress.frames, Ordering::Relaxed);
-            bar.show(progress);
-        })?;
+        let opening = start.elapsed();
+        let device = self.device_for(&open, device, turn)?;
+        let (start, expected_frames, mut bar) = (Instant::now(), open.expected_frames(), None);
+        let show = |progress: Progress| {
+            if bar.is_none() && turn.is_first() {
+                bar = Bar::new(expected_frames, self.args.quiet).ok();
+            }
+            if let Some(bar) = &bar {
+                self.frame.store(progress.frames, Ordering::Relaxed);
+                bar.show(progress);
+            }
+        };
+        let summary = open.run(&device, show)?;
         drop(bar);
-        let seconds = start.elapsed().as_secs_f64();
+        let seconds = (opening + start.elapsed()).as_secs_f64();
+        turn.wait_to_be_first();
         let report = Report {
             input: job.input.display().to_string(),
             output: job.output.display().to_string(),
@@ -181,6 +187,21 @@ impl Session {
             report.output
         );
         Ok(())
+    }
+
+    /// Waits until the job may begin, and gives it the device or its portion of that.
+    fn device_for(&self, job: &OpenJob, device: Device, turn: &Turn) -> anyhow::Result<Device> {
+        if !self.args.quiet && !self.args.json {
+            self.announced.call_once(|| say(describe_device(&device)));
+        }
+        let portion = device.portion(overlap::AT_ONCE)?;
+        if self.args.inputs.len() > 1 && job.suits_portion(&portion) {
+            turn.overlap();
+            return Ok(portion);
+        }
+        turn.wait_to_be_first();
+        self.frame.store(0, Ordering::Relaxed);
+        Ok(device)
     }
 
     fn verify(&self, job: &Job, summary: &pipeline::Summary) -> anyhow::Result<check::Report> {

@@ -1,6 +1,7 @@
 //! The program `mj2`.
 
 mod bench;
+mod bench_job;
 mod coding;
 mod completions;
 mod conformance;
@@ -10,6 +11,7 @@ mod info;
 mod input;
 mod join;
 mod man;
+mod overlap;
 mod progress;
 mod signals;
 mod slurm;
