@@ -34,7 +34,7 @@ impl std::fmt::Display for Shortfall {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str("the GPU ran short of memory, so ")?;
         match *self {
-            Self { cpu_frames: frames @ 1.., .. } => write!(f, "the CPU coded {}", counted(&frames, "frame")),
+            Self { cpu_frames: frames @ 1.., .. } => write!(f, "the CPU coded {}", counted(frames, "frame")),
             Self { waited: Duration::ZERO, .. } => f.write_str("it took fewer frames at a time"),
             Self { waited, .. } => write!(f, "the job waited for {:.1} s", waited.as_secs_f64()),
         }?;

@@ -49,7 +49,7 @@ impl Config {
     }
 
     /// Makes the tags of these frames' track true of the fitted picture, but for its format.
-    pub(crate) fn fit_tags(&self, video: &mut VideoTrack) {
+    pub fn fit_tags(&self, video: &mut VideoTrack) {
         if self.settings.fit.is_none() {
             return;
         }
