@@ -64,7 +64,7 @@ fn convert(config: &Config, pixels: impl Iterator<Item = Option<[f64; 4]>>) -> R
     let mut converted = vec![Vec::new(); 3];
     for pixel in pixels {
         let mut values = pixel.map_or([0.0; 3], |pixel| signal.of(pixel));
-        if let Some(pixel) = pixel.filter(|_| format.alpha && !coded.alpha) {
+        if let Some(pixel) = pixel.filter(|_| format.alpha && !coded.alpha && !config.premultiplied_alpha) {
             let alpha = (pixel[format.components() - 1] / format.peak()).clamp(0.0, 1.0);
             values = values.map(|value| value * alpha);
         }

@@ -39,6 +39,7 @@ pub(crate) struct Conversion {
     /// In half rows, from the first row of luma down to the first of chroma.
     pub chroma_top: u32,
     /// What turns alpha into the share of a pixel that covers black, where the codestream has none.
+    /// Colours that have been multiplied by alpha lie over black already.
     pub opacity: Option<f32>,
     pub light: Option<Light>,
 }
@@ -57,7 +58,7 @@ impl Conversion {
     /// chroma sample, in half pixels across and down. With a `gamut`, the result is X'Y'Z'.
     pub fn new(
         format: &Format,
-        colour: Colour,
+        (colour, is_premultiplied): (Colour, bool),
         chroma_offset: [u32; 2],
         gamut: Option<Gamut>,
         coded: &Format,
@@ -78,7 +79,8 @@ impl Conversion {
                 .map(|[a, b, c, d]| [a * scale, b * scale, c * scale, d * scale + bias].map(|x| x as f32)),
             taps: taps(format.subsampling.x, left),
             chroma_top,
-            opacity: (format.alpha && !coded.alpha).then(|| format.peak().recip() as f32),
+            opacity: (format.alpha && !coded.alpha && !is_premultiplied)
+                .then(|| format.peak().recip() as f32),
             light: gamut.map(|gamut| Light {
                 to_light: Curve::new(|signal| gamut.linear(signal)),
                 to_codes: Curve::new(Gamut::code),

@@ -124,6 +124,7 @@ impl ProbedInput {
             if format == self.first.format { self.first.layout.clone() } else { Layout::planar(&format) };
         (config.colour, config.frame_rate) = (video.colour, video.frame_rate);
         (config.chroma_siting, config.pixel_aspect) = (video.chroma_siting, video.pixel_aspect);
+        config.premultiplied_alpha = video.premultiplied_alpha;
         (config.clean_aperture, config.field_order, config.stereo) =
             (video.clean_aperture, video.field_order, video.stereo);
         config

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         a_picture_that_needs_no_scaling_keeps_its_samples,
         pixel_aspect_and_aperture_give_the_shape,
         fields_do_not_mix,
+        cinema_does_not_multiply_by_alpha_twice,
     ]
 }
 
@@ -183,4 +184,25 @@ fn fields_do_not_mix() {
         sizes.map(|(width, rows)| (0..width * rows).map(|at| [50, 200][at / width % 2]).collect()).collect()
     };
     assert_eq!(decoded(&config, &fields(config.format)), fields(config.coded_format()));
+}
+
+fn cinema_does_not_multiply_by_alpha_twice() {
+    let opaque = Format::new(20, 12, ColourModel::Rgb, 10);
+    let picture = Pattern::Noise.samples(&Format { alpha: true, ..opaque }, 1, 0);
+    for device in [&*CPU, &open(Backend::Emulator)] {
+        for (width, height) in [(20, 12), (30, 20)] {
+            let [with, without] = [true, false].map(|alpha| {
+                let mut config = fitting(Format { alpha, ..opaque }, width, height);
+                for_cinema(&mut config);
+                config.premultiplied_alpha = true;
+                let samples = &picture[..config.format.components()];
+                let frame = Frame::from_samples(samples, &config.format).unwrap();
+                (
+                    encode(&config, device, &[frame]).remove(0).data,
+                    coded_samples(&config, samples.into()).unwrap(),
+                )
+            });
+            assert!(with == without, "{width}x{height}");
+        }
+    }
 }

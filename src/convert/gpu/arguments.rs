@@ -84,7 +84,7 @@ pub struct ConvertArgs {
     pub matrix: [[f32; 4]; 3],
     pub taps: [[f32; GROUP]; 4],
     pub to_xyz: [[f32; 3]; 3],
-    /// 0 if any alpha is kept.
+    /// 0 unless the picture is laid over black.
     pub opacity: f32,
     pub peak: f32,
     /// The subsampling of chroma, as powers of two.
@@ -93,6 +93,7 @@ pub struct ConvertArgs {
     pub chroma_top: u32,
     /// The source's components, without alpha.
     pub colours: u32,
+    /// Whether it has alpha that is kept or applied.
     pub has_alpha: u32,
 }
 

@@ -151,6 +151,6 @@ fn convert_arguments(
         log_down: format.subsampling.y.ilog2(),
         chroma_top: conversion.chroma_top,
         colours: format.components() as u32 - u32::from(format.alpha),
-        has_alpha: format.alpha.into(),
+        has_alpha: (recipe.result.alpha || conversion.opacity.is_some()).into(),
     })
 }

@@ -24,7 +24,8 @@ impl Config {
         } else if coded == *format {
             return Ok(None);
         }
-        Conversion::new(format, self.source_colour(), self.chroma_offset(), gamut, &coded).map(Some)
+        let colour = (self.source_colour(), self.premultiplied_alpha);
+        Conversion::new(format, colour, self.chroma_offset(), gamut, &coded).map(Some)
     }
 
     /// The light that the frames stand for, if they are to be turned into X'Y'Z'.

@@ -110,6 +110,8 @@ pub struct Config {
     /// Where subsampled chroma lies, for a conversion or a fit. Unless set, at the left and midway down,
     /// as in MPEG-2.
     pub chroma_siting: Option<ChromaSiting>,
+    /// Whether the colours have been multiplied by alpha, for a conversion that lays them over black.
+    pub premultiplied_alpha: bool,
     /// A pixel's width over its height, which [`Profile::Dci`] needs to be 1 unless there is a fit.
     pub pixel_aspect: Rational,
     /// The part of a frame that a fit keeps; all of it unless set.
@@ -138,6 +140,7 @@ impl Config {
             layout: Layout::planar(&format),
             colour: Colour { full_range: format.model != ColourModel::YCbCr, ..Colour::default() },
             chroma_siting: None,
+            premultiplied_alpha: false,
             pixel_aspect: Rational::new(1, 1),
             clean_aperture: None,
             field_order: FieldOrder::Progressive,
