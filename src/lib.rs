@@ -42,7 +42,6 @@ pub mod codestream;
 pub mod container;
 mod convert;
 #[cfg(feature = "openjpeg")]
-#[doc(hidden)]
 pub mod decode;
 mod device;
 mod encode;

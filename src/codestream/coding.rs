@@ -134,10 +134,14 @@ impl ComponentCoding {
     pub const BYPASS: u8 = 0x01;
     /// The style bit that ends a codeword segment with every pass.
     pub const TERMINATE_EACH_PASS: u8 = 0x04;
+    /// The style bit for segments whose ends a decoder can check for damage.
+    pub const PREDICTABLE_TERMINATION: u8 = 0x10;
     /// The style bit for the HT block coder.
     pub const HT: u8 = 0x40;
     /// The style bit that lets each block choose between the two coders.
     pub const MIXED: u8 = 0x80;
+    /// With bypass, the passes of the first four bit-planes all go through the MQ coder.
+    pub(super) const PASSES_BEFORE_BYPASS: u16 = 10;
     /// The side of a precinct where none is stated, which is also the largest.
     pub const LARGEST_PRECINCT: u32 = 1 << 15;
 
@@ -156,6 +160,11 @@ impl ComponentCoding {
         });
         let block = Size { width: 4 << across, height: 4 << down };
         Ok(Self { levels, block, block_style, reversible, precincts: precincts.collect::<Result<_>>()? })
+    }
+
+    /// Whether this pass of a Part 1 block, counted from 0, bypasses the MQ coder (table D.9).
+    pub fn is_raw_pass(block_style: u8, pass: u16) -> bool {
+        block_style & Self::BYPASS != 0 && pass >= Self::PASSES_BEFORE_BYPASS && !pass.is_multiple_of(3)
     }
 
     /// Whether blocks may use the High-Throughput coder of Part 15.

@@ -87,6 +87,11 @@ impl TileContents {
         })
     }
 
+    /// Whether the progression reaches every layer of every precinct, which POC need not.
+    pub fn has_every_packet(&self) -> bool {
+        self.order.len() == self.geometry.precincts.len() * usize::from(self.parameters.layers)
+    }
+
     /// Reads packets in order, and stops after the last one within `extent`.
     pub(super) fn read(
         &mut self,

@@ -29,6 +29,11 @@ impl Area {
         self.map(|axis, edge| edge.div_ceil(factors[axis]))
     }
 
+    /// The same place at a resolution that is so many levels lower (equation B-14).
+    pub fn halved(&self, levels: u8) -> Self {
+        self.reduced([1 << levels.min(32); 2])
+    }
+
     /// The columns and rows that it touches of a grid of cells that starts at 0.
     fn cell_indices(&self, sides: [u32; 2]) -> [Range<u32>; 2] {
         let is_empty = self.x.is_empty() || self.y.is_empty();

@@ -12,11 +12,7 @@ use super::{
     queues::{Limits, Worker},
     request::Request,
 };
-use crate::{
-    device::Device,
-    encode::backend::StageTimer,
-    picture::{Frame, Layout},
-};
+use crate::{device::Device, encode::backend::StageTimer, picture::PlaneData};
 
 /// The most memory for codestreams and frames under way. It gives 64 threads a UHD frame each.
 const WINDOW_BYTES: usize = 4 << 30;
@@ -53,12 +49,12 @@ pub(super) fn decode(request: &Request, options: &DecoderOptions, device: &Devic
         openjpeg::Error::Refused { message } => Error::Refused { message },
         other => Error::Refused { message: Some(other.to_string()) },
     })?;
-    let (format, layout) = (request.format, Layout::planar(&request.format));
+    let format = request.format;
     let sizes = decoded.components.iter().map(|component| (component.width, component.height));
     if !sizes.eq((0..format.components()).map(|component| format.component_size(component))) {
         return Err(Error::Refused { message: Some("its components do not have the sizes in SIZ".into()) });
     }
-    let mut bytes = device.allocate(format.samples() * request.sample_bytes())?;
+    let mut bytes = device.allocate(request.frame_bytes())?;
     let mut rest = &mut bytes[..];
     for samples in &decoded.samples {
         let plane;
@@ -73,9 +69,9 @@ pub(super) fn decode(request: &Request, options: &DecoderOptions, device: &Devic
                 .for_each(|(to, sample)| *to = sample.to_le_bytes()),
         }
     }
-    let mut frame = Frame::from_bytes(Bytes::from_owner(bytes), &format, &layout)?;
+    let mut picture = Picture::new(format, &PlaneData::Host(Bytes::from_owner(bytes)), DecodedBy::OpenJpeg);
     if options.on_gpu && !device.gpus().is_empty() {
-        frame = device.upload(&frame)?;
+        picture.frame = device.upload(&picture.frame)?;
     }
-    Ok(Picture { format, layout, frame, decoded_by: DecodedBy::OpenJpeg, warnings: decoded.warnings })
+    Ok(Picture { warnings: decoded.warnings, ..picture })
 }

@@ -22,7 +22,9 @@
 //! A GPU takes many frames at once, so keep sending and do not wait for each picture.
 
 mod cpu;
+mod download;
 mod error;
+mod gpu;
 #[doc(hidden)]
 pub mod openjpeg;
 mod options;
@@ -48,6 +50,7 @@ use crate::{
     device::Device,
     encode::backend::{StageTime, StageTimer},
     error::{self as device_error, Invalid, ensure},
+    gpu::Stream,
 };
 
 /// Decodes a stream of codestreams: send codestreams, receive pictures, flush.
@@ -66,7 +69,8 @@ impl Decoder {
     /// Starts the decoder's threads.
     pub fn new(options: &DecoderOptions, device: &Device) -> device_error::Result<Self> {
         let (limits, workers) = create_workers(options, device)?;
-        let (sender, receiver) = queues::start(options, limits, workers)?;
+        let downloads = device.gpus().first().filter(|_| !options.on_gpu).map(Stream::new).transpose()?;
+        let (sender, receiver) = queues::start(options, limits, workers, downloads)?;
         Ok(Self { sender: Some(sender), receiver, early: VecDeque::new() })
     }
 
@@ -100,6 +104,7 @@ impl Decoder {
         codestreams: impl IntoIterator<Item = impl Into<Bytes>>,
     ) -> device_error::Result<Vec<Result<Picture>>> {
         codestreams.into_iter().try_for_each(|codestream| self.send_codestream(codestream))?;
+        self.flush();
         Ok(self.split().1.collect())
     }
 
@@ -111,6 +116,7 @@ impl Decoder {
     }
 
     /// The time per frame of each stage, over one full batch of `codestreams` with nothing overlapped.
+    /// It leaves out bringing the frames from a GPU to the host.
     pub fn profile(
         options: &DecoderOptions,
         device: &Device,
@@ -140,5 +146,8 @@ fn create_workers(
     options: &DecoderOptions,
     device: &Device,
 ) -> device_error::Result<(Limits, Vec<Box<dyn Worker>>)> {
-    Ok(cpu::create_workers(options, device))
+    match device.gpus().first() {
+        Some(gpu) => gpu::create_workers(options, device, gpu),
+        None => Ok(cpu::create_workers(options, device)),
+    }
 }

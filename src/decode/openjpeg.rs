@@ -112,6 +112,8 @@ fn run(codestream: &[u8], reduce: u8, layers: Option<u16>, threads: usize) -> Re
             && opj::opj_decoder_set_strict_mode(codec, 1) != 0
             && opj::opj_codec_set_threads(codec, workers) != 0
             && opj::opj_read_header(stream, codec, &mut handles.image) != 0
+            // Without this, a reduced picture that is away from the origin can get a column or row too many.
+            && opj::opj_set_decode_area(codec, handles.image, 0, 0, 0, 0) != 0
             && opj::opj_decode(codec, stream, handles.image) != 0
             && opj::opj_end_decompress(codec, stream) != 0;
         decoded.then(|| {

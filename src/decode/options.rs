@@ -12,8 +12,8 @@ pub struct DecoderOptions {
     pub reduce: u8,
     /// The most quality layers to decode; all unless set.
     pub layers: Option<NonZero<u16>>,
-    /// Whether frames stay in the memory of the device's first GPU, which then decodes them all. On the
-    /// CPU back end they are in host memory regardless.
+    /// Whether frames stay in the memory of the device's first GPU, which decodes them all. On the CPU
+    /// back end they are in host memory regardless.
     pub on_gpu: bool,
     /// What three colour components mean, which a container says and a codestream does not. Unless it
     /// is set they are X'Y'Z' under a cinema profile, and otherwise RGB. Subsampled ones are always YCbCr.

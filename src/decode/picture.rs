@@ -1,6 +1,6 @@
 //! What a decoder gives for a codestream.
 
-use crate::picture::{Format, Frame, Layout};
+use crate::picture::{Format, Frame, Layout, Plane, PlaneData};
 
 /// Which decoder made a picture. Both give the same samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,4 +26,19 @@ pub struct Picture {
     pub decoded_by: DecodedBy,
     /// What OpenJPEG found wrong and decoded all the same.
     pub warnings: Vec<String>,
+}
+
+impl Picture {
+    /// `data` has the planes one after another.
+    pub(super) fn new(format: Format, data: &PlaneData, decoded_by: DecodedBy) -> Self {
+        let (layout, mut start) = (Layout::planar(&format), 0);
+        let planes = layout.components.iter().enumerate().map(|(component, packing)| {
+            let (width, height) = format.component_size(component);
+            let stride = width * packing.step;
+            start += stride * height;
+            Plane { data: data.slice(start - stride * height..start), stride }
+        });
+        let frame = Frame { planes: planes.collect() };
+        Self { format, layout, frame, decoded_by, warnings: Vec::new() }
+    }
 }

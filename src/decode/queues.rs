@@ -9,10 +9,11 @@ use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
 use parking_lot::{Condvar, Mutex};
 
-use super::{error::Result, options::DecoderOptions, picture::Picture, request::Request};
+use super::{download::download, error::Result, options::DecoderOptions, picture::Picture, request::Request};
 use crate::{
     encode::backend::StageTimer,
     error::{self as device_error, Error::Closed, Internal, Shortage},
+    gpu::Stream,
     pool::{OrderedPool, Panicked, Results},
 };
 
@@ -52,8 +53,8 @@ struct Window {
 
 impl Window {
     fn is_full(&self) -> bool {
-        self.has_receiver
-            && (self.weights.len() >= self.limits.window_frames || self.bytes >= self.limits.window_bytes)
+        let Limits { window_frames, window_bytes, .. } = self.limits;
+        self.has_receiver && (self.weights.len() >= window_frames || self.bytes >= window_bytes.max(1))
     }
 }
 
@@ -97,6 +98,8 @@ pub struct PictureReceiver {
     /// Pictures that were taken before the decoder was split. They have left the window.
     early: VecDeque<Result<Picture>>,
     window: SharedWindow,
+    /// For pictures that are decoded on a GPU and wanted on the host.
+    downloads: Option<Stream>,
     /// Dropping it stops the workers, so it comes before them.
     _alive: Sender<()>,
     workers: OrderedPool<Result<Picture>>,
@@ -116,7 +119,10 @@ impl PictureReceiver {
         if let Some(picture) = self.early.pop_front() {
             return Some(picture);
         }
-        let picture = self.workers.receive(waits)?.unwrap_or_else(|Panicked| panicked());
+        let mut picture = self.workers.receive(waits)?.unwrap_or_else(|Panicked| panicked());
+        if let Some(stream) = &mut self.downloads {
+            picture = picture.and_then(|picture| Ok(download(stream, picture)?));
+        }
         let mut window = self.window.0.lock();
         window.bytes -= window.weights.pop_front().unwrap_or(0);
         self.window.1.notify_one();
@@ -171,6 +177,7 @@ pub(super) fn start(
     options: &DecoderOptions,
     limits: Limits,
     workers: Vec<Box<dyn Worker>>,
+    downloads: Option<Stream>,
 ) -> device_error::Result<(CodestreamSender, PictureReceiver)> {
     let ((sender, requests), (_alive, alive)) = (unbounded(), bounded(0));
     let workers =
@@ -178,7 +185,8 @@ pub(super) fn start(
             .map_err(|error| Shortage::Threads(error.to_string()))?;
     let window = Window { limits, has_receiver: true, ..Window::default() };
     let window = Arc::new((Mutex::new(window), Condvar::new()));
-    let receiver = PictureReceiver { early: VecDeque::new(), window: window.clone(), _alive, workers };
+    let receiver =
+        PictureReceiver { early: VecDeque::new(), window: window.clone(), downloads, _alive, workers };
     Ok((CodestreamSender { options: options.clone(), requests: sender, window }, receiver))
 }
 

@@ -34,9 +34,14 @@ impl Request {
         self.format.depth.div_ceil(8) as usize
     }
 
-    /// The bytes of the codestream and of its frame.
+    pub fn frame_bytes(&self) -> usize {
+        self.format.samples() * self.sample_bytes()
+    }
+
+    /// The bytes of the codestream, and two for each sample, since shallow ones take as much memory to
+    /// decode as deep ones.
     pub fn weight(&self) -> usize {
-        self.bytes.len() + self.format.samples() * self.sample_bytes()
+        self.bytes.len() + 2 * self.format.samples()
     }
 }
 

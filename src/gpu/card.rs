@@ -141,7 +141,7 @@ impl Gpu {
     }
 
     /// Whether one is a clone of the other.
-    #[cfg(feature = "ffmpeg")]
+    #[cfg(any(feature = "ffmpeg", feature = "openjpeg"))]
     pub(super) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.account, &other.account)
     }

@@ -13,7 +13,7 @@ mod cuda;
 mod driver;
 #[cfg(feature = "emulator")]
 mod emulator;
-#[cfg(feature = "ffmpeg")]
+#[cfg(any(feature = "ffmpeg", feature = "openjpeg"))]
 mod frame_pool;
 mod memory;
 pub(crate) mod pages;
@@ -28,7 +28,7 @@ pub use buffers::HostBuffer;
 pub use bus::BusSpeed;
 pub(crate) use card::{Gpu, Share};
 pub(crate) use driver::{Module, module};
-#[cfg(feature = "ffmpeg")]
+#[cfg(any(feature = "ffmpeg", feature = "openjpeg"))]
 pub(crate) use frame_pool::FramePool;
 pub(crate) use memory::{Buffer, ConstPointer, MutPointer, View};
 pub(crate) use stream::{Event, Stream, WARP};

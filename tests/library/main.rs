@@ -8,6 +8,8 @@ mod back_ends;
 mod calls;
 mod cases;
 mod codestream;
+mod decoder;
+mod decoder_by_hand;
 mod fit;
 mod ht;
 mod lossless;
@@ -23,5 +25,7 @@ fn main() {
         fit::trials(),
         ht::trials(),
         calls::trials(),
+        decoder::trials(),
+        decoder_by_hand::trials(),
     ]);
 }

@@ -131,8 +131,6 @@ fn read_pass_count(bits: &mut BitReader) -> u16 {
 
 /// The passes from this one, counted from 0, up to the end of its codeword segment (tables D.8 and D.9).
 fn passes_to_segment_end(style: u8, pass: u16) -> u16 {
-    /// With bypass, the passes of the first four bit-planes form one segment.
-    const BEFORE_BYPASS: u16 = 10;
     // A cleanup pass stands alone, and the two passes after it share a segment.
     let by_kind = [1, 2, 1][usize::from(pass % 3)];
     if style & ComponentCoding::HT != 0 {
@@ -141,8 +139,8 @@ fn passes_to_segment_end(style: u8, pass: u16) -> u16 {
         1
     } else if style & ComponentCoding::BYPASS == 0 {
         u16::MAX
-    } else if pass < BEFORE_BYPASS {
-        BEFORE_BYPASS - pass
+    } else if pass < ComponentCoding::PASSES_BEFORE_BYPASS {
+        ComponentCoding::PASSES_BEFORE_BYPASS - pass
     } else {
         by_kind
     }
