@@ -48,7 +48,7 @@ fn barriers_and_events_order_the_emulator() {
 #[test]
 #[ignore = "needs a GPU"]
 fn barriers_and_events_order_a_gpu() {
-    orders_warps_and_streams(&Gpu::open(0).unwrap(), 1_000_001);
+    orders_warps_and_streams(&Gpu::open(0, None).unwrap(), 1_000_001);
 }
 
 #[cfg(feature = "ffmpeg")]
