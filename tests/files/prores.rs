@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         jobs_on_the_emulator_write_the_same_file["ffmpeg"],
         jobs_on_the_gpu_write_the_same_file["ffmpeg", "gpu"],
         long_jobs_take_the_kernels_unasked_even_when_resumed["ffmpeg"],
+        a_full_card_leaves_frames_to_ffmpeg["ffmpeg"],
     ]
 }
 
@@ -220,4 +221,18 @@ fn long_jobs_take_the_kernels_unasked_even_when_resumed() {
         let by_kernels: Vec<_> = frames.map(|frame| frame.unwrap().planes[0].host_bytes().is_err()).collect();
         assert_eq!(by_kernels, [false, is_long]);
     }
+}
+
+/// As the cap grows, one allocation after another is the one that fails.
+fn a_full_card_leaves_frames_to_ffmpeg() {
+    let folder = Folder::with(&format!("{} -c:v prores in.mov", clip(40, 22, 30, "yuv422p10le")));
+    let (samples, mut counts) = (folder.ffmpeg("-i in.mov -f rawvideo -"), Vec::new());
+    for cap in (1_000..100_000).step_by(3_000).chain([1 << 20]) {
+        let options =
+            DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(cap), ..DeviceOptions::default() };
+        let (outcome, by_kernels) = read(&folder, &Device::open(&options).unwrap(), Decoding::Gpu, false);
+        assert!(outcome.samples == samples, "with {cap} bytes: {:?}", outcome.error);
+        counts.push(by_kernels.into_iter().filter(|&is_so| is_so).count());
+    }
+    assert_eq!((counts.first(), counts.last()), (Some(&0), Some(&(FRAMES - 1))));
 }
