@@ -103,7 +103,10 @@ pub(crate) fn open_decoder(
             let decoders = (0..threads.div_ceil(PRORES_THREADS)).map(open).collect::<Result<_>>()?;
             // Enough packets that no decoder idles while its picture waits for its turn.
             let packets = threads * 3 / 2;
-            Ok(Box::new(ProresDecoder::start(decoders, packets, !options.is_filtered(), memory)?))
+            // The job waits for its first frame, so all threads share that one.
+            let first =
+                (!options.is_filtered()).then(|| ffmpeg(Threads::Slices(threads), None)).transpose()?;
+            Ok(Box::new(ProresDecoder::start(first, decoders, packets, memory)?))
         }
         // A damaged slice is patched from the frame before, which only a lone decoder always has.
         Id::FFV1 if !options.tolerate_errors => {

@@ -37,8 +37,9 @@ pub(crate) struct ProresDecoder {
     workers: usize,
     /// The most packets under way without a GPU.
     software_window: usize,
-    /// Until this is set, one packet goes at a time, since a GPU may yet take the others.
-    runs_ahead: bool,
+    /// For the first packet, which is decoded before any other is begun, since a GPU may yet take those.
+    first_worker: Option<Worker>,
+    first_answer: Option<Result<Received>>,
     next_batch: Vec<CodedPicture>,
     /// The packets that the workers have been given and have not answered.
     under_way: usize,
@@ -46,11 +47,12 @@ pub(crate) struct ProresDecoder {
 }
 
 impl ProresDecoder {
-    /// Starts a thread for each of FFmpeg's decoders, which must hold no picture back.
+    /// Starts a thread for each of `decoders`. If there is a `first`, it alone works until it has given its
+    /// picture. None of them may hold a picture back.
     pub fn start(
+        first: Option<FfmpegDecoder>,
         decoders: Vec<FfmpegDecoder>,
         software_window: usize,
-        may_use_gpu: bool,
         memory: &Memory,
     ) -> Result<Self> {
         let ((batches, queue), known, count) = (unbounded(), KnownHeaders::default(), decoders.len());
@@ -65,7 +67,8 @@ impl ProresDecoder {
             memory: memory.clone(),
             workers: count,
             software_window,
-            runs_ahead: !may_use_gpu,
+            first_worker: first.map(|ffmpeg| Worker::new(ffmpeg, &known, memory)),
+            first_answer: None,
             next_batch: Vec::new(),
             under_way: 0,
             ended: false,
@@ -75,7 +78,6 @@ impl ProresDecoder {
     /// The packets in a batch, and the most that may be under way.
     fn limits(&self) -> (usize, usize) {
         match self.memory.decode_target.get() {
-            _ if !self.runs_ahead => (1, 1),
             None => (1, self.software_window),
             Some(target) => {
                 // Each worker has a batch, and two more wait for the encoder.
@@ -97,7 +99,10 @@ impl ProresDecoder {
 impl PictureDecoder for ProresDecoder {
     fn send(&mut self, coded: Option<CodedPicture>) -> Result<()> {
         self.ended = coded.is_none();
-        self.next_batch.extend(coded);
+        match (coded, &mut self.first_worker) {
+            (Some(coded), Some(worker)) => self.first_answer = worker.decode_in_software(coded).transpose(),
+            (coded, _) => self.next_batch.extend(coded),
+        }
         if self.ended || self.next_batch.len() >= self.limits().0 {
             self.begin_batch();
         }
@@ -105,6 +110,10 @@ impl PictureDecoder for ProresDecoder {
     }
 
     fn receive(&mut self) -> Result<Received> {
+        if let Some(answer) = self.first_answer.take() {
+            self.first_worker = None;
+            return answer;
+        }
         loop {
             // The window holds at least a batch, so this waits only when one is under way.
             if !self.ended && self.under_way + self.next_batch.len() < self.limits().1 {
@@ -115,7 +124,6 @@ impl PictureDecoder for ProresDecoder {
             }
             self.under_way -= 1;
             let answer = self.answers.receive(true).and_then(Result::ok).ok_or(Error::ThreadStopped)?;
-            self.runs_ahead = true;
             if let Some(received) = answer? {
                 return Ok(received);
             }

@@ -93,7 +93,7 @@ impl Worker {
         self.gpu.insert(gpu).decode(packets)
     }
 
-    fn decode_in_software(&mut self, coded: CodedPicture) -> Result<Option<Received>> {
+    pub fn decode_in_software(&mut self, coded: CodedPicture) -> Result<Option<Received>> {
         let header = plain_header(&coded);
         self.ffmpeg.send(Some(coded))?;
         let mut outcome = self.first_received()?;
