@@ -16,7 +16,8 @@ use crate::{
 };
 
 /// What OpenJPEG warns of, and T.800 allows: reserved markers (A.1.3), and SOP before only some packets (A.8.1).
-const ALLOWED: [&str; 2] = ["Unknown marker", "Expected SOP marker"];
+const ALLOWED: [&str; 3] =
+    ["Unknown marker", "Expected SOP marker", "Not enough space for expected SOP marker"];
 
 /// The codestreams of one frame, and the header that says what their components are.
 pub(crate) struct CodedFrame {
