@@ -3,8 +3,14 @@
 use libtest_mimic::Trial;
 use mj2enc::{
     Backend, Device, DeviceOptions,
-    container::read::{FrameError, Reader},
+    container::{
+        WriteOptions, Writer,
+        read::{FrameError, Reader},
+    },
     decode::DecoderOptions,
+    picture::{
+        AudioBlock, AudioTrack, ColourModel, Description, Format, LightLevel, MasteringDisplay, Pcm, Rational,
+    },
     pipeline::{self, decode},
 };
 
@@ -19,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
         signed_samples_come_back_or_are_refused["ffmpeg", "opj_compress"],
         sound_comes_back_with_its_frames["ffmpeg"],
         tags_and_timing_come_back["ffmpeg"],
+        hdr_rotation_profile_and_delay_come_back["ffmpeg"],
         conversions_show_the_right_colours["ffmpeg"],
         reduced_and_early_layers_are_openjpegs["ffmpeg", "opj_decompress"],
         a_failure_leaves_nothing["ffmpeg"],
@@ -185,8 +192,9 @@ fn sound_comes_back_with_its_frames() {
 
 fn tags_and_timing_come_back() {
     let filter =
-        "setsar=10/11,setfield=bff,setpts=N*N+N -fps_mode passthrough -frames:v 4 -pix_fmt yuv422p10le";
-    let tags = "-color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc -timecode 01:02:03:04";
+        "setsar=10/11,setfield=bff,setpts=N*N+N,setparams=color_primaries=bt2020:color_trc=smpte2084";
+    let tags =
+        "-fps_mode passthrough -frames:v 4 -pix_fmt yuv422p10le -colorspace bt2020nc -timecode 01:02:03:04";
     let folder = Folder::with(&format!("{CLIP} -vf {filter} {tags} -c:v v210 -field_order bt source.mov"));
     folder.encode("source.mov -o master.mj2");
     let source = folder.stream("source.mov", "v:0");
@@ -212,6 +220,48 @@ fn tags_and_timing_come_back() {
     assert!(decode(&folder, "coded -o 24.mkv").contains("--fps"));
     decode(&folder, "coded --fps 50 -o 50.mov");
     assert_eq!(number(&folder.stream("50.mov", "v:0")["duration"]), 0.5);
+}
+
+fn hdr_rotation_profile_and_delay_come_back() {
+    let folder = Folder::new();
+    master(&folder, "rgb24", "32x16", 8, 3 * 32 * 16);
+    folder.encode("master.mj2 -o %d.j2c");
+    let mut description = Description::new(Format::new(32, 16, ColourModel::Rgb, 8), Rational::new(1, 1));
+    let (video, profile) = (&mut description.video, b"a profile that nothing here interprets ".repeat(4));
+    let chromaticities = [[8500, 39850], [6550, 2300], [35400, 14600], [15635, 16450]];
+    video.mastering = Some(MasteringDisplay { chromaticities, max_luminance: 10_000_000, min_luminance: 50 });
+    video.light_level = Some(LightLevel { max_content: 900, max_frame_average: 300 });
+    (video.matrix, video.icc_profile) =
+        ([0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30], Some(profile.clone()));
+    description.audio.push(AudioTrack::new(8000, 1, Pcm::U8));
+    let mut writer =
+        Writer::create(&folder.path("tagged.mj2"), &description, &WriteOptions::default()).unwrap();
+    writer.write_frame(folder.read("0.j2c").into(), 1).unwrap();
+    writer.write_audio(&AudioBlock { track: 0, start: 2000, data: vec![200; 4000] }).unwrap();
+    writer.finish().unwrap();
+
+    for output in ["out.mkv", "out.mov", "out.mp4"] {
+        let said = decode(&folder, &format!("tagged.mj2 -o {output}"));
+        let found = folder.stream(output, "v:0")["side_data_list"].clone();
+        let value = |key| found.as_array().unwrap().iter().find_map(|data| data.get(key));
+        let ratio = |key| {
+            let (num, den) = value(key).unwrap().as_str().unwrap().split_once('/').unwrap();
+            num.parse::<f64>().unwrap() / den.parse::<f64>().unwrap()
+        };
+        assert!((ratio("red_x") - 0.708).abs() < 1e-6 && ratio("max_luminance") == 1000.0, "{found}");
+        assert_eq!(value("max_content").unwrap(), 900);
+        assert_eq!(
+            value("rotation").is_some_and(|angle| angle == -90),
+            !said.contains("rotation"),
+            "{output}"
+        );
+    }
+    assert_eq!(number(&folder.stream("out.mov", "a:0")["start_time"]), 0.25);
+    assert!(decode(&folder, "tagged.mj2 -o out.tif").contains("2000 samples of silence"));
+    assert_eq!(folder.sound("out.tif.wav", 0, "u8"), [vec![128; 2000], vec![200; 4000]].concat());
+    for output in ["out.mov", "out.tif"] {
+        assert!(folder.read(output).windows(profile.len()).any(|bytes| bytes == profile), "{output}");
+    }
 }
 
 fn conversions_show_the_right_colours() {
