@@ -17,6 +17,7 @@ use crate::{
 pub(crate) struct Jp2Header {
     pub entry: VideoEntry,
     /// From the resolution boxes.
+    #[cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
     pub pixel_aspect: Option<Rational>,
     palette: Option<Palette>,
     /// From `cdef`: the index, the type and the associated colour of each channel.
