@@ -72,6 +72,12 @@ struct Shared {
     on_wait: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
 impl Device {
     /// Opens the back end that `options` ask for.
     pub fn open(options: &DeviceOptions) -> Result<Self> {

@@ -46,6 +46,9 @@ pub enum Error {
     /// The video track is empty.
     #[error("it has no frames")]
     NoFrames,
+    /// A thread of the check panicked.
+    #[error("the check ended in an internal error")]
+    Internal,
     /// The encoder refused a setting or a frame.
     #[error(transparent)]
     Encoder(#[from] crate::Error),

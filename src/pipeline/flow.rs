@@ -7,13 +7,14 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use super::{
     error::Error,
     note::Note,
+    observer::Observer,
     sound_spool::{HeldSound, SoundSpool},
     summary::{Progress, Totals},
 };
 use crate::{
     cancel::Cancellation,
     container::{self, Writer, files::staging::folder_of},
-    encode::{Encoder, FrameSender, PacketReceiver},
+    encode::{Encoder, FrameSender, Packet, PacketReceiver},
     source::{Damage, Item, Source, Step},
 };
 
@@ -62,14 +63,16 @@ impl Flow<'_> {
         source: Source,
         encoder: Encoder,
         progress: impl FnMut(Progress),
+        observer: Option<(Sender<Packet>, &mut dyn Observer)>,
     ) -> Result<InputReport, Error> {
+        let (copies, observer) = observer.unzip();
         let ((frames, packets), (sender, bypass)) = (encoder.split(), unbounded());
         let sharing = packets.sharing.clone();
         let (output, earlier) = (self.output, self.totals.progress.frames);
         let mut input = thread::scope(|scope| {
-            let reader = scope.spawn(move || read(source, frames, sender, output));
+            let reader = scope.spawn(move || read(source, frames, sender, output, observer));
             // After a failure here, the reader may be waiting on a silent pipe.
-            let written = self.write(packets, &bypass, progress).inspect_err(|_| self.stop.cancel());
+            let written = self.write(packets, &bypass, copies, progress).inspect_err(|_| self.stop.cancel());
             written.and(reader.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
         })?;
         let (read, written) = (earlier + input.frames, self.totals.progress.frames);
@@ -85,6 +88,7 @@ impl Flow<'_> {
         &mut self,
         packets: PacketReceiver,
         bypass: &Receiver<Bypass>,
+        copies: Option<Sender<Packet>>,
         mut progress: impl FnMut(Progress),
     ) -> Result<(), Error> {
         for packet in packets {
@@ -94,6 +98,7 @@ impl Flow<'_> {
             }
             let (packet, read) = (packet?, self.totals.progress.frames);
             let duration = self.write_sound(bypass)?.ok_or(Error::FrameCount { read, written: read + 1 })?;
+            copies.iter().for_each(|copies| _ = copies.send(packet.clone()));
             let bytes = packet.data.len() as u64;
             self.writer.write_measured(packet.data, duration, packet.squared_error)?;
             self.totals.add((bytes, packet.squared_error), duration);
@@ -122,11 +127,14 @@ fn read(
     mut encoder: FrameSender,
     bypass: Sender<Bypass>,
     output: &Path,
+    mut observer: Option<&mut dyn Observer>,
 ) -> Result<InputReport, Error> {
     let (mut spool, mut report) = (SoundSpool::new(folder_of(output).into()), InputReport::default());
     // The receiver outlives this thread, so sending cannot fail.
     for item in &mut source {
-        match item? {
+        let item = item?;
+        observer.iter_mut().for_each(|observer| observer.item(&item));
+        match item {
             Item::Video(timed) => {
                 _ = bypass.send(Bypass::Frame { duration: timed.duration });
                 report.frames += 1;
@@ -141,6 +149,7 @@ fn read(
     }
     // The encoder can finish while the decoder's threads wind down.
     drop(encoder);
+    observer.into_iter().for_each(|observer| observer.end(&source));
     let notes = source.notes().into_iter().map(Note::Source).collect();
     Ok(InputReport { notes, has_narrowed: source.has_narrowed(), damage: source.damage().into(), ..report })
 }

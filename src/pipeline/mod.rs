@@ -17,6 +17,7 @@ mod flow;
 mod input_state;
 mod job;
 mod note;
+mod observer;
 mod open;
 mod sound_spool;
 mod summary;
@@ -25,6 +26,10 @@ mod tags;
 pub use error::Error;
 pub use job::Job;
 pub use note::Note;
+#[cfg(feature = "check")]
+pub(crate) use observer::Observer;
 pub use open::OpenJob;
+#[cfg(feature = "check")]
+pub(crate) use sound_spool::{HeldSound, SoundSpool};
 pub use summary::{Change, Progress, Summary};
 pub(crate) use tags::retag;

@@ -8,6 +8,7 @@ use super::{
     input_state::InputState,
     job::Job,
     note::Note,
+    observer::Observer,
     summary::{Change, Progress, Summary, Totals},
     tags::retag,
 };
@@ -26,7 +27,7 @@ use crate::{
     },
     picture::{ColourModel, Description, Format, Rational, Subsampling, VideoTrack, tracks::playable},
     profile::Profile,
-    source::{self, Delivery, ProbedInput, Source},
+    source::{self, Decoding, Delivery, ProbedInput, Source},
 };
 
 /// A job whose input is open and whose settings are checked. It has written nothing yet.
@@ -58,10 +59,10 @@ impl Feed {
         &self,
         job: &Job,
         input: ProbedInput,
-        device: &Device,
+        (device, on_gpu): (&Device, Option<Decoding>),
         passed_frames: u64,
     ) -> Result<(Source, Config), Error> {
-        let (on_gpu, format) = (Some(job.decoding), Some(self.delivered));
+        let format = Some(self.delivered);
         let source = Source::new(input, &Delivery { device: Some(device), on_gpu, format, passed_frames })?;
         // The samples' layout depends on the decoder, so only now can the encoder's configuration be made.
         let config =
@@ -202,18 +203,29 @@ impl OpenJob {
     /// The frames, the encoder's configuration and the output's tracks, for timing each stage alone.
     #[cfg(feature = "check")]
     pub(crate) fn into_stages(self, device: &Device) -> Result<(Source, Config, Description), Error> {
-        let (source, config) = self.feed.start(&self.job, self.input, device, 0)?;
+        let (source, config) =
+            self.feed.start(&self.job, self.input, (device, Some(self.job.decoding)), 0)?;
         Ok((source, config, self.description))
     }
 
     /// Encodes to the end, calling `progress` after each frame. No thread of the job outlasts this call.
     pub fn run(self, device: &Device, progress: impl FnMut(Progress)) -> Result<Summary, Error> {
+        self.run_observed(device, progress, None)
+    }
+
+    pub(crate) fn run_observed(
+        self,
+        device: &Device,
+        progress: impl FnMut(Progress),
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Summary, Error> {
         let Self { job, kind, input, description, mut notes, .. } = self;
         let source_format = input.description().video.format;
         let journal = self.journal_head.map(|head| Journal::open(&job.output, &head)).transpose()?;
         let resumed_frames = journal.as_ref().map_or(0, Journal::frames);
         notes.extend((resumed_frames > 0).then_some(Note::Resumed { frames: resumed_frames }));
-        let (mut source, config) = self.feed.start(&job, input, device, resumed_frames)?;
+        let on_gpu = observer.is_none().then_some(job.decoding);
+        let (mut source, config) = self.feed.start(&job, input, (device, on_gpu), resumed_frames)?;
         let decoded_on_gpu = source.decodes_on_gpu();
         let unfinished = journal.as_ref().map(Journal::files);
         let records = Records { journal, label: self.label };
@@ -224,8 +236,9 @@ impl OpenJob {
             totals: Totals::new(&description.video),
             stop: job.cancellation(),
         };
+        let observer = observer.map(|observer| (observer.begin(&config), observer));
         let outcome = flow.catch_up(&mut source, resumed_frames).and_then(|()| {
-            flow.run(source, Encoder::cancellable(&config, device, &job.cancellation())?, progress)
+            flow.run(source, Encoder::cancellable(&config, device, &job.cancellation())?, progress, observer)
         });
         // This comes first, since a change is the cause of whatever damage the reader then met.
         self.input_state.check_unchanged().inspect_err(|_| {

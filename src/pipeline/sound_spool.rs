@@ -20,7 +20,7 @@ use crate::picture::AudioBlock;
 /// The bytes that may wait in memory: half a minute of 16 channels, more than an encoder holds frames of.
 const MEMORY: usize = 64 << 20;
 
-pub(super) struct SoundSpool {
+pub(crate) struct SoundSpool {
     /// Where to make files. The system's folder for temporary files may itself be memory.
     folder: PathBuf,
     in_memory: Arc<AtomicUsize>,
@@ -28,7 +28,7 @@ pub(super) struct SoundSpool {
     file: Weak<File>,
 }
 
-pub(super) struct HeldSound {
+pub(crate) struct HeldSound {
     block: AudioBlock,
     place: Place,
 }

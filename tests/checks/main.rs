@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod back_ends;
 mod bench;
 mod conformance;
 mod delivery;
@@ -20,6 +21,7 @@ fn main() {
         pictures::trials(),
         reading::trials(),
         verify::trials(),
+        back_ends::trials(),
         profiles::trials(),
         delivery::trials(),
         conformance::trials(),

@@ -1,6 +1,6 @@
 //! Wrong files that verification must fail, true lossy ones that it must pass, and what its verdict covers.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 use libtest_mimic::Trial;
 use mj2enc::{
@@ -56,6 +56,8 @@ fn encode(config: &Config, picture: &Picture) -> mj2enc::Result<(Vec<u8>, f64)> 
 }
 
 /// Verifies a movie of `codestreams` against raw `sources`, which are grey or RGB of 8 or 16 bits.
+///
+/// The emulator, and the GPU if there is one, must find the very faults that the CPU does.
 fn check(format: Format, codestreams: &[Vec<u8>], sources: &[Picture], reported: Option<&[f64]>) -> Report {
     let folder = TestDir::new();
     let (movie, raw) = (folder.path("a.mj2"), folder.path("in.raw"));
@@ -77,8 +79,19 @@ fn check(format: Format, codestreams: &[Vec<u8>], sources: &[Picture], reported:
         ..Default::default()
     };
     let options = Options { source: Some((&raw, &reading)), reported_errors: reported, ..Default::default() };
-    verify(&movie, &options, |_, _| ()).unwrap()
+    let report = verify(&movie, &options, |_, _| ()).unwrap();
+    for device in &*KERNEL_DEVICES {
+        let other = verify(&movie, &Options { device: Some(device), ..options.clone() }, |_, _| ()).unwrap();
+        assert_eq!(other.checked_on_gpu(), codestreams.len() as u64, "{other}");
+        assert_eq!(other.faults(), report.faults(), "on {device:?}");
+    }
+    report
 }
+
+static KERNEL_DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    let open = |backend| Device::open(&DeviceOptions { backend, ..DeviceOptions::default() });
+    [open(Backend::Emulator).unwrap()].into_iter().chain(open(Backend::Gpu)).collect()
+});
 
 fn one_lossy_frame_fails_a_lossless_file() {
     let sources: Vec<_> = (0..3).map(natural).collect();

@@ -152,7 +152,11 @@ impl Session {
                 bar.show(progress);
             }
         };
-        let summary = open.run(&device, show)?;
+        let (summary, recording) = match self.args.verify && is_stream(&job.input) {
+            true => check::Recording::of_job(job, open, &device, show)
+                .map(|(it, recording)| (it, Some(recording)))?,
+            false => (open.run(&device, show)?, None),
+        };
         drop(bar);
         let seconds = (opening + start.elapsed()).as_secs_f64();
         turn.wait_to_be_first();
@@ -171,7 +175,8 @@ impl Session {
             say(&report);
         }
         let mut json = report.to_json()?;
-        let check = self.args.verify.then(|| self.verify(job, &report.summary)).transpose()?;
+        let check =
+            self.args.verify.then(|| self.verify(job, &report.summary, &device, recording)).transpose()?;
         if let Some(check) = &check {
             json["verify"] = serde_json::to_value(check)?;
             if !check.passed() || !self.args.quiet && !self.args.json {
@@ -204,7 +209,13 @@ impl Session {
         Ok(device)
     }
 
-    fn verify(&self, job: &Job, summary: &pipeline::Summary) -> anyhow::Result<check::Report> {
+    fn verify(
+        &self,
+        job: &Job,
+        summary: &pipeline::Summary,
+        device: &Device,
+        recording: Option<check::Recording>,
+    ) -> anyhow::Result<check::Report> {
         let source = job.source_options()?;
         let options = check::Options {
             source: Some((&job.input, &source)),
@@ -214,9 +225,11 @@ impl Session {
             fit: job.settings.fit,
             profile: job.settings.profile,
             threads: source.threads,
+            device: Some(device),
+            decoding: job.decoding,
             ..check::Options::default()
         };
-        crate::verify::with_progress(&job.output, &options)
+        crate::verify::with_progress(&job.output, &options, recording)
     }
 
     fn print_json(&self, line: &serde_json::Value) -> anyhow::Result<()> {
@@ -226,6 +239,11 @@ impl Session {
         }
         writeln!(io::stdout(), "{line}").context("cannot print the summary")
     }
+}
+
+/// Whether what is read from it or written to it cannot be read again.
+fn is_stream(path: &Path) -> bool {
+    is_pipe(path) || path.metadata().is_ok_and(|is| !is.is_file() && !is.is_dir())
 }
 
 fn is_pipe(path: &Path) -> bool {
@@ -239,11 +257,9 @@ pub fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
         !is_pipe(output) || !io::stdout().is_terminal(),
         "standard output is a terminal; pipe it or name a file"
     );
-    let is_stream =
-        |path: &PathBuf| is_pipe(path) || path.metadata().is_ok_and(|is| !is.is_file() && !is.is_dir());
     ensure!(
-        !args.verify || !args.inputs.iter().chain([output]).any(is_stream),
-        "--verify reads the input and the output again, which a pipe does not allow"
+        !args.verify || !is_stream(output),
+        "--verify reads the output again, which a pipe does not allow"
     );
     let into_folder =
         !is_pipe(output) && output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");

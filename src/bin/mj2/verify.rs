@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Write},
-    num::NonZero,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -10,16 +9,20 @@ use std::{
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use mj2enc::{
-    Denoise, Fit, Profile,
-    check::verify::{Fault, Options, Report, verify},
+    Denoise, Device, Fit, Profile,
+    check::verify::{Fault, Options, Recording, Report, verify},
 };
 
 use crate::{
-    coding::{denoise_parser, profile_parser},
+    coding::{DeviceArgs, denoise_parser, profile_parser},
     input::InputArgs,
 };
 
+const BACKEND_HELP: &str =
+    "Where to decode and compare; OpenJPEG checks some frames beside the GPU, and all on the CPU";
+
 #[derive(clap::Args)]
+#[command(mut_arg("batch", |batch| batch.hide(true)), mut_arg("backend", |backend| backend.help(BACKEND_HELP)))]
 pub struct Args {
     /// A movie, numbered files (a pattern or a folder), or a file of codestreams
     file: PathBuf,
@@ -39,14 +42,13 @@ pub struct Args {
     /// Scale and pad the source as `encode` did [default for cinema: to the file's size]
     #[arg(long, value_name = "SIZE", requires = "source")]
     fit: Option<Fit>,
-    /// Decoding threads [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZero<u16>>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
 }
 
 fn parse_decibels(text: &str) -> Result<f64, &'static str> {
@@ -55,6 +57,7 @@ fn parse_decibels(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.options();
+    let device = Device::open(&args.device.options())?;
     let options = Options {
         source: args.source.as_deref().map(|source| (source, &input)),
         min_psnr: args.min_psnr,
@@ -62,10 +65,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         fit: args.fit,
         profile: args.profile,
         frame_rate: input.fps,
-        threads: args.threads.map(|threads| threads.get().into()),
+        threads: Some(device.threads()),
+        device: Some(&device),
         ..Options::default()
     };
-    let report = with_progress(&args.file, &options)?;
+    let report = with_progress(&args.file, &options, None)?;
     match args.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?,
         false => write!(io::stdout(), "{report}{}", hints(&report))?,
@@ -80,6 +84,7 @@ fn hints(report: &Report) -> String {
             Some("If the file is meant to be lossy with the 5/3 wavelet, give --min-psnr.\n")
         }
         Fault::NoBound { .. } => Some("To hold the frames to a bound of your own, give --min-psnr.\n"),
+        Fault::ChecksDisagree => Some("To have OpenJPEG decode every frame, give --backend cpu.\n"),
         Fault::SoundTracks { stored: 0, .. } => {
             Some("If the sound was left out on purpose, give --no-audio.\n")
         }
@@ -90,14 +95,19 @@ fn hints(report: &Report) -> String {
         .collect()
 }
 
-/// Verifies a file, with a progress bar if standard error is a terminal.
-pub fn with_progress(file: &Path, options: &Options) -> anyhow::Result<Report> {
+/// Verifies a file, with a progress bar if standard error is a terminal. A `recording` of the job that wrote
+/// the file takes the place of its source.
+pub fn with_progress(file: &Path, options: &Options, recording: Option<Recording>) -> anyhow::Result<Report> {
     let style = ProgressStyle::with_template("Verifying {wide_bar} {pos}/{len} frames, {eta} left")?;
     let bar = ProgressBar::no_length().with_style(style);
-    let report = verify(file, options, |done, total| {
+    let show = |done, total| {
         bar.set_length(total);
         bar.set_position(done);
-    });
+    };
+    let report = match recording {
+        Some(recording) => recording.verify(file, options, show),
+        None => verify(file, options, show),
+    };
     bar.finish_and_clear();
     report.with_context(|| format!("cannot verify {}", file.display()))
 }

@@ -1,32 +1,60 @@
 //! How the source's frames become those that the file should hold.
 
-use super::fault::Caveat;
+use super::{fault::Caveat, options::Options};
 use crate::{
     check::{Result, coded_samples},
     codestream::{Codestream, ImageSize},
     container::{playable, read::VideoEntry},
-    convert::{Denoise, fit::Fit},
-    encode::plan::Config,
-    picture::{ColourModel, Format, Frame, Size, Subsampling},
+    convert::{
+        Conversion,
+        fit::{Fit, Resize},
+        gpu::Recipe,
+    },
+    encode::plan::{Config, Rate},
+    picture::{ColourModel, Format, Frame, Layout, PlaneSize, Size, Subsampling},
     profile::Profile,
     source::{Delivery, ProbedInput, Source},
 };
 
 /// What the encode must have done to the source.
+#[derive(Clone)]
 pub(super) struct Expected(Config);
+
+/// The same for the kernels that prepare the encoder's frames.
+pub(super) struct Preparation {
+    config: Config,
+    planes: Vec<PlaneSize>,
+    resize: Option<Resize>,
+    conversion: Option<Conversion>,
+}
+
+impl Preparation {
+    pub fn recipe(&self) -> Recipe<'_> {
+        Recipe {
+            source: self.config.format,
+            layout: &self.config.layout,
+            planes: &self.planes,
+            median: self.config.settings.denoise.is_some(),
+            resize: self.resize.as_ref(),
+            conversion: self.conversion.as_ref(),
+            result: self.config.coded_format(),
+        }
+    }
+}
 
 impl Expected {
     /// Infers that from the file's sample entry and its first codestream, and starts to read the input.
     pub fn new(
         input: ProbedInput,
-        (denoise, fit): (Option<Denoise>, Option<Fit>),
+        delivery: Delivery,
+        &Options { denoise, fit, .. }: &Options,
         entry: &VideoEntry,
         first: Option<&Codestream>,
     ) -> Result<(Source, Self)> {
         const SRGB: u32 = 16;
         let wider = playable(input.description().video.format);
         let format = first.filter(|first| has_format(&first.size, &wider)).map(|_| wider);
-        let source = Source::new(input, &Delivery { format, ..Delivery::default() })?;
+        let source = Source::new(input, &Delivery { format, ..delivery })?;
         let mut config = source.config();
         // A bare codestream names no colour space, but only RGB goes through the colour transform.
         let transformed = first.is_some_and(|first| first.coding.colour_transform);
@@ -43,6 +71,26 @@ impl Expected {
         Ok((source, Self(config)))
     }
 
+    /// What a running job does to its source.
+    pub fn of_job(config: &Config) -> Self {
+        Self(config.clone())
+    }
+
+    pub fn preparation(&self) -> Result<Preparation> {
+        let (mut config, planes) = (self.0.clone(), self.0.layout.plane_sizes(&self.0.format)?);
+        // The rate has no part in a conversion, but some conversions are refused for lossless coding.
+        config.settings.rate = Rate::Quality(100);
+        Ok(Preparation { planes, resize: config.resize()?, conversion: config.conversion()?, config })
+    }
+
+    /// Whether a codestream of this `size`, which was decoded to `format`, has the expected components.
+    pub fn agrees_with(&self, format: &Format, size: &ImageSize) -> bool {
+        let own = self.format();
+        has_format(size, &own)
+            && format.signed == own.signed
+            && (0..own.components()).all(|index| format.component_size(index) == own.component_size(index))
+    }
+
     pub fn config(&self) -> &Config {
         &self.0
     }
@@ -52,8 +100,9 @@ impl Expected {
         self.0.coded_format()
     }
 
-    pub fn samples(&self, frame: &Frame) -> Result<Vec<Vec<u16>>> {
-        coded_samples(&self.0, frame.to_samples(&self.0.format, &self.0.layout)?)
+    /// A frame has the source's layout unless it comes with its own.
+    pub fn samples(&self, frame: &Frame, layout: Option<&Layout>) -> Result<Vec<Vec<u16>>> {
+        coded_samples(&self.0, frame.to_samples(&self.0.format, layout.unwrap_or(&self.0.layout))?)
     }
 
     pub fn conversion(&self) -> Option<Caveat> {

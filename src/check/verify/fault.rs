@@ -2,6 +2,7 @@
 
 use crate::{
     check::{Error, Mismatch},
+    codestream,
     picture::Format,
     source::{FrameRange, Note, Omission},
     text::counted,
@@ -44,7 +45,12 @@ pub enum Fault {
     BeyondQuantisers { psnr: f64, component: usize },
     /// OpenJPEG decodes the frame, but its packets do not show how close it should be.
     #[error("its PSNR of {psnr:.2} dB cannot be judged: {reason}")]
-    NoBound { psnr: f64, reason: String },
+    NoBound { psnr: f64, reason: codestream::Error },
+    /// The file, the GPU or its decoder of the source is at fault. OpenJPEG alone gives a verdict to trust.
+    #[error("OpenJPEG, with the source decoded in software, does not find what the GPU found")]
+    ChecksDisagree,
+    #[error("it is not the codestream that was verified as it was written")]
+    NotAsVerified,
     #[error("its check ended in an internal error")]
     Internal,
     #[error("the file has {stored} frames, and the source {source_frames}")]

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     fault::{Caveat, Fault},
-    frames::Measurement,
+    frames::{CheckedBy, Measurement},
 };
 use crate::{
     check::{Comparison, Mismatch},
@@ -27,6 +27,11 @@ const MAX_WARNINGS: usize = 8;
 pub struct Report {
     passed: bool,
     frames: u64,
+    /// The frames that were checked on the GPU, and those of them that its kernels decoded.
+    checked_on_gpu: u64,
+    decoded_by_kernels: u64,
+    /// The frames that OpenJPEG decoded and the host checked, in place of the GPU or beside it.
+    pub(super) checked_by_openjpeg: u64,
     /// Those that do not decode, break a rule of the profile, or are not like the source's.
     bad_frames: u64,
     first_bad_frame: Option<u64>,
@@ -121,6 +126,16 @@ impl Report {
         self.exact_copy == Some(true)
     }
 
+    /// The frames that were decoded and compared on the GPU.
+    pub fn checked_on_gpu(&self) -> u64 {
+        self.checked_on_gpu
+    }
+
+    /// The frames that OpenJPEG decoded and the host compared, in place of the GPU or beside it.
+    pub fn checked_by_openjpeg(&self) -> u64 {
+        self.checked_by_openjpeg
+    }
+
     /// One fault of each kind that was found.
     pub fn faults(&self) -> &[Fault] {
         &self.faults
@@ -147,6 +162,14 @@ impl Report {
     }
 
     pub(super) fn add_frame(&mut self, frame: u64, measurement: Measurement) {
+        match measurement.checked_by {
+            CheckedBy::Nothing => {}
+            CheckedBy::OpenJpeg => self.checked_by_openjpeg += 1,
+            CheckedBy::Gpu { by_kernels } => {
+                self.checked_on_gpu += 1;
+                self.decoded_by_kernels += u64::from(by_kernels);
+            }
+        }
         if let Some(comparison) = measurement.comparison {
             if let Some(first) = comparison.first_mismatch.filter(|_| measurement.faults.is_empty()) {
                 self.inexact.0 += 1;
@@ -163,9 +186,13 @@ impl Report {
         }
         measurement.warnings.into_iter().for_each(|warning| self.warn(Some(frame), warning));
         if !measurement.faults.is_empty() {
-            self.bad_frames += 1;
-            self.fail(Some(frame), measurement.faults);
+            self.fail_frame(frame, measurement.faults);
         }
+    }
+
+    pub(super) fn fail_frame(&mut self, frame: u64, faults: Vec<Fault>) {
+        self.bad_frames += 1;
+        self.fail(Some(frame), faults);
     }
 
     pub(super) fn fail(&mut self, frame: Option<u64>, faults: Vec<Fault>) {
@@ -268,6 +295,13 @@ impl fmt::Display for Report {
                     }
                 }
             }
+        }
+        if self.checked_on_gpu > 0 {
+            write!(f, "Checked: {} on the GPU", counted(self.checked_on_gpu, "frame"))?;
+            if self.decoded_by_kernels < self.checked_on_gpu {
+                write!(f, ", whose kernels decoded {}", self.decoded_by_kernels)?;
+            }
+            writeln!(f, "; {} by OpenJPEG on the CPU", self.checked_by_openjpeg)?;
         }
         if let Some(ProfileResult { variant, frame_rate }) = &self.profile {
             let state = if self.bad_frames == 0 { ", every rule kept" } else { "" };

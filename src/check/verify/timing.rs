@@ -1,10 +1,7 @@
 //! The number of frames, and their times.
 
 use super::{fault::Fault, report::Report};
-use crate::{
-    container::read::{self, Movie, Track},
-    source::Source,
-};
+use crate::container::read::{self, Movie, Track};
 
 /// In seconds. Matroska, for one, rounds times to the millisecond.
 pub(super) const TIME_SLACK: f64 = 0.001;
@@ -21,10 +18,10 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    pub fn new(movie: &Movie, track: &Track, source: &Source) -> Self {
+    pub fn new(movie: &Movie, track: &Track, source_timescale: u32) -> Self {
         Self {
             stored_tick: movie.is_timed.then(|| 1.0 / f64::from(track.timescale)),
-            source_tick: 1.0 / f64::from(source.description().video.timescale),
+            source_tick: 1.0 / f64::from(source_timescale),
             source_ticks: 0,
             stored: track.sample_count(),
             source_frames: 0,

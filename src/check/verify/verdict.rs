@@ -1,6 +1,6 @@
 //! Whether a measured frame is close enough to its source. Nothing here decodes.
 
-use super::{fault::Fault, frames::Measurement};
+use super::{expected::Expected, fault::Fault, frames::Measurement};
 use crate::{check::Comparison, picture::Format};
 
 /// How much the root of the squared error may exceed the encoder's figure. That figure mostly comes from
@@ -8,19 +8,40 @@ use crate::{check::Comparison, picture::Format};
 const REPORTED_MARGIN: f64 = 1.5;
 
 /// What the caller demands of each frame.
-pub(super) struct Demands<'a> {
-    pub format: Format,
+pub(super) struct Demands {
+    format: Format,
     /// How far rounding may move a sample, in codes.
-    pub rounding: f64,
+    rounding: f64,
     /// How far a sample may be from the expected one even in a lossless file, in codes.
-    pub tolerance: u16,
-    pub min_psnr: Option<f64>,
-    pub reported_errors: &'a [f64],
+    tolerance: u16,
+    min_psnr: Option<f64>,
+    /// Whether the source was scaled or converted, which the GPU does in single precision.
+    is_converted: bool,
 }
 
-impl Demands<'_> {
+impl Demands {
+    pub fn new(expected: &Expected, min_psnr: Option<f64>) -> Self {
+        let (format, is_converted) = (expected.format(), expected.conversion().is_some());
+        Self {
+            format,
+            rounding: expected.rounding(),
+            tolerance: expected.tolerance(),
+            min_psnr,
+            is_converted,
+        }
+    }
+
+    /// Whether the GPU and the host can both be right in these squared errors of one frame. They have the
+    /// same decoded samples, and the same source but for one code in each converted sample.
+    pub fn are_same_error(&self, (on_gpu, on_host): (f64, f64)) -> bool {
+        match self.is_converted {
+            true => (on_gpu.sqrt() - on_host.sqrt()).powi(2) <= self.format.samples() as f64,
+            false => on_gpu == on_host,
+        }
+    }
+
     /// Why the frame fails by itself. [`Demands::shows_lossless_file`] covers what other frames tell.
-    pub fn fault(&self, index: u64, measurement: &Measurement) -> Option<Fault> {
+    pub fn fault(&self, measurement: &Measurement) -> Option<Fault> {
         let comparison = measurement.comparison.as_ref().filter(|it| it.largest() > self.tolerance)?;
         let (first, psnr) = (comparison.first_mismatch?, comparison.psnr());
         let fault = match self.min_psnr {
@@ -30,7 +51,7 @@ impl Demands<'_> {
             None => measurement.unexplained.clone(),
         };
         fault.or_else(|| {
-            let reported = *self.reported_errors.get(index as usize)?;
+            let reported = measurement.reported_error?;
             let rms = |squared_error: f64| (squared_error / self.format.samples() as f64).sqrt();
             let bound =
                 (REPORTED_MARGIN * rms(reported)).max(rms(reported) + rms(measurement.unresolved_error));

@@ -33,6 +33,13 @@ impl Store {
     }
 }
 
+/// A clone opens the files for itself, so another thread can read through it.
+impl Clone for Store {
+    fn clone(&self) -> Self {
+        Self { files: self.files.clone(), open: None, position: self.position }
+    }
+}
+
 impl Read for Store {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let index = self.files.partition_point(|&(_, end)| end <= self.position);

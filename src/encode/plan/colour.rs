@@ -15,7 +15,7 @@ pub(super) fn is_standard_definition(format: &Format) -> bool {
 
 impl Config {
     /// `None` if frames are coded as they come.
-    pub(super) fn conversion(&self) -> Result<Option<Conversion>> {
+    pub(crate) fn conversion(&self) -> Result<Option<Conversion>> {
         let (format, coded, gamut) = (&self.format, self.converted_format(), self.gamut()?);
         if self.converts_to_rgb() {
             let is_full = format.model == ColourModel::YCbCr && format.subsampling == Subsampling::NONE;

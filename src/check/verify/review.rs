@@ -1,0 +1,231 @@
+//! Holds an opened file to what is known of its source, and gathers the report.
+
+use std::{path::Path, sync::Arc};
+
+use super::{
+    expected::Expected,
+    fault::{Caveat, Fault},
+    frames::{CheckedBy, Measurement},
+    options::Options,
+    report::{ProfileResult, Report},
+    sound::Sound,
+    spot_checks::SpotResult,
+    stored::Inspector,
+    tags,
+    timing::Timing,
+    verdict::Demands,
+};
+use crate::{
+    check::{self, Error, Result, profile::Checker},
+    codestream::Codestream,
+    container::read::{self, Codestreams, Movie, Sample, Store, Track, VideoEntry},
+    device::Device,
+    picture::{AudioBlock, Description, Rational},
+    source::{self, FrameRange, Note, Source},
+};
+
+/// A file that has at least one frame.
+pub(super) struct StoredFile {
+    pub movie: Movie,
+    pub store: Store,
+    /// The headers of the first codestream. If that is damaged, it is found with the other frames.
+    pub first: Option<Codestream>,
+    /// The codestreams in the first frame.
+    pub fields: usize,
+    jp2_header: Option<Vec<u8>>,
+}
+
+impl StoredFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (movie, mut store) = check::open(path)?;
+        let first = movie.video().ok_or(Error::NoVideo)?.0.samples().next().ok_or(Error::NoFrames)?;
+        let bytes = read::read_at(&mut store, first.offset, first.size.into())?;
+        let Codestreams { fields, jp2_header, .. } = Codestreams::find(&bytes).unwrap_or_default();
+        let first = fields.first().and_then(|field| Codestream::parse(field).ok());
+        Ok(Self { movie, store, first, fields: fields.len(), jp2_header: jp2_header.map(Vec::from) })
+    }
+
+    pub fn video(&self) -> (&Track, &VideoEntry) {
+        self.movie.video().expect("it was opened with a video track")
+    }
+
+    pub fn pixels(&self) -> u64 {
+        let (size, entry) = (self.first.as_ref().map(|first| &first.size), self.video().1);
+        let (width, height) =
+            size.map_or((entry.width.into(), entry.height.into()), |size| (size.width(), size.height()));
+        u64::from(width) * u64::from(height)
+    }
+
+    /// The rate that the longest run of frames has.
+    fn usual_rate(&self) -> Option<Rational> {
+        let track = self.video().0;
+        let &(_, ticks) = track.durations.iter().max().filter(|_| self.movie.is_timed)?;
+        (ticks > 0 && track.timescale > 0).then(|| Rational::new(track.timescale, ticks))
+    }
+}
+
+/// What a source tells once it has been read to its end.
+pub(super) struct SourceAccount {
+    /// With the tags of the pictures as they were fitted.
+    pub description: Description,
+    /// How the input differs from what the source gave of it.
+    caveats: Vec<Caveat>,
+}
+
+impl SourceAccount {
+    pub fn new(source: &Source, reading: &source::Options, expected: &Expected) -> Self {
+        let (damage, mut description) = (source.damage(), source.description().clone());
+        expected.config().fit_tags(&mut description.video);
+        let is_filtered = reading.filter.is_some()
+            || reading.pix_fmt.is_some()
+            || expected.config().settings.denoise.is_some();
+        let chosen = [
+            damage
+                .first()
+                .map(|first| Caveat::Damage { count: damage.len() as u64, first: first.to_string() }),
+            is_filtered.then_some(Caveat::Filtered),
+            (reading.frames != FrameRange::default()).then_some(Caveat::Range(reading.frames)),
+            reading.audio_pcm.filter(|_| !description.audio.is_empty()).map(|_| Caveat::SoundConverted),
+        ];
+        let notes =
+            source.notes().into_iter().filter(|note| note.is_loss() && !matches!(note, Note::LeftOut(_)));
+        let omissions = source.omissions().into_iter().map(Caveat::LeftOut);
+        let caveats = chosen.into_iter().flatten().chain(omissions).chain(notes.map(Caveat::Noted)).collect();
+        Self { description, caveats }
+    }
+}
+
+/// What the GPU found in a frame.
+#[derive(Clone, Copy)]
+struct GpuFinding {
+    passed: bool,
+    /// `None` if the frame had no source.
+    squared_error: Option<f64>,
+}
+
+pub(super) struct Review<'a> {
+    file: &'a StoredFile,
+    store: Store,
+    pub inspector: Arc<Inspector>,
+    report: Report,
+    sound: Sound<'a>,
+    samples: Box<dyn Iterator<Item = Sample> + 'a>,
+    /// This and the next are `None` without a source.
+    timing: Option<Timing>,
+    demands: Option<Demands>,
+    /// For each frame that has been judged; `None` where the GPU did not check it.
+    findings: Vec<Option<GpuFinding>>,
+    progress: &'a dyn Fn(u64, u64),
+}
+
+impl<'a> Review<'a> {
+    /// With a `gpu`, the inspector reads frames into memory that it can copy from.
+    pub fn new(
+        file: &'a StoredFile,
+        options: &Options,
+        source: Option<(&Expected, &Description)>,
+        gpu: Option<&Device>,
+        progress: &'a dyn Fn(u64, u64),
+    ) -> Self {
+        let ((track, entry), (expected, description)) = (file.video(), source.unzip());
+        let mut report = Report::new(track.sample_count(), expected.map(Expected::format));
+        report.caveats.extend(expected.and_then(Expected::conversion));
+        tags::check_codec(track, &mut report);
+        let checker = options.profile.map(|profile| {
+            let known =
+                options.frame_rate.or(file.usual_rate()).or(description.map(|it| it.video.frame_rate));
+            let frame_rate @ Rational { num, den } = known.unwrap_or(Rational::new(24, 1));
+            let rate = Rational::new(num.saturating_mul(file.fields.max(1) as u32), den);
+            let checker = Checker::new(profile, rate, file.first.as_ref());
+            let result = |first| ProfileResult { variant: checker.variant(first), frame_rate };
+            report.set_profile(file.first.as_ref().map(result), known.is_none());
+            checker
+        });
+        let inspector = Inspector {
+            entry: entry.clone(),
+            jp2_header: file.jp2_header.clone(),
+            compares_tags: source.is_some(),
+            checker,
+            largest_frame: track.runs.iter().map(|run| run.size.into()).max().unwrap_or(0),
+            reported_errors: options.reported_errors.unwrap_or_default().into(),
+            memory: gpu.cloned(),
+        };
+        Self {
+            file,
+            store: file.store.clone(),
+            inspector: inspector.into(),
+            report,
+            sound: Sound::new(&file.movie, track, description.map(|it| &it.audio[..])),
+            samples: Box::new(track.samples()),
+            timing: description.map(|it| Timing::new(&file.movie, track, it.video.timescale)),
+            demands: expected.map(|expected| Demands::new(expected, options.min_psnr)),
+            findings: Vec::new(),
+            progress,
+        }
+    }
+
+    pub fn compare_sound(&mut self, block: &AudioBlock) -> Result<()> {
+        self.sound.compare(&mut self.store, block)
+    }
+
+    /// Goes on by one frame, which has this `duration` in the source if it has one there. Returns whether
+    /// the file has that frame.
+    pub fn advance(&mut self, duration: Option<u32>) -> bool {
+        let sample = self.samples.next();
+        if let Some((timing, duration)) = self.timing.as_mut().zip(duration) {
+            timing.add(duration, sample.as_ref());
+        }
+        sample.is_some()
+    }
+
+    /// Takes the measurements of the file's frames, in order.
+    pub fn judge(&mut self, mut measurement: Measurement) {
+        if let Some(demands) = &self.demands {
+            measurement.faults.extend(demands.fault(&measurement));
+            self.report.is_lossless |= demands.shows_lossless_file(&measurement);
+        }
+        let finding = GpuFinding {
+            passed: measurement.faults.is_empty(),
+            squared_error: measurement.comparison.as_ref().map(|it| it.squared_error()),
+        };
+        let frame = self.findings.len() as u64;
+        self.findings.push(matches!(measurement.checked_by, CheckedBy::Gpu { .. }).then_some(finding));
+        self.report.add_frame(frame, measurement);
+        (self.progress)(frame + 1, self.file.video().0.sample_count());
+    }
+
+    /// Fails each frame that the GPU passed, and in which OpenJPEG finds a fault or another error. The
+    /// report's figures stay the GPU's, so that they do not depend on which frames OpenJPEG had time for.
+    pub fn judge_spot_checks(&mut self, results: Vec<SpotResult>) -> Result<()> {
+        for (frame, result) in results {
+            let Some(&Some(finding)) = self.findings.get(frame as usize) else { continue };
+            let mut measurement = match result {
+                // The source lacks this frame, which is a failure of its own.
+                Err(Error::Source(_)) if finding.squared_error.is_none() => continue,
+                result => result?,
+            };
+            self.report.checked_by_openjpeg += 1;
+            let errors =
+                finding.squared_error.zip(measurement.comparison.as_ref().map(|it| it.squared_error()));
+            let demands = self.demands.as_ref();
+            measurement.faults.extend(demands.and_then(|demands| demands.fault(&measurement)));
+            let agree = demands.zip(errors).is_none_or(|(demands, errors)| demands.are_same_error(errors));
+            if finding.passed && !(agree && measurement.faults.is_empty()) {
+                measurement.faults.insert(0, Fault::ChecksDisagree);
+                self.report.fail_frame(frame, measurement.faults);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, source: Option<SourceAccount>) -> Result<Report> {
+        let Self { file, mut store, mut report, sound, timing, .. } = self;
+        timing.into_iter().for_each(|timing| timing.finish(&mut report));
+        let tracks_with_sound = sound.finish(&mut store, &mut report)?;
+        if let Some(SourceAccount { description, caveats }) = source {
+            tags::compare(&file.movie, &mut store, &description, &tracks_with_sound, &mut report)?;
+            report.caveats.extend(caveats);
+        }
+        Ok(report.finish())
+    }
+}
