@@ -47,7 +47,7 @@ fn every_judge_found_passes_sound_streams_and_catches_damage() {
             "{judge}"
         );
     }
-    let always = ["OpenJPEG", "FFmpeg", "Caps and lengths", "FFmpeg demuxer"];
+    let always = ["OpenJPEG", "FFmpeg", "mj2 decoder", "Caps and lengths", "FFmpeg demuxer"];
     assert!(
         always.iter().all(|name| judges(&report).any(|judge| judge["name"] == *name && judge["passed"] != 0))
     );
@@ -85,6 +85,7 @@ fn run_alone(dir: &TestDir, success: bool) -> String {
 
 fn missing_judges_are_skipped() {
     let text = run_alone(&TestDir::new(), true);
+    assert!(text.lines().last().unwrap().contains("none failed; skipped judges: Grok, JasPer"), "{text}");
     for program in ["grk_decompress", "jasper", "ojph_expand", "jpylyzer", "gst-launch-1.0", "mediainfo"] {
         assert!(text.contains(&format!("skipped: `{program}` is not on the PATH")), "{text}");
     }
@@ -124,6 +125,9 @@ fn cpu_back_end_agrees(arguments: &str) {
     let twin = judges(&report).find(|judge| judge["role"] == "twin").unwrap();
     assert_eq!(twin["passed"], report["cases"].as_array().unwrap().len());
     assert!(twin["controls_caught"] != 0);
+    let decoder = judges(&report).find(|judge| judge["role"] == "own decoder").unwrap();
+    assert!(decoder["passed"] == twin["passed"] && decoder["controls_caught"] != 0, "{decoder}");
+    assert!(report["frames_decoded"] != 0 && report["frames_by_kernels"] == report["frames_decoded"]);
 }
 
 fn the_kernels_on_the_host_write_the_cpus_bytes() {

@@ -85,7 +85,7 @@ pub fn run(device: &Device, options: &Options, mut progress: impl FnMut(u64, u64
             report.add_case(row, coded.as_ref().ok(), options.report_folder.as_deref())?;
         }
     }
-    report.finish(started.elapsed(), options.report_folder.as_deref())
+    report.finish(&judges, started.elapsed(), options.report_folder.as_deref())
 }
 
 /// What a judge makes of streams that it must not pass, with no known fault to excuse it.

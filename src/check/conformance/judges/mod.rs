@@ -6,10 +6,14 @@ mod encoder;
 mod ffmpeg;
 mod jpylyzer;
 pub(super) mod nvjpeg2000;
+mod own_decoder;
 mod pictures;
 mod program;
 
-use std::ffi::OsString;
+use std::{
+    ffi::OsString,
+    sync::{Arc, atomic::AtomicU64},
+};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -26,6 +30,9 @@ use crate::Device;
 #[serde(rename_all = "lowercase")]
 pub(super) enum Role {
     Decoder,
+    /// This project's decoder, which is judged by OpenJPEG's samples and so cannot vouch for a stream.
+    #[serde(rename = "own decoder")]
+    OwnDecoder,
     Syntax,
     Container,
     /// The other back end, which must write the same bytes.
@@ -37,7 +44,7 @@ impl Role {
     /// The damage that such a judge must notice.
     pub fn damage(self) -> Damage {
         match self {
-            Self::Decoder | Self::BackEnd => Damage::Samples,
+            Self::Decoder | Self::OwnDecoder | Self::BackEnd => Damage::Samples,
             Self::Syntax => Damage::Syntax,
             Self::Container => Damage::Container,
         }
@@ -46,9 +53,17 @@ impl Role {
 
 type Examine = Box<dyn Fn(&[&Coded]) -> Vec<Finding> + Send + Sync>;
 
+/// The frames of the cases that our own decoder has passed, and those of them that its kernels took.
+#[derive(Default)]
+pub(super) struct FrameCounts {
+    pub passed: AtomicU64,
+    pub by_kernels: AtomicU64,
+}
+
 /// A judge that can run here.
 pub(super) struct Found {
     pub version: String,
+    pub counts: Option<Arc<FrameCounts>>,
     /// Gives one finding for each case.
     examine: Examine,
 }
@@ -58,7 +73,7 @@ impl Found {
     fn each(version: String, examine: impl Fn(&Coded) -> Finding + Send + Sync + 'static) -> Self {
         let all =
             move |cases: &[&Coded]| cases.par_iter().with_max_len(1).map(|coded| examine(coded)).collect();
-        Self { version, examine: Box::new(all) }
+        Self { version, counts: None, examine: Box::new(all) }
     }
 
     /// A judge that is slow to start, and so takes many cases at a time.
@@ -72,7 +87,7 @@ impl Found {
                 |cases: &[&Coded]| examine(cases).unwrap_or_else(|error| vec![Err(error); cases.len()]);
             cases.par_chunks(BATCH).flat_map_iter(batch).collect()
         };
-        Self { version, examine: Box::new(all) }
+        Self { version, counts: None, examine: Box::new(all) }
     }
 }
 
@@ -92,6 +107,7 @@ pub(super) fn find(device: &Device, nvjpeg2000_helper: &[OsString]) -> Vec<Judge
         ("JasPer", Role::Decoder, &decoders::jasper),
         ("OpenJPH", Role::Decoder, &decoders::openjph),
         ("nvJPEG2000", Role::Decoder, &|| nvjpeg2000::find(nvjpeg2000_helper)),
+        ("mj2 decoder", Role::OwnDecoder, &|| own_decoder::find(device)),
         ("Caps and lengths", Role::Syntax, &encoder::limits),
         ("jpylyzer", Role::Syntax, &jpylyzer::find),
         ("FFmpeg demuxer", Role::Container, &ffmpeg::demuxer),

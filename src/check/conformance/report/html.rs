@@ -17,6 +17,7 @@ pub(super) fn page(report: &Report) -> String {
         (page::facts([
             ("Back end", format!("{} ({})", word(report.backend), report.device)),
             ("Cases", cases),
+            ("Our decoder", report.decoder_summary()),
             ("Time", format!("{:.1} s", report.seconds)),
         ]))
         h2 { "Judges" }

@@ -3,7 +3,7 @@
 mod html;
 mod text;
 
-use std::{collections::BTreeMap, fs, path::Path, time::Duration};
+use std::{collections::BTreeMap, fs, path::Path, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use serde::Serialize;
 
@@ -91,6 +91,9 @@ pub struct Report {
     damage: Option<Damage>,
     seconds: f64,
     failed_cases: usize,
+    /// The frames of the cases that our decoder passed, and those of them that its kernels took.
+    frames_decoded: u64,
+    frames_by_kernels: u64,
     judges: Vec<JudgeResult>,
     cases: Vec<CaseResult>,
 }
@@ -123,6 +126,8 @@ impl Report {
             damage: options.damage,
             seconds: 0.0,
             failed_cases: 0,
+            frames_decoded: 0,
+            frames_by_kernels: 0,
             judges: judges.collect(),
             cases: Vec::new(),
         }
@@ -175,7 +180,11 @@ impl Report {
         Ok(())
     }
 
-    pub(super) fn finish(mut self, time: Duration, folder: Option<&Path>) -> Result<Self> {
+    pub(super) fn finish(mut self, judges: &[Judge], time: Duration, folder: Option<&Path>) -> Result<Self> {
+        for counts in judges.iter().filter_map(|judge| judge.found.as_ref().ok()?.counts.as_ref()) {
+            self.frames_decoded += counts.passed.load(Relaxed);
+            self.frames_by_kernels += counts.by_kernels.load(Relaxed);
+        }
         self.seconds = time.as_secs_f64();
         self.passed = self.failed_cases == 0 && self.judges_that_missed_damage().next().is_none();
         if let Some(folder) = folder {
@@ -193,15 +202,28 @@ impl Report {
         self.judges.iter().filter(|judge| judge.controls_caught < judge.controls)
     }
 
-    /// One line on the whole run.
+    fn decoder_summary(&self) -> String {
+        let frames = counted(self.frames_decoded, "frame");
+        format!("OpenJPEG's samples in {frames}, of which the kernels took {}", self.frames_by_kernels)
+    }
+
+    /// One line on the whole run. It names the judges that did not run, since they might have objected.
     fn verdict(&self) -> String {
         let (cases, missed) =
             (self.cases.len(), self.judges_that_missed_damage().map(|judge| judge.name).collect::<Vec<_>>());
         let cases = counted(cases, "case");
-        match self.failed_cases {
+        let skipped = Vec::from_iter(
+            self.judges.iter().filter(|judge| judge.skipped.is_some()).map(|judge| judge.name),
+        );
+        let verdict = match self.failed_cases {
             0 if missed.is_empty() => format!("Passed: {cases}, none failed"),
             0 => format!("FAILED: a damaged stream got past {}", missed.join(" and ")),
             failed => format!("FAILED: {failed} of {cases}"),
+        };
+        if skipped.is_empty() {
+            verdict
+        } else {
+            format!("{verdict}; skipped judges: {}", skipped.join(", "))
         }
     }
 }

@@ -62,6 +62,7 @@ impl Display for Report {
                 }
             }
         }
+        writeln!(f, "\nOur decoder: {}.", self.decoder_summary())?;
         if self.judges.iter().any(|judge| !judge.known_faults.is_empty()) {
             writeln!(f, "\nKnown faults of the judges, none of which counts as a pass:")?;
         }

@@ -41,7 +41,7 @@ pub(super) fn find(helper: &[OsString]) -> Result<Found, String> {
             .map(|coded| assess(coded, Agreement::Loose, |frame| read_answer(&frame.path, coded)))
             .collect()
     };
-    Ok(Found { version, examine: Box::new(examine) })
+    Ok(Found { version, counts: None, examine: Box::new(examine) })
 }
 
 fn read_answer(codestream: &Path, coded: &Coded) -> Result<Vec<Vec<u16>>, Objection> {
