@@ -40,14 +40,14 @@ DEVICE void store_row(u32 *to, const u32 (&values)[GROUP_COLUMNS], u32 count, bo
         if (column < count) to[column] = values[column];
 }
 
-KERNEL(decode_assemble, BlockArgs, THREADS, 6) {
+KERNEL(decode_assemble, BlockArgs, THREADS, 4) {
     const FrameRecord &frame = args.frames[block_y()];
     const u32 index = block_x() * WARP + lane_index();
     if (index >= frame.ebcot_count) return;
     const EbcotBlock block = frame.ebcot_blocks[index];
     const Target target = block.target;
     const BlockMemory memory(frame, frame.ebcot_warps[block_x()]);
-    u32 *coefficients = &frame.scratch[target.first_word];
+    u32 *coefficients = &frame.coefficients[target.first_word];
     const u32 planes = planes_begun(block), across = divide_up(target.width, GROUP_COLUMNS);
     const u32 groups = across * divide_up(target.height, 4);
     for (u32 group = block_z() * BLOCK_WARPS + warp_index(); group < groups;

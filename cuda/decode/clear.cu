@@ -6,7 +6,7 @@ KERNEL(decode_clear, BlockArgs, THREADS, 8) {
     const u32 index = block_x() * BLOCK_WARPS + warp_index();
     if (index >= frame.empty_count) return;
     const Target target = frame.empty_blocks[index];
-    u32 *coefficients = &frame.scratch[target.first_word];
+    u32 *coefficients = &frame.coefficients[target.first_word];
     if ((target.first_word | target.width) % 4 == 0) {
         // Each half of the warp takes a row of the usual 64 columns.
         for (u32 x = lane_index() % 16 * 4; x < target.width; x += 64)

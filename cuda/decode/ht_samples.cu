@@ -62,7 +62,7 @@ DEVICE void store_quad(u32 *coefficients, const Target &target, u32 x, u32 y, co
     }
 }
 
-KERNEL(decode_ht_samples, BlockArgs, THREADS, 10) {
+KERNEL(decode_ht_samples, BlockArgs, THREADS, 8) {
     SHARED u32 rings[BLOCK_WARPS][RING_WORDS];
     SHARED Exponents all_exponents[BLOCK_WARPS][2];
     const FrameRecord &frame = args.frames[block_y()];
@@ -79,7 +79,7 @@ KERNEL(decode_ht_samples, BlockArgs, THREADS, 10) {
 
     const u16 *quads = reinterpret_cast<const u16 *>(&frame.scratch[block.first_word]);
     const u32 *refinement = &frame.scratch[first_refinement_word(block)];
-    u32 *coefficients = &frame.scratch[block.target.first_word];
+    u32 *coefficients = &frame.coefficients[block.target.first_word];
     const auto fetch = [&](u32 x, u32 y) { return x < width && y < height ? quads[y * stride + x / 2] : 0; };
     u32 x = 2 * lane_index(), y = 0, ahead = fetch(x, y);
     bool is_damaged = false;

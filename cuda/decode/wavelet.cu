@@ -20,14 +20,14 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
     using Row = Value[COMPONENTS][4];
 
     const Synthesis level;
-    u32 *scratch;
+    u32 *coefficients;
     u8 *samples;
     SampleRange range;
     // This lane's first column.
     i32 x;
 
     DEVICE Value coefficient(const Rows &band, u32 column, u32 row) const {
-        return Filter::from_bits(band.stride ? scratch[band.origin + row * band.stride + column] : 0);
+        return Filter::from_bits(band.stride ? coefficients[band.origin + row * band.stride + column] : 0);
     }
 
     DEVICE void read_row(u32 is_high, i32 y, const u32 (&columns)[4], Row &row) const {
@@ -88,7 +88,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
             if (IS_LAST)
                 write_samples(place, values);
             else // A band's rows are padded to whole groups of columns.
-                store(reinterpret_cast<Words4 *>(scratch + place),
+                store(reinterpret_cast<Words4 *>(coefficients + place),
                       {{Filter::to_bits(values[0]), Filter::to_bits(values[1]), Filter::to_bits(values[2]),
                         Filter::to_bits(values[3])}});
         }
@@ -144,7 +144,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> DEVICE void synthesise(
     if (first_pair >= end_pair) return;
     const u32 half = 1u << (frame.depth - 1);
     const Strip<Filter, COMPONENTS, IS_LAST> strip{level,
-                                                   frame.scratch.get(),
+                                                   frame.coefficients.get(),
                                                    frame.samples.get(),
                                                    {half, frame.is_signed ? 0 : half, 2 * half - 1},
                                                    i32(warp % strips * STRIP_COLUMNS + 4 * lane_index()) - 4};

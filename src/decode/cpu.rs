@@ -9,13 +9,13 @@ use super::{
     openjpeg,
     options::DecoderOptions,
     picture::{DecodedBy, Picture},
-    queues::{Limits, Worker},
     request::Request,
+    worker::{Limits, Outlet, Worker},
 };
 use crate::{device::Device, encode::backend::StageTimer, picture::PlaneData};
 
-/// The most memory for codestreams and frames under way. It gives 64 threads a UHD frame each.
-const WINDOW_BYTES: usize = 4 << 30;
+/// The most memory for frames under way. It gives 64 threads a UHD frame each.
+const READY_BYTES: usize = 3 << 30;
 
 struct CpuWorker {
     options: DecoderOptions,
@@ -23,22 +23,26 @@ struct CpuWorker {
 }
 
 pub(super) fn create_workers(options: &DecoderOptions, device: &Device) -> (Limits, Vec<Box<dyn Worker>>) {
-    // With two frames for each thread, one slow frame does not leave the others idle.
     let limits = Limits {
         batch_frames: 1,
-        batch_bytes: 0,
+        batch_bytes: usize::MAX,
+        // With two frames for each thread, one slow frame does not leave the others idle.
         window_frames: 2 * device.threads(),
-        window_bytes: WINDOW_BYTES,
+        window_bytes: usize::MAX,
+        ready_bytes: READY_BYTES,
     };
     let worker = |_| Box::new(CpuWorker { options: options.clone(), device: device.clone() }) as _;
     (limits, (0..device.threads()).map(worker).collect())
 }
 
 impl Worker for CpuWorker {
-    fn decode(&mut self, batch: &[Request], timer: &mut StageTimer) -> Vec<Result<Picture>> {
-        let pictures = batch.iter().map(|request| decode(request, &self.options, &self.device)).collect();
+    fn decode(&mut self, batch: &[Request], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
+        for request in batch {
+            if outlet.wait_for_room(request) {
+                outlet.send(decode(request, &self.options, &self.device));
+            }
+        }
         timer.lap("OpenJPEG");
-        pictures
     }
 }
 

@@ -31,6 +31,7 @@ mod options;
 mod picture;
 mod queues;
 mod request;
+mod worker;
 
 use std::collections::VecDeque;
 
@@ -43,8 +44,8 @@ pub use self::{
     queues::{CodestreamSender, PictureReceiver},
 };
 use self::{
-    queues::{Limits, Worker},
     request::Request,
+    worker::{Limits, Outlet, Worker},
 };
 use crate::{
     device::Device,
@@ -135,10 +136,25 @@ impl Decoder {
         // The first run allocates.
         for _ in 0..2 {
             timer = StageTimer::running();
-            workers[0].decode(&batch, &mut timer).into_iter().try_for_each(|picture| picture.map(drop))?;
+            let mut outlet = FirstError(Ok(()));
+            workers[0].decode(&batch, &mut outlet, &mut timer);
+            outlet.0?;
         }
         let per_frame = |stage: StageTime| StageTime { time: stage.time / batch.len() as u32, ..stage };
         Ok(timer.stages.into_iter().map(per_frame).collect())
+    }
+}
+
+/// Drops the pictures.
+struct FirstError(Result<()>);
+
+impl Outlet for FirstError {
+    fn wait_for_room(&mut self, _: &Request) -> bool {
+        self.0.is_ok()
+    }
+
+    fn send(&mut self, picture: Result<Picture>) {
+        self.0 = self.0.clone().and(picture.map(drop));
     }
 }
 

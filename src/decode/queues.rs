@@ -3,13 +3,25 @@
 //! Each worker's thread takes the codestreams that are waiting, up to a batch. Codestreams may differ in
 //! size, so batches and the window are measured in bytes as well as in frames.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
 use parking_lot::{Condvar, Mutex};
 
-use super::{download::download, error::Result, options::DecoderOptions, picture::Picture, request::Request};
+use super::{
+    download::download,
+    error::{Error, Result},
+    options::DecoderOptions,
+    picture::Picture,
+    request::Request,
+    worker::{Limits, Outlet, Worker},
+};
 use crate::{
     encode::backend::StageTimer,
     error::{self as device_error, Error::Closed, Internal, Shortage},
@@ -20,45 +32,26 @@ use crate::{
 /// How long a batch that is not full waits for one more codestream.
 const LINGER: Duration = Duration::from_micros(200);
 
-/// Decodes batches, one at a time.
-pub(super) trait Worker: Send {
-    /// One result for each request.
-    fn decode(&mut self, batch: &[Request], timer: &mut StageTimer) -> Vec<Result<Picture>>;
-}
-
-/// Bytes are those of [`Request::weight`]. A limit on them is passed by at most one frame.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Limits {
-    pub batch_frames: usize,
-    pub batch_bytes: usize,
-    /// The window is all that has been sent and not received.
-    pub window_frames: usize,
-    pub window_bytes: usize,
-}
-
-impl Limits {
-    pub fn is_full_batch(&self, frames: usize, bytes: usize) -> bool {
-        frames >= self.batch_frames || bytes >= self.batch_bytes
-    }
-}
-
 #[derive(Default)]
 struct Window {
     limits: Limits,
-    /// The weight of each frame in it, oldest first.
-    weights: VecDeque<usize>,
-    bytes: usize,
+    /// The weight and the frame's bytes of each request in it, oldest first.
+    sizes: VecDeque<(usize, usize)>,
+    weight: usize,
+    /// The bytes of all frames that have ever entered it, and of those that have left it.
+    entered: usize,
+    left: usize,
     has_receiver: bool,
 }
 
 impl Window {
     fn is_full(&self) -> bool {
         let Limits { window_frames, window_bytes, .. } = self.limits;
-        self.has_receiver && (self.weights.len() >= window_frames || self.bytes >= window_bytes.max(1))
+        self.has_receiver && (self.sizes.len() >= window_frames || self.weight >= window_bytes.max(1))
     }
 }
 
-/// The condition is signalled when the window has room, or has lost its receiver.
+/// The condition is signalled when a picture leaves the window, or it loses its receiver.
 type SharedWindow = Arc<(Mutex<Window>, Condvar)>;
 
 /// The half of a [`Decoder`](super::Decoder) that takes codestreams. Dropping it ends the stream.
@@ -82,12 +75,15 @@ impl CodestreamSender {
     ///
     /// It fails with [`Error::Closed`](crate::Error::Closed) once the receiver is dropped.
     pub fn send(&mut self, codestream: impl Into<Bytes>) -> device_error::Result<()> {
-        let request = Request::new(codestream.into(), &self.options);
-        let weight = request.as_ref().map_or(0, Request::weight);
+        let mut request = Request::new(codestream.into(), &self.options);
+        let (weight, bytes) =
+            request.as_ref().map_or((0, 0), |request| (request.weight(), request.frame_bytes()));
         let mut window = self.window.0.lock();
         self.window.1.wait_while(&mut window, |window| window.is_full());
-        window.weights.push_back(weight);
-        window.bytes += weight;
+        request.iter_mut().for_each(|request| request.bytes_before = window.entered);
+        window.sizes.push_back((weight, bytes));
+        window.weight += weight;
+        window.entered += bytes;
         drop(window);
         self.requests.send(request).map_err(|_| Closed)
     }
@@ -124,8 +120,10 @@ impl PictureReceiver {
             picture = picture.and_then(|picture| Ok(download(stream, picture)?));
         }
         let mut window = self.window.0.lock();
-        window.bytes -= window.weights.pop_front().unwrap_or(0);
-        self.window.1.notify_one();
+        let (weight, bytes) = window.sizes.pop_front().unwrap_or_default();
+        window.weight -= weight;
+        window.left += bytes;
+        self.window.1.notify_all();
         Some(picture)
     }
 }
@@ -141,7 +139,7 @@ impl Iterator for PictureReceiver {
 impl Drop for PictureReceiver {
     fn drop(&mut self) {
         self.window.0.lock().has_receiver = false;
-        self.window.1.notify_one();
+        self.window.1.notify_all();
     }
 }
 
@@ -180,28 +178,65 @@ pub(super) fn start(
     downloads: Option<Stream>,
 ) -> device_error::Result<(CodestreamSender, PictureReceiver)> {
     let ((sender, requests), (_alive, alive)) = (unbounded(), bounded(0));
+    let window = Window { limits, has_receiver: true, ..Window::default() };
+    let window = Arc::new((Mutex::new(window), Condvar::new()));
+    let workers = workers.into_iter().map(|worker| (worker, window.clone()));
     let workers =
         OrderedPool::start("mj2-decoder", workers, Batches { requests, alive, limits }, decode_batch)
             .map_err(|error| Shortage::Threads(error.to_string()))?;
-    let window = Window { limits, has_receiver: true, ..Window::default() };
-    let window = Arc::new((Mutex::new(window), Condvar::new()));
     let receiver =
         PictureReceiver { early: VecDeque::new(), window: window.clone(), downloads, _alive, workers };
     Ok((CodestreamSender { options: options.clone(), requests: sender, window }, receiver))
 }
 
+/// Puts a worker's results among the errors of the codestreams whose headers were refused.
+struct BatchOutlet<'a> {
+    window: &'a SharedWindow,
+    results: &'a Results<Result<Picture>>,
+    /// For each codestream that has no result yet.
+    refusals: VecDeque<Option<Error>>,
+}
+
+impl BatchOutlet<'_> {
+    fn send_refusals(&mut self) {
+        while let Some(Some(error)) = self.refusals.pop_front_if(|refusal| refusal.is_some()) {
+            self.results.send(Err(error));
+        }
+    }
+}
+
+impl Outlet for BatchOutlet<'_> {
+    fn wait_for_room(&mut self, request: &Request) -> bool {
+        let mut window = self.window.0.lock();
+        self.window.1.wait_while(&mut window, |window| {
+            window.has_receiver && request.bytes_before - window.left > window.limits.ready_bytes
+        });
+        window.has_receiver
+    }
+
+    fn send(&mut self, picture: Result<Picture>) {
+        self.refusals.pop_front();
+        self.results.send(picture);
+        self.send_refusals();
+    }
+}
+
 fn decode_batch(
-    worker: &mut Box<dyn Worker>,
+    (worker, window): &mut (Box<dyn Worker>, SharedWindow),
     batch: Vec<Result<Request>>,
     results: &Results<Result<Picture>>,
 ) {
-    let faults: Vec<_> = batch.iter().map(|request| request.as_ref().err().cloned()).collect();
+    let refusals = batch.iter().map(|request| request.as_ref().err().cloned()).collect();
+    let mut outlet = BatchOutlet { window, results, refusals };
+    outlet.send_refusals();
     let requests: Vec<_> = batch.into_iter().flatten().collect();
     // The pool would give one error for a whole batch, and each codestream must have its own.
-    let decode = std::panic::AssertUnwindSafe(|| worker.decode(&requests, &mut StageTimer::default()));
-    let mut pictures = std::panic::catch_unwind(decode).unwrap_or_default().into_iter();
-    for fault in faults {
-        results.send(fault.map_or_else(|| pictures.next().unwrap_or_else(panicked), Err));
+    if catch_unwind(AssertUnwindSafe(|| worker.decode(&requests, &mut outlet, &mut StageTimer::default())))
+        .is_err()
+    {
+        while !outlet.refusals.is_empty() {
+            outlet.send(panicked());
+        }
     }
 }
 

@@ -16,6 +16,8 @@ pub(super) struct Request {
     pub bytes: Bytes,
     pub headers: Codestream,
     pub format: Format,
+    /// The bytes of all frames that were sent to the decoder before it.
+    pub bytes_before: usize,
 }
 
 impl Request {
@@ -26,7 +28,7 @@ impl Request {
             return Err(Error::TooFewLevels { levels, reduce });
         }
         let format = format_of(&headers.size, options)?;
-        Ok(Self { bytes: bytes.slice(..headers.len), headers, format })
+        Ok(Self { bytes: bytes.slice(..headers.len), headers, format, bytes_before: 0 })
     }
 
     /// The bytes of one sample in the frame.
@@ -38,10 +40,11 @@ impl Request {
         self.format.samples() * self.sample_bytes()
     }
 
-    /// The bytes of the codestream, and two for each sample, since shallow ones take as much memory to
-    /// decode as deep ones.
+    /// About the GPU memory that it takes while its blocks are decoded. HT blocks take less, but are so
+    /// quick that small batches overlap better.
     pub fn weight(&self) -> usize {
-        self.bytes.len() + 2 * self.format.samples()
+        let (bytes, samples) = (self.bytes.len(), self.format.samples());
+        if self.headers.coding.components.is_ht() { bytes + 3 * samples } else { 3 * bytes + samples }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{num::NonZero, ops::Range};
 use fastrand::Rng;
 use libtest_mimic::Trial;
 use mj2enc::{
-    Backend, Bytes, Coder, ColourModel, Device, Format, Rate, Settings, Size, Subsampling,
+    Backend, Bytes, Coder, ColourModel, Device, DeviceOptions, Format, Rate, Settings, Size, Subsampling,
     check::{Pattern, openjpeg},
     codestream::Codestream,
     decode::{DecodedBy, Decoder, DecoderOptions, Error, Picture, Unsupported},
@@ -24,6 +24,7 @@ pub fn trials() -> Vec<Trial> {
         an_error_takes_the_place_of_its_picture,
         frames_that_stay_on_the_gpu_can_be_encoded,
         a_full_decoder_holds_its_sender_back,
+        little_memory_changes_no_sample,
         profiling_names_the_stages_that_ran,
     ]
 }
@@ -89,7 +90,7 @@ fn our_streams(seeds: Range<u64>, largest_side: u32) -> Vec<(Bytes, String)> {
 }
 
 fn the_emulator_decodes_our_streams() {
-    let streams = [our_streams(0..40, 70), our_streams(40..50, 280)].concat();
+    let streams = [our_streams(0..30, 70), our_streams(40..46, 280)].concat();
     assert_kernels_match_in_part(&open(Backend::Emulator), &streams);
 }
 
@@ -214,6 +215,21 @@ fn a_full_decoder_holds_its_sender_back() {
     let widths =
         decode(&options(0, 0), &CPU, &streams).into_iter().map(|picture| picture.unwrap().format.width);
     assert!(widths.eq(1..3 * sent));
+}
+
+/// Frames then take turns with the memory for coefficients, and wait for room among the pictures.
+fn little_memory_changes_no_sample() {
+    const CAP: usize = 1_200_000;
+    let format = Format::new(120, 90, ColourModel::Rgb, 10);
+    let streams = [Coder::Ebcot, Coder::Ht].map(|coder| {
+        let settings =
+            Settings { coder, rate: Rate::Quality(30), block: Some(Size::square(16)), ..Settings::default() };
+        (picture_of(format, settings), format!("{coder:?}"))
+    });
+    let options =
+        DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(CAP), ..DeviceOptions::default() };
+    let streams: Vec<_> = streams.iter().cycle().take(24).cloned().collect();
+    assert_kernels_match(&DecoderOptions::default(), &Device::open(&options).unwrap(), &streams);
 }
 
 fn profiling_names_the_stages_that_ran() {

@@ -10,6 +10,7 @@ mod cases;
 mod codestream;
 mod decoder;
 mod decoder_by_hand;
+mod decoder_peers;
 mod fit;
 mod ht;
 mod lossless;
@@ -27,5 +28,6 @@ fn main() {
         calls::trials(),
         decoder::trials(),
         decoder_by_hand::trials(),
+        decoder_peers::trials(),
     ]);
 }

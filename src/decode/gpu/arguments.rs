@@ -1,7 +1,8 @@
 //! The constants and records that the host shares with the kernels in cuda/decode/.
 //!
-//! A frame has one array of scratch words, which holds its sub-bands and whatever the kernels hand to
-//! each other. A field named `first_word` or `origin` is an index into it.
+//! A frame has two arrays of words. Its coefficients are its sub-bands, which [`Target`] and [`Rows`]
+//! point into. Its scratch holds what the block coders' kernels hand to each other, and any other
+//! `first_word` is an index into that.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -136,7 +137,7 @@ pub(super) struct HtBlock {
     pub style: u8,
 }
 
-/// A sub-band in the scratch words, or a plane among a frame's samples.
+/// A sub-band among the coefficients, or a plane among a frame's samples.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Rows {
@@ -174,6 +175,7 @@ pub(super) struct FrameRecord {
     pub ht_blocks: ConstPointer<HtBlock>,
     pub empty_blocks: ConstPointer<Target>,
     pub scratch: MutPointer<u32>,
+    pub coefficients: MutPointer<u32>,
     pub samples: MutPointer<u8>,
     pub is_damaged: MutPointer<u8>,
     pub segment_count: u32,

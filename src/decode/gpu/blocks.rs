@@ -7,7 +7,7 @@ use super::{
         EbcotBlock, EbcotWarp, GROUP_COLUMNS, HtBlock, RUN_COLUMNS, Rows, STYLE_CAUSAL, STYLE_RESET,
         STYLE_SEGMENTATION, Segment, Target, WORD_BYTES,
     },
-    scratch::Scratch,
+    words::Words,
 };
 use crate::{
     codestream::{BlockContents, Chunk, ComponentCoding, Orientation, SubBand, TileContents},
@@ -60,13 +60,7 @@ pub(super) struct Blocks {
 
 impl Blocks {
     /// `None` if the kernels do not take the block.
-    pub fn add(
-        &mut self,
-        tile: &TileContents,
-        index: usize,
-        band: &Band,
-        scratch: &mut Scratch,
-    ) -> Option<()> {
+    pub fn add(&mut self, tile: &TileContents, index: usize, band: &Band, scratch: &mut Words) -> Option<()> {
         let (area, contents) = (&tile.geometry.blocks[index].area, tile.blocks[index]);
         let target = Target {
             first_word: band.rows.seen_from([area.x.start, area.y.start]).origin,
@@ -113,7 +107,7 @@ impl Blocks {
         planes: u8,
         contents: BlockContents,
         mut chunks: impl Iterator<Item = &'a Chunk>,
-        scratch: &mut Scratch,
+        scratch: &mut Words,
     ) -> Option<()> {
         let (cleanup, refinement) = (chunks.next()?, chunks.next());
         let (passes, refinement_length) = (contents.passes, refinement.map_or(0, |chunk| chunk.bytes.len()));
@@ -156,7 +150,7 @@ impl Blocks {
     }
 
     /// Puts blocks that take a like time into one warp, the slowest first, and gives them memory.
-    pub fn arrange(&mut self, scratch: &mut Scratch) {
+    pub fn arrange(&mut self, scratch: &mut Words) {
         let segments = &mut self.segments;
         for segment in segments.iter_mut() {
             segment.first_word = scratch.take((segment.length as usize).div_ceil(WORD_BYTES) + 1, 1);

@@ -2,7 +2,7 @@
 
 use super::{
     arguments::{GROUP_COLUMNS, Rows, Synthesis},
-    scratch::Scratch,
+    words::Words,
 };
 use crate::codestream::{Area, TileContents};
 
@@ -20,7 +20,7 @@ pub(super) fn add_levels(
     reduce: u8,
     bands: &[Rows],
     planes: &[Rows],
-    scratch: &mut Scratch,
+    coefficients: &mut Words,
 ) {
     for (component, area) in tile.geometry.areas.iter().enumerate() {
         let coding = &tile.parameters.components[component].coding;
@@ -35,7 +35,7 @@ pub(super) fn add_levels(
                 low = Rows::default();
                 continue;
             }
-            low = if remaining == 0 { planes[component] } else { scratch.take_band(&area) };
+            low = if remaining == 0 { planes[component] } else { coefficients.take_band(&area) };
             let record = synthesis(&area, resolution == 0, inputs, low);
             let has_colour = remaining == 0 && tile.parameters.colour_transform && component < 3;
             if has_colour && component > 0 {

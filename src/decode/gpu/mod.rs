@@ -2,27 +2,28 @@
 
 mod arguments;
 mod blocks;
+mod kernels;
 mod launch;
 mod levels;
 mod plan;
-mod scratch;
 mod tables;
+mod words;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use self::{
-    launch::{Launcher, MODULE, PlannedFrame, take_within},
+    kernels::MODULE,
+    launch::{Launcher, PlannedFrame, take_within},
     plan::FramePlan,
 };
 use super::{
     cpu,
-    error::Result,
     options::DecoderOptions,
     picture::{DecodedBy, Picture},
-    queues::{Limits, Worker},
     request::Request,
+    worker::{Limits, Outlet, Worker},
 };
 use crate::{
     codestream::PacketReader,
@@ -33,12 +34,10 @@ use crate::{
     picture::{GpuBytes, PlaneData},
 };
 
-/// This much keeps the largest GPU busy with Part 1, whose blocks each take a lane tens of milliseconds.
-const MOST_MEMORY: usize = 24 << 30;
 /// Each worker has a stream, so that one's packets and copies overlap another's kernels.
 const MOST_WORKERS: usize = 4;
-/// With less, a worker could not hold a few UHD frames.
-const LEAST_WORKER_MEMORY: usize = 1 << 30;
+/// With less of the budget, a worker could not hold a few UHD frames.
+const LEAST_WORKER_BYTES: usize = 600 << 20;
 /// Small frames would otherwise make batches that take long to fill.
 const MOST_FRAMES_IN_BATCH: usize = 256;
 
@@ -48,23 +47,25 @@ pub(super) fn create_workers(
     gpu: &Gpu,
 ) -> device_error::Result<(Limits, Vec<Box<dyn Worker>>)> {
     gpu.load(&MODULE)?;
-    // The other half is for the encoder or the comparison that the frames go on to.
-    let budget = (gpu.budget(Share::Batches)? / 2).min(MOST_MEMORY);
-    let count = (budget / LEAST_WORKER_MEMORY).clamp(1, MOST_WORKERS);
-    // While it is decoded, a frame takes about four times its weight. Besides each worker's batch, the
-    // window has one that is being sent and one that is being received.
-    let (window_bytes, batches) = (budget / 4, count + 2);
+    // A fifth of the budget is for pictures that wait to be received, and the workers share the rest.
+    let budget = gpu.budget(Share::Batches)?;
+    let (count, ready_bytes) = ((budget / LEAST_WORKER_BYTES).clamp(1, MOST_WORKERS), budget / 5);
+    let worker_bytes = (budget - ready_bytes) / count;
+    // A batch passes its limit by up to a frame, and must leave room for coefficients. Besides each
+    // worker's batch, the window has one that is being sent and one that is being received.
+    let (batch_bytes, batches) = (worker_bytes / 20 * 11, count + 2);
     let limits = Limits {
         batch_frames: MOST_FRAMES_IN_BATCH,
-        batch_bytes: window_bytes / batches,
+        batch_bytes,
         window_frames: MOST_FRAMES_IN_BATCH * batches,
-        window_bytes,
+        window_bytes: batch_bytes * batches,
+        ready_bytes,
     };
     let readers = Arc::<Mutex<Vec<PacketReader>>>::default();
     let worker = |_| {
-        let launcher = Launcher::new(gpu, device, (budget - window_bytes) / count)?;
+        let launcher = Launcher::new(gpu, device, worker_bytes)?;
         let (options, device, readers) = (options.clone(), device.clone(), readers.clone());
-        Ok(Box::new(GpuWorker { launcher, options, device, readers }) as _)
+        Ok(Box::new(GpuWorker { launcher, options, device, readers, finish_bytes: ready_bytes / 2 }) as _)
     };
     Ok((limits, (0..count).map(worker).collect::<device_error::Result<_>>()?))
 }
@@ -75,65 +76,82 @@ struct GpuWorker {
     device: Device,
     /// Those that no thread is using. Each knows how the last frame that it read was divided.
     readers: Arc<Mutex<Vec<PacketReader>>>,
+    /// The most bytes of frames to finish at once. It leaves room for another worker to finish some too.
+    finish_bytes: usize,
 }
 
-/// A frame's planes, or `None` if it is left to OpenJPEG.
-type Outcome = device_error::Result<Option<GpuBytes>>;
+/// A request, with its plan if the kernels take it.
+type Item<'a> = (&'a Request, Option<FramePlan>);
 
 impl Worker for GpuWorker {
-    fn decode(&mut self, batch: &[Request], timer: &mut StageTimer) -> Vec<Result<Picture>> {
-        let Self { launcher, options, device, readers } = self;
+    fn decode(&mut self, batch: &[Request], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
+        let Self { options, device, readers, .. } = &*self;
         let plan = |request| {
             let mut reader = readers.lock().pop().unwrap_or_default();
             let plan = FramePlan::new(request, options, &mut reader);
             readers.lock().push(reader);
-            plan
+            (request, plan)
         };
-        let plans: Vec<_> = device.map_in_turn(batch.iter(), plan).collect();
+        let items: Vec<Item> = device.map_in_turn(batch.iter(), plan).collect();
         timer.lap("read packets");
-
-        let planned = batch.iter().zip(&plans);
-        let planned =
-            planned.filter_map(|(request, plan)| Some(PlannedFrame { request, plan: plan.as_ref()? }));
-        let (planned, mut outcomes) = (planned.collect::<Vec<_>>(), Vec::new());
-        let mut rest = &planned[..];
+        let mut rest = &items[..];
         while !rest.is_empty() {
-            let frames = take_within(&mut rest, launcher.most_bytes, PlannedFrame::bytes);
-            launch(launcher, frames, timer, &mut outcomes);
+            // The last fifth is the least that is left for coefficients.
+            let room = self.launcher.most_bytes / 5 * 4;
+            let items =
+                take_within(&mut rest, room, |item| item.1.as_ref().map_or(0, FramePlan::block_bytes));
+            self.launch(items, outlet, timer);
         }
-        let mut outcomes = outcomes.into_iter();
-        let outcomes =
-            plans.iter().map(|plan| plan.as_ref().and_then(|_| outcomes.next()).unwrap_or(Ok(None)));
-        let outcomes: Vec<_> = batch.iter().zip(outcomes).collect();
-
-        let left: Vec<_> = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Ok(None))).collect();
-        let by_openjpeg =
-            device.map_in_turn(left.iter(), |(request, _)| cpu::decode(request, options, device));
-        let mut by_openjpeg = by_openjpeg.collect::<Vec<_>>().into_iter();
-        if !left.is_empty() {
-            timer.lap("OpenJPEG");
-        }
-        let picture = |(request, outcome): (&Request, Outcome)| match outcome? {
-            Some(bytes) => Ok(Picture::new(request.format, &PlaneData::Gpu(bytes), DecodedBy::Kernels)),
-            None => by_openjpeg.next().expect("each frame that was left has a result"),
-        };
-        outcomes.into_iter().map(picture).collect()
     }
 }
 
-/// Adds an outcome for each frame. If others have taken the GPU's memory, it launches fewer at a time.
-fn launch(
-    launcher: &mut Launcher,
-    frames: &[PlannedFrame],
-    timer: &mut StageTimer,
-    outcomes: &mut Vec<Outcome>,
-) {
-    match launcher.run(frames, timer) {
-        Ok(planes) => outcomes.extend(planes.into_iter().map(Ok)),
-        Err(OutOfMemory(_)) if frames.len() == 1 => outcomes.push(Ok(None)),
-        Err(OutOfMemory(_)) => {
-            frames.chunks(frames.len().div_ceil(2)).for_each(|half| launch(launcher, half, timer, outcomes));
+impl GpuWorker {
+    /// If others have taken the GPU's memory, it starts fewer frames at a time, and at last uses OpenJPEG.
+    fn launch(&mut self, mut items: &[Item], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
+        let started = self.launcher.start(&planned(items), timer);
+        if matches!(started, Err(OutOfMemory(_))) && items.len() > 1 {
+            return items.chunks(items.len().div_ceil(2)).for_each(|half| self.launch(half, outlet, timer));
         }
-        Err(error) => outcomes.extend(frames.iter().map(|_| Err(error.clone()))),
+        while !items.is_empty() {
+            let next = take_within(&mut items, self.finish_bytes, |item| item.0.frame_bytes());
+            if !outlet.wait_for_room(next[next.len() - 1].0) {
+                return;
+            }
+            match started.clone().and_then(|()| self.launcher.finish(&planned(next), timer)) {
+                Ok(planes) => self.deliver(next, planes, outlet, timer),
+                Err(OutOfMemory(_)) => self.deliver(next, Vec::new(), outlet, timer),
+                Err(error) => next.iter().for_each(|_| outlet.send(Err(error.clone().into()))),
+            }
+        }
     }
+
+    /// `planes` are those of the items with a plan, as far as the kernels gave any. OpenJPEG does the rest.
+    fn deliver(
+        &self,
+        items: &[Item],
+        planes: Vec<Option<GpuBytes>>,
+        outlet: &mut dyn Outlet,
+        timer: &mut StageTimer,
+    ) {
+        let (Self { options, device, .. }, mut planes) = (self, planes.into_iter());
+        let items =
+            items.iter().map(|(request, plan)| (*request, plan.as_ref().and_then(|_| planes.next()?)));
+        let items: Vec<_> = items.collect();
+        let left: Vec<_> = items.iter().filter(|(_, planes)| planes.is_none()).map(|item| item.0).collect();
+        let mut by_openjpeg =
+            device.map_in_turn(left.iter(), |request| cpu::decode(request, options, device));
+        if !left.is_empty() {
+            timer.lap("OpenJPEG");
+        }
+        for (request, planes) in items {
+            outlet.send(match planes {
+                Some(bytes) => Ok(Picture::new(request.format, &PlaneData::Gpu(bytes), DecodedBy::Kernels)),
+                None => by_openjpeg.next().expect("each frame that was left has a result"),
+            });
+        }
+    }
+}
+
+fn planned<'a>(items: &'a [Item]) -> Vec<PlannedFrame<'a>> {
+    items.iter().filter_map(|(request, plan)| Some(PlannedFrame { request, plan: plan.as_ref()? })).collect()
 }

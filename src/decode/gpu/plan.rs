@@ -2,13 +2,13 @@
 
 use std::num::NonZero;
 
-use bytemuck::cast_slice;
+use bytemuck::{Zeroable, cast_slice};
 
 use super::{
     arguments::{FrameRecord, Rows},
     blocks::{Band, Blocks},
     levels::{Level, add_levels},
-    scratch::Scratch,
+    words::Words,
 };
 use crate::{
     codestream::{ComponentCoding, Extent, Marker, PacketReader, TileContents},
@@ -19,7 +19,7 @@ use crate::{
     gpu::View,
 };
 
-/// Each table and each frame's scratch words start on a line of the GPU's cache.
+/// Each table and each array of words starts on a line of the GPU's cache.
 const ALIGNMENT: usize = 128;
 
 /// The marker segments that leave a codestream to the kernels. Only OpenJPEG has a region of interest,
@@ -41,17 +41,19 @@ const PLAIN_MARKERS: [Marker; 14] = [
     Marker::COM,
 ];
 
+#[derive(Default)]
 pub(super) struct FramePlan {
     pub blocks: Blocks,
     pub levels: Vec<Level>,
-    scratch: Scratch,
+    scratch: Words,
+    coefficients: Words,
 }
 
 impl FramePlan {
     /// `None` leaves the codestream to OpenJPEG. That is so for any that is damaged, so that each back
     /// end says the same of it.
     pub fn new(request: &Request, options: &DecoderOptions, reader: &mut PacketReader) -> Option<Self> {
-        let Request { bytes, headers, format } = request;
+        let Request { bytes, headers, format, .. } = request;
         headers.check_lengths().ok()?;
         let mut segments = headers.headers().flat_map(|header| &header.segments);
         segments.all(|(marker, _)| PLAIN_MARKERS.contains(marker)).then_some(())?;
@@ -66,14 +68,16 @@ impl FramePlan {
             rows
         });
         let planes: Vec<_> = planes.collect();
-        let mut plan = Self { blocks: Blocks::default(), levels: Vec::new(), scratch: Scratch::default() };
+        let mut plan = Self::default();
         for tile in tiles {
             is_taken(tile).then_some(())?;
             let bands = plan.add_blocks(tile)?;
-            add_levels(&mut plan.levels, tile, options.reduce, &bands, &planes, &mut plan.scratch);
+            add_levels(&mut plan.levels, tile, options.reduce, &bands, &planes, &mut plan.coefficients);
         }
         plan.blocks.arrange(&mut plan.scratch);
-        u32::try_from(plan.scratch.words.max(plan.blocks.byte_count)).is_ok().then_some(plan)
+        u32::try_from(plan.scratch.count.max(plan.coefficients.count).max(plan.blocks.byte_count))
+            .is_ok()
+            .then_some(plan)
     }
 
     /// Returns the rows of each band. One with no passes, as those that are left out are, gets no memory.
@@ -85,7 +89,7 @@ impl FramePlan {
         {
             let index = block.band as usize;
             bands[index].get_or_insert_with(|| {
-                rows[index] = self.scratch.take_band(&geometry.bands[index].area);
+                rows[index] = self.coefficients.take_band(&geometry.bands[index].area);
                 Band::new(tile, &geometry.bands[index], rows[index])
             });
         }
@@ -110,7 +114,16 @@ impl FramePlan {
     }
 
     pub fn scratch_bytes(&self) -> usize {
-        (self.scratch.words * size_of::<u32>()).next_multiple_of(ALIGNMENT)
+        (self.scratch.count * size_of::<u32>()).next_multiple_of(ALIGNMENT)
+    }
+
+    /// All that it takes on the GPU while its blocks are decoded.
+    pub fn block_bytes(&self) -> usize {
+        self.input_bytes() + self.scratch_bytes()
+    }
+
+    pub fn coefficient_bytes(&self) -> usize {
+        (self.coefficients.count * size_of::<u32>()).next_multiple_of(ALIGNMENT)
     }
 
     pub fn write_input(&self, codestream: &[u8], mut input: &mut [u8]) {
@@ -121,11 +134,8 @@ impl FramePlan {
         self.blocks.gather(codestream, input);
     }
 
-    pub fn record(
-        &self,
-        request: &Request,
-        [mut input, scratch, samples, is_damaged]: [View<u8>; 4],
-    ) -> FrameRecord {
+    /// It has no coefficients and no samples yet.
+    pub fn record(&self, request: &Request, [mut input, scratch, is_damaged]: [View<u8>; 3]) -> FrameRecord {
         let [segments, ebcot_blocks, ebcot_warps, ht_blocks, empty_blocks] = self.tables().map(|table| {
             let rest = input.slice(table.len().next_multiple_of(ALIGNMENT)..);
             std::mem::replace(&mut input, rest)
@@ -138,7 +148,6 @@ impl FramePlan {
             ht_blocks: ht_blocks.cast().pointer(),
             empty_blocks: empty_blocks.cast().pointer(),
             scratch: scratch.cast().pointer(),
-            samples: samples.pointer(),
             is_damaged: is_damaged.pointer(),
             segment_count: self.blocks.segments.len() as u32,
             ebcot_count: self.blocks.ebcot.len() as u32,
@@ -146,6 +155,7 @@ impl FramePlan {
             empty_count: self.blocks.empty.len() as u32,
             depth: request.format.depth,
             is_signed: request.format.signed.into(),
+            ..FrameRecord::zeroed()
         }
     }
 }

@@ -1,19 +1,19 @@
-//! Gives out places in a frame's scratch words.
+//! Gives out places in one of a frame's arrays of words.
 
 use super::arguments::{GROUP_COLUMNS, Rows};
 use crate::{codestream::Area, gpu::WARP};
 
-/// The places are of no use if [`Scratch::words`] ends above `u32::MAX`.
+/// The places are of no use if [`Words::count`] ends above `u32::MAX`.
 #[derive(Default)]
-pub(super) struct Scratch {
-    pub words: usize,
+pub(super) struct Words {
+    pub count: usize,
 }
 
-impl Scratch {
+impl Words {
     /// The first of so many words, on a boundary of `alignment` words.
     pub fn take(&mut self, words: usize, alignment: usize) -> u32 {
-        let first = self.words.next_multiple_of(alignment);
-        self.words = first + words;
+        let first = self.count.next_multiple_of(alignment);
+        self.count = first + words;
         first as u32
     }
 
