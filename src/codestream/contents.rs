@@ -62,6 +62,8 @@ pub struct TileContents {
     pub blocks: Vec<BlockContents>,
     /// The bytes that each packet up to the last one wanted takes in its tile-part, as PLT counts them.
     pub packet_lengths: Vec<usize>,
+    /// Whether COD allows SOP, and one of those packets has none.
+    pub lacks_sop: bool,
     pub(super) order: Vec<PacketId>,
     /// One list for all blocks, so that no block needs an allocation of its own.
     chunks: Vec<Chunk>,
@@ -99,13 +101,14 @@ impl TileContents {
         extent: Extent,
         headers: &mut HeaderReader,
     ) -> Result<()> {
-        let Self { parameters, geometry, blocks, packet_lengths, order, chunks } = self;
+        let Self { parameters, geometry, blocks, packet_lengths, lacks_sop, order, chunks } = self;
         let TileBytes { tile, codestream, parts, mut packed_headers } = bytes;
         headers.reset(geometry.blocks.len());
         blocks.clear();
         blocks.resize(geometry.blocks.len(), BlockContents::default());
         chunks.clear();
         packet_lengths.clear();
+        *lacks_sop = false;
         let is_wanted = |packet: &PacketId| {
             let precinct = &geometry.precincts[packet.precinct as usize];
             let levels = parameters.components[precinct.component].coding.levels;
@@ -121,6 +124,8 @@ impl TileContents {
             let (start, mut body) = (rest.start, codestream.get(rest.clone()).ok_or(Error::CutShort)?);
             if parameters.sop && body.starts_with(&Marker::SOP.bytes()) {
                 body = body.get(Marker::SOP_SEGMENT_BYTES..).ok_or_else(damaged)?;
+            } else {
+                *lacks_sop |= parameters.sop;
             }
             let precinct = &geometry.precincts[packet.precinct as usize];
             let style = parameters.components[precinct.component].coding.block_style;

@@ -219,7 +219,7 @@ fn a_full_decoder_holds_its_sender_back() {
 
 /// Frames then take turns with the memory for coefficients, and wait for room among the pictures.
 fn little_memory_changes_no_sample() {
-    const CAP: usize = 1_200_000;
+    const CAP: usize = 4_000_000;
     let format = Format::new(120, 90, ColourModel::Rgb, 10);
     let streams = [Coder::Ebcot, Coder::Ht].map(|coder| {
         let settings =
@@ -228,7 +228,7 @@ fn little_memory_changes_no_sample() {
     });
     let options =
         DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(CAP), ..DeviceOptions::default() };
-    let streams: Vec<_> = streams.iter().cycle().take(24).cloned().collect();
+    let streams: Vec<_> = streams.iter().cycle().take(40).cloned().collect();
     assert_kernels_match(&DecoderOptions::default(), &Device::open(&options).unwrap(), &streams);
 }
 

@@ -161,7 +161,8 @@ impl FramePlan {
 }
 
 /// The kernels do not check predictable termination, and they undo a colour transform with the last level
-/// of all three components. Where POC leaves packets out, OpenJPEG has its own idea of the resolution.
+/// of all three components. Where POC leaves packets out, OpenJPEG has its own idea of the resolution,
+/// and it warns of a packet that lacks SOP.
 fn is_taken(tile: &TileContents) -> bool {
     let components = &tile.parameters.components;
     let kind = |index: usize| {
@@ -170,4 +171,5 @@ fn is_taken(tile: &TileContents) -> bool {
     components.iter().all(|each| each.coding.block_style & ComponentCoding::PREDICTABLE_TERMINATION == 0)
         && (!tile.parameters.colour_transform || (kind(0) == kind(1) && kind(0) == kind(2)))
         && tile.has_every_packet()
+        && !tile.lacks_sop
 }
