@@ -5,6 +5,7 @@ pub mod conformance;
 mod convert;
 mod error;
 mod fit;
+pub mod fixity;
 pub mod info;
 pub(crate) mod nvjpeg2000;
 pub(crate) mod page;

@@ -77,6 +77,8 @@ pub enum Error {
     NotPart(PathBuf),
     #[error("cannot join {}: {cause}", path.display())]
     UnreadablePart { path: PathBuf, cause: io::Error },
+    #[error("cannot join {}: {damage}; encode that part again", path.display())]
+    DamagedPart { path: PathBuf, damage: Box<super::fixity::Damage> },
     #[error("parts are missing: {}", Vec::from_iter(first.iter().map(|index| format!("{index}/{count}"))).join(", "))]
     MissingParts { first: Vec<u32>, count: u32 },
     #[error("cannot join {} and {}: {how}", paths[0].display(), paths[1].display())]

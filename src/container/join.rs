@@ -11,9 +11,12 @@ use bytes::Bytes;
 
 use super::{
     error::{Error, Mismatch, Result, require},
-    output::WriteOptions,
+    output::{Measured, WriteOptions},
     read::{self, Codestreams},
-    resume::part::{Manifest, Part, Piece},
+    resume::{
+        Records,
+        part::{Manifest, Part, Piece},
+    },
     writer::Writer,
 };
 use crate::picture::{AudioBlock, AudioTrack, Pcm};
@@ -28,14 +31,22 @@ pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: imp
         parts.iter().map(|path| Ok((&**path, Manifest::read(path)?))).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|(_, manifest)| manifest.label.part.index);
     check(&parts)?;
-    let Manifest { label: first, description, .. } = &parts[0].1;
-    let options = WriteOptions { overwrite, strict: first.strict, ..WriteOptions::default() };
+    let Manifest { label: first, description, checksums, .. } = &parts[0].1;
+    let options = WriteOptions {
+        overwrite,
+        strict: first.strict,
+        no_checksums: checksums.is_none(),
+        ..WriteOptions::default()
+    };
     require!(Writer::check_name(output, &options)?.is_movie(), NotMovie);
-    let mut writer = Writer::create(output, description, &options)?;
+    let origin = checksums.as_ref().map(|checksums| checksums.origin.clone()).unwrap_or_default();
+    let mut writer =
+        Writer::create_with(output, description, &options, Records { origin, ..Records::default() })?;
     // Where each track's sound so far ends. A strict file's sound begins with its first frame.
     let mut ends = vec![first.strict.then_some(0); description.audio.len()];
     let mut frames = 0;
-    for (path, Manifest { label, sound_starts, pieces, .. }) in &parts {
+    for (path, Manifest { label, sound_starts, pieces, checksums, .. }) in &parts {
+        let first_frame = frames;
         let unreadable = |cause| Error::UnreadablePart { path: path.into(), cause };
         let damaged = |cause: read::Error| unreadable(io::Error::other(cause));
         let mut file = File::open(path).map_err(unreadable)?;
@@ -51,11 +62,17 @@ pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: imp
         for &piece in pieces {
             let (Piece::Frame(offset, size, _) | Piece::Sound(offset, size, _)) = piece;
             let mut data = read::read_at(&mut file, offset, size).map_err(damaged)?;
+            if let Some(damage) = checksums.as_ref().and_then(|checksums| checksums.check_at(offset, &data)) {
+                return Err(Error::DamagedPart { path: path.into(), damage: damage.into() });
+            }
             match piece {
                 Piece::Frame(.., duration) => {
                     let sample = Bytes::from(data);
                     let codestream = Codestreams::find(&sample).map_err(damaged)?.fields[0];
-                    writer.write_frame(sample.slice_ref(codestream), duration)?;
+                    let sample_checksum =
+                        checksums.as_ref().and_then(|sums| sums.frame(frames - first_frame)?.samples);
+                    let measured = Measured { sample_checksum, ..Measured::default() };
+                    writer.write_measured(sample.slice_ref(codestream), duration, measured)?;
                     frames += 1;
                     progress(frames);
                 }

@@ -4,6 +4,7 @@ mod boxes;
 mod channels;
 mod error;
 pub(crate) mod files;
+pub mod fixity;
 #[cfg_attr(not(feature = "check"), allow(dead_code))]
 pub(crate) mod form;
 mod further_tags;

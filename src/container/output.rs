@@ -56,6 +56,14 @@ impl OutputKind {
     }
 }
 
+/// What the encoder knows of a frame besides its codestream.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Measured {
+    /// For the journal.
+    pub squared_error: f64,
+    pub sample_checksum: Option<u32>,
+}
+
 /// How to write an output. Build one with `..WriteOptions::default()`.
 #[derive(Clone, Debug, Default)]
 pub struct WriteOptions {
@@ -69,4 +77,6 @@ pub struct WriteOptions {
     pub end_number: Option<u64>,
     /// Whether the sound of numbered files goes beside their folder, as `FOLDER.audio.wav`, and not in it.
     pub sound_beside_folder: bool,
+    /// Whether to leave out the checksums of a movie, or the manifest of numbered files.
+    pub no_checksums: bool,
 }

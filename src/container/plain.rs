@@ -47,6 +47,8 @@ fn sound_path(path: &Path, track: usize) -> PathBuf {
 
 impl PlainFiles {
     pub fn numbered(pattern: Pattern, description: &Description, options: &WriteOptions) -> Result<Self> {
+        // Decoded pictures are there to be worked on, and a manifest would call that damage.
+        let options = &WriteOptions { no_checksums: true, ..options.clone() };
         Ok(Self::Numbered(NumberedFiles::create(pattern, None, description, options)?.into()))
     }
 
@@ -86,8 +88,8 @@ impl PlainFiles {
     /// Adds a frame, whose bytes are `parts` end to end.
     pub fn write_frame(&mut self, mut parts: Vec<Bytes>) -> Result<()> {
         match self {
-            Self::Numbered(files) if parts.len() == 1 => files.write_frame(parts.remove(0)),
-            Self::Numbered(files) => files.write_frame(parts.concat().into()),
+            Self::Numbered(files) if parts.len() == 1 => files.write_frame(parts.remove(0), None),
+            Self::Numbered(files) => files.write_frame(parts.concat().into(), None),
             Self::Single(single) => {
                 let written = parts.iter().try_for_each(|part| single.file.write_all(part));
                 written.map_err(Error::io(&single.path, Some(single.frames)))?;
@@ -119,7 +121,7 @@ impl PlainFiles {
         let Some(staging) = staging else { return Ok(bytes) };
         let mut moves = Vec::new();
         for (staged, target, wav) in sound {
-            bytes += wav.finish().map_err(Error::io(&target, None))?;
+            bytes += wav.finish().map_err(Error::io(&target, None))?.0;
             moves.push((staged, target));
         }
         file.sync_all().map_err(Error::io(&path, None))?;

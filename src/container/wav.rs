@@ -8,6 +8,7 @@ use std::{
 };
 
 use bytes::BufMut;
+use crc32fast::Hasher;
 
 use crate::picture::{AudioTrack, Speaker};
 
@@ -15,13 +16,15 @@ pub(super) struct Wav {
     file: BufWriter<File>,
     track: AudioTrack,
     data_bytes: u64,
+    /// Of all that follows the header.
+    data_checksum: Hasher,
 }
 
 impl Wav {
     pub fn create(path: &Path, track: &AudioTrack) -> io::Result<Self> {
         let mut file = BufWriter::with_capacity(1 << 18, File::create_new(path)?);
         file.write_all(&header(track, 0))?;
-        Ok(Self { file, track: track.clone(), data_bytes: 0 })
+        Ok(Self { file, track: track.clone(), data_bytes: 0, data_checksum: Hasher::new() })
     }
 
     pub fn has_samples(&self) -> bool {
@@ -30,17 +33,24 @@ impl Wav {
 
     pub fn write(&mut self, samples: &[u8]) -> io::Result<()> {
         self.data_bytes += samples.len() as u64;
-        self.file.write_all(&self.track.in_wav_order(samples))
+        let samples = self.track.in_wav_order(samples);
+        self.data_checksum.update(&samples);
+        self.file.write_all(&samples)
     }
 
-    /// Completes the header and syncs. Returns the size of the file.
-    pub fn finish(mut self) -> io::Result<u64> {
+    /// Completes the header and syncs. Returns the size of the file, and its CRC-32.
+    pub fn finish(mut self) -> io::Result<(u64, u32)> {
         // Chunks have an even size.
-        self.file.write_all(&[0][..self.data_bytes as usize % 2])?;
-        let file = self.file.into_inner()?;
-        file.write_all_at(&header(&self.track, self.data_bytes), 0)?;
+        let padding = &[0][..self.data_bytes as usize % 2];
+        self.file.write_all(padding)?;
+        let (file, header) = (self.file.into_inner()?, header(&self.track, self.data_bytes));
+        file.write_all_at(&header, 0)?;
         file.sync_all()?;
-        Ok(file.metadata()?.len())
+        let mut checksum = Hasher::new();
+        checksum.update(&header);
+        checksum.combine(&self.data_checksum);
+        checksum.update(padding);
+        Ok((file.metadata()?.len(), checksum.finalize()))
     }
 }
 

@@ -11,11 +11,14 @@ use super::{
     error::{Error, Result, require},
     files::staging::{link_target, refuse_existing},
     movie::{Dialect, Movie},
-    output::{OutputKind, WriteOptions},
+    output::{Measured, OutputKind, WriteOptions},
     resume::Records,
     stills::numbered::NumberedFiles,
 };
-use crate::picture::{AudioBlock, Description};
+use crate::{
+    encode::Packet,
+    picture::{AudioBlock, Description},
+};
 
 /// Writes codestreams and sound as they come. Files get their names only in [`Writer::finish`];
 /// dropping the writer before that removes them.
@@ -54,9 +57,8 @@ impl Writer {
         records: Records,
     ) -> Result<Self> {
         check(description)?;
-        let movie = |dialect| {
-            Movie::create(&link_target(path), description, dialect, options.overwrite, records).map(Box::new)
-        };
+        let movie =
+            |dialect| Movie::create(&link_target(path), description, dialect, options, records).map(Box::new);
         let numbered =
             |pattern, brand| NumberedFiles::create(pattern, brand, description, options).map(Box::new);
         let sink = match Self::check_name(path, options)? {
@@ -83,7 +85,13 @@ impl Writer {
 
     /// Adds a frame that lasts `duration` ticks of the video's timescale.
     pub fn write_frame(&mut self, codestream: Bytes, duration: u32) -> Result<()> {
-        self.write_measured(codestream, duration, 0.0)
+        self.write_measured(codestream, duration, Measured::default())
+    }
+
+    /// As [`Writer::write_frame`], and records the packet's [`sample_checksum`](crate::Packet::sample_checksum).
+    pub fn write_packet(&mut self, packet: Packet, duration: u32) -> Result<()> {
+        let Packet { data, squared_error, sample_checksum, .. } = packet;
+        self.write_measured(data, duration, Measured { squared_error, sample_checksum })
     }
 
     /// Adds the next frame of the journal, which must last `duration`. Gives its bytes and squared error.
@@ -96,18 +104,18 @@ impl Writer {
         movie.keep_frame(duration).map(|frame| (frame.bytes, frame.squared_error))
     }
 
-    /// As [`Writer::write_frame`], with the frame's squared error for the journal.
+    /// As [`Writer::write_frame`], with what is to be recorded of the frame.
     pub(crate) fn write_measured(
         &mut self,
         codestream: Bytes,
         duration: u32,
-        squared_error: f64,
+        measured: Measured,
     ) -> Result<()> {
         let frame = self.frames;
         self.frames += 1;
         match &mut self.sink {
-            Sink::Movie(movie) => movie.write_frame(codestream, duration, squared_error),
-            Sink::Numbered(files) => files.write_frame(codestream),
+            Sink::Movie(movie) => movie.write_frame(codestream, duration, measured),
+            Sink::Numbered(files) => files.write_frame(codestream, measured.sample_checksum),
             Sink::Stdout { bytes } => {
                 *bytes += codestream.len() as u64;
                 let mut out = io::stdout().lock();

@@ -31,6 +31,9 @@ pub(crate) trait Worker: Send {
     /// Ends a batch that failed, and frees all memory of the encoder's that no other batch is using.
     fn free_memory(&mut self) {}
 
+    /// The checksum of the samples of each frame of the batch, or none if the plan asks for none.
+    fn take_checksums(&mut self) -> Result<Vec<u32>>;
+
     /// Codes the same blocks of some frames of the batch, and forgets those coded before.
     fn code(&mut self, set: BlockSet, codings: &[FrameCoding], timer: &mut StageTimer) -> Result<()>;
 

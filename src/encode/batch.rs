@@ -27,8 +27,8 @@ pub(super) struct BatchCoder {
     sharing: Arc<Sharing>,
 }
 
-/// A codestream and its squared error, or why this one frame has none.
-type Finished = Result<(Bytes, f64)>;
+/// A frame's packet, which does not know its index yet, or why this one frame has none.
+type Finished = Result<Packet>;
 
 /// A frame that the worker holds.
 struct LoadedFrame {
@@ -58,7 +58,7 @@ impl BatchCoder {
             for result in results.unwrap_or_else(|cause| vec![Err(cause)]) {
                 let index = first_index + packets.len() as u64;
                 match result {
-                    Ok((data, squared_error)) => packets.push(Ok(Packet { index, data, squared_error })),
+                    Ok(packet) => packets.push(Ok(Packet { index, ..packet })),
                     Err(cause) => {
                         packets.push(Err(Error::Frame { index, cause: Box::new(cause) }));
                         return packets;
@@ -130,6 +130,9 @@ impl BatchCoder {
                 self.run_round(set, &mut round, timer)?;
             }
         }
+        for (frame, checksum) in frames.iter_mut().zip(self.worker.take_checksums()?) {
+            frame.finished.iter_mut().flatten().for_each(|packet| packet.sample_checksum = Some(checksum));
+        }
         self.worker.release()?;
         Ok(frames.into_iter().filter_map(|frame| frame.finished).collect())
     }
@@ -199,7 +202,9 @@ impl BatchCoder {
             }
             let buffer = Bytes::from_owner(buffer);
             for (index, place, squared_error) in held {
-                round[index].finished = Some(Ok((buffer.slice(place), squared_error)));
+                let packet =
+                    Packet { index: 0, data: buffer.slice(place), squared_error, sample_checksum: None };
+                round[index].finished = Some(Ok(packet));
             }
         }
         timer.lap("rate control and tier-2");

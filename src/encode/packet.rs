@@ -17,4 +17,10 @@ pub struct Packet {
     /// It is 0 when lossless, measured under [`Rate::Psnr`](crate::Rate::Psnr), and otherwise
     /// estimated from the wavelet coefficients.
     pub squared_error: f64,
+    /// For a lossless frame under [`Config::checksum_samples`](crate::Config::checksum_samples), the CRC-32 of
+    /// the samples that it must decode to. It is taken before the coding, and apart from it.
+    ///
+    /// It covers one component after another, row by row. A sample takes one byte at 8 bits, and otherwise two
+    /// with the low one first.
+    pub sample_checksum: Option<u32>,
 }

@@ -1,5 +1,6 @@
 //! Frames and their description: size, depth, subsampling, colour and place in memory.
 
+pub(crate) mod checksum;
 mod colour;
 pub(crate) mod differences;
 mod display;

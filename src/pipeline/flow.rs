@@ -99,9 +99,8 @@ impl Flow<'_> {
             let (packet, read) = (packet?, self.totals.progress.frames);
             let duration = self.write_sound(bypass)?.ok_or(Error::FrameCount { read, written: read + 1 })?;
             copies.iter().for_each(|copies| _ = copies.send(packet.clone()));
-            let bytes = packet.data.len() as u64;
-            self.writer.write_measured(packet.data, duration, packet.squared_error)?;
-            self.totals.add((bytes, packet.squared_error), duration);
+            self.totals.add((packet.data.len() as u64, packet.squared_error), duration);
+            self.writer.write_packet(packet, duration)?;
             progress(self.totals.progress);
         }
         if self.stop.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }

@@ -31,6 +31,8 @@ pub struct Job {
     pub overwrite: bool,
     /// Whether to write only what ISO/IEC 15444-3 defines.
     pub strict: bool,
+    /// Whether to leave out the checksums of a movie, or the manifest of numbered files.
+    pub no_checksums: bool,
     /// The only stretch to encode, for [`join`](container::join) to put together with the others.
     pub part: Option<Part>,
     /// Whether to carry on from an unfinished run of the same job, and to leave what another would need.
@@ -50,6 +52,7 @@ impl Job {
             batch: None,
             overwrite: false,
             strict: false,
+            no_checksums: false,
             part: None,
             resume: false,
             decoding: Decoding::default(),
@@ -101,7 +104,9 @@ impl Job {
 
     /// Digests of the input, and of all else that shapes the output. They are the same on any machine.
     pub fn digests(&self) -> Result<[String; 2], Error> {
-        let choices = json!([env!("CARGO_PKG_VERSION"), self.settings, self.source, self.strict]).to_string();
+        let choices =
+            json!([env!("CARGO_PKG_VERSION"), self.settings, self.source, self.strict, self.no_checksums])
+                .to_string();
         let mut files = survey::files(&self.input)?;
         if files != [&*self.input] {
             files.extend(container::stills::sound_files(&files[0]));

@@ -168,6 +168,7 @@ impl Job {
         WriteOptions {
             overwrite: self.overwrite,
             strict: self.strict,
+            no_checksums: self.no_checksums,
             first_number: self.source.frames.start,
             end_number: self.source.frames.end,
             // Packagers such as asdcp-wrap take every file in the folder for a frame.
@@ -179,6 +180,7 @@ impl Job {
     fn config(&self, mut config: Config, convert_to_rgb: bool) -> Config {
         (config.settings, config.batch, config.convert_to_rgb) =
             (self.settings.clone(), self.batch, convert_to_rgb);
+        config.checksum_samples = !self.no_checksums;
         config
     }
 }
@@ -228,7 +230,7 @@ impl OpenJob {
         let (mut source, config) = self.feed.start(&job, input, (device, on_gpu), resumed_frames)?;
         let decoded_on_gpu = source.decodes_on_gpu();
         let unfinished = journal.as_ref().map(Journal::files);
-        let records = Records { journal, label: self.label };
+        let records = Records { journal, label: self.label, origin: String::new() };
         let writer = Writer::create_with(&job.output, &description, &job.write_options(), records)?;
         let mut flow = Flow {
             output: &job.output,

@@ -147,6 +147,7 @@ impl MediaFile {
         let other_streams = input.streams().filter(is_read).map(|other| other.index());
         demuxer.select(&[video].into_iter().chain(other_streams).collect::<Vec<_>>(), codec);
         demuxer.account_for(&[video].into_iter().chain(sound.indices()).collect::<Vec<_>>())?;
+        demuxer.heed_checksums(path)?;
         let file = Self {
             other_pictures: OtherPictures::new(options.tolerate_errors),
             demuxer,
@@ -248,9 +249,10 @@ impl MediaFile {
         Ok(())
     }
 
-    fn feed_picture(&mut self, Demuxed { packet, deferred, fault, is_corrupt }: Demuxed) -> Result<()> {
+    fn feed_picture(&mut self, demuxed: Demuxed) -> Result<()> {
         /// Packets before the first decoded one that are read whole, in case the demuxer runs ahead.
         const MARGIN: u64 = 4;
+        let Demuxed { packet, deferred, fault, is_corrupt, mismatch } = demuxed;
         let pts = packet.pts().or(packet.dts());
         self.read_up_to = self.read_up_to.max(pts.unwrap_or(i64::MIN));
         self.sound.take_embedded(&self.demuxer, &packet, self.read_up_to)?;
@@ -278,7 +280,7 @@ impl MediaFile {
         if self.seek.as_ref().is_none_or(|seek| pts >= Some(seek.first)) {
             self.ledger.send(&packet);
         }
-        let fault = is_corrupt.then(|| "its data is cut short or corrupt".into()).or(fault);
+        let fault = mismatch.or(is_corrupt.then(|| "its data is cut short or corrupt".into())).or(fault);
         self.picture_decoder.send(Some(CodedPicture { packet, deferred: deferred?, fault }))
     }
 

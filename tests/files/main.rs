@@ -11,6 +11,7 @@ mod export;
 mod export_input;
 mod failures;
 mod fit;
+mod fixity;
 mod folder;
 mod images;
 mod inventory;
@@ -46,6 +47,7 @@ fn main() {
         export_input::trials(),
         failures::trials(),
         fit::trials(),
+        fixity::trials(),
         images::trials(),
         outputs::trials(),
         parts::trials(),

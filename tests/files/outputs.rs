@@ -69,7 +69,7 @@ fn numbered_files_have_their_sound_beside_them() {
         let names = folder.names(extension);
         assert_eq!(
             (names.len(), &*names[0], &*names[25]),
-            (26, &*format!("000000.{extension}"), "audio.wav")
+            (27, &*format!("000000.{extension}"), "audio.wav")
         );
         folder.assert_same_pictures("in.mkv", &pattern, "yuv420p");
         assert!(
@@ -79,7 +79,7 @@ fn numbered_files_have_their_sound_beside_them() {
         folder.refuse(&format!("{pattern} -y -o {pattern}"), &["is the input"]);
     }
     folder.encode("in.mkv --frames 10..12 --no-audio -o part/%d.j2c");
-    assert_eq!(folder.names("part"), ["10.j2c", "11.j2c"]);
+    assert_eq!(folder.names("part"), ["10.j2c", "11.j2c", "checksums.sfv"]);
     folder.refuse("in.mkv -o one.j2c", &["%06d.j2c"]);
     folder.refuse("in.mkv -o out.mp4", &[".mj2 or .mov"]);
 }
@@ -98,7 +98,7 @@ fn cinema_and_imf_sound_goes_beside_the_folder() {
     // The folder's sound is found however the folder is named, and goes when the sequence is replaced.
     succeed(folder.command(MJ2, "verify . --source ../in.nut").current_dir(folder.path("imf")));
     folder.encode("in.nut -o imf/%d.j2c");
-    assert_eq!(folder.names("."), ["dci", "dci.audio.wav", "imf", "in.nut"]);
+    assert_eq!(folder.names("."), ["dci", "dci.audio.wav", "dci.checksums.sfv", "imf", "in.nut"]);
     assert_eq!(folder.names("imf")[3], "audio.wav");
 }
 

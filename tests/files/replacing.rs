@@ -31,10 +31,13 @@ fn a_sequence_is_replaced_whole() {
     folder.write("out/other7.j2c", "");
     folder.refuse("short.mkv -o out/%d.j2c", &["exists", "-y"]);
     folder.encode("short.mkv -o out/%d.j2c --verify");
-    assert_eq!(folder.names("out"), ["0.j2c", "1.j2c", "notes.txt", "other7.j2c"]);
+    assert_eq!(folder.names("out"), ["0.j2c", "1.j2c", "checksums.sfv", "notes.txt", "other7.j2c"]);
     folder.write("out/audio.wav", "older");
     folder.encode("long.mkv -o out/%d.j2c --verify");
-    assert_eq!(folder.names("out")[4..], ["audio1.wav", "audio2.wav", "notes.txt", "other7.j2c"]);
+    assert_eq!(
+        folder.names("out")[4..],
+        ["audio1.wav", "audio2.wav", "checksums.sfv", "notes.txt", "other7.j2c"]
+    );
 }
 
 fn stretches_add_to_a_sequence_and_never_mix_with_another() {

@@ -43,6 +43,9 @@ pub struct Args {
     /// Leave out the sound
     #[arg(long)]
     no_audio: bool,
+    /// Decode a file that does not match its checksums, though its frames or sound may then be wrong
+    #[arg(long)]
+    ignore_checksums: bool,
     /// Print only errors and warnings
     #[arg(short, long)]
     quiet: bool,
@@ -62,6 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     (job.kind, job.overwrite, job.no_audio) = (args.raw.then_some(Kind::Raw), args.overwrite, args.no_audio);
     (job.frames, job.reduce, job.layers, job.fps) =
         (args.frames.unwrap_or_default(), args.reduce, args.layers, args.fps);
+    job.ignore_checksums = args.ignore_checksums;
     let device = Device::open(&args.hardware.options())?;
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} frames, {eta} left")?;
     let bar = if args.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };

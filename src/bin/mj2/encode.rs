@@ -51,6 +51,9 @@ pub struct Args {
     /// Write only what ISO/IEC 15444-3 defines, for old and picky readers
     #[arg(long, help_heading = "Output")]
     strict: bool,
+    /// Leave out the checksums by which `mj2 verify` notices damage, and the manifest of numbered files
+    #[arg(long, help_heading = "Output")]
+    no_checksums: bool,
     /// Encode only the Ith of N stretches, counted from 1, for `mj2 join`
     #[arg(long, value_name = "I/N", help_heading = "Output")]
     part: Option<Part>,
@@ -284,7 +287,7 @@ pub fn jobs(args: &Args) -> anyhow::Result<Vec<Job>> {
         job.source = args.input.options();
         job.source.threads = args.device.options().threads;
         (job.settings, job.batch) = (args.coding.settings(), args.device.batch);
-        (job.overwrite, job.strict) = (args.overwrite, args.strict);
+        (job.overwrite, job.strict, job.no_checksums) = (args.overwrite, args.strict, args.no_checksums);
         (job.part, job.resume, job.decoding) = (args.part, args.resume, args.decoder);
         jobs.push(job);
     }

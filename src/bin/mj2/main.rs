@@ -35,7 +35,7 @@ enum Command {
     Decode(decode::Args),
     Join(join::Args),
     Slurm(slurm::Args),
-    /// Decode every frame of a file, and compare it with its source
+    /// Check files against their own checksums, decode every frame, and compare it with its source
     Verify(verify::Args),
     /// Describe a file's tracks and codestreams
     Info(info::Args),

@@ -6,16 +6,23 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use mj2enc::{
     Denoise, Device, Fit, Profile,
-    check::verify::{Fault, Options, Recording, Report, verify},
+    check::{
+        self,
+        fixity::check_bytes,
+        verify::{Fault, Options, Recording, Report, verify},
+    },
 };
+use serde_json::json;
 
 use crate::{
     coding::{DeviceArgs, denoise_parser, profile_parser},
     input::InputArgs,
+    say,
+    wording::word_chain,
 };
 
 const BACKEND_HELP: &str =
@@ -24,8 +31,12 @@ const BACKEND_HELP: &str =
 #[derive(clap::Args)]
 #[command(mut_arg("batch", |batch| batch.hide(true)), mut_arg("backend", |backend| backend.help(BACKEND_HELP)))]
 pub struct Args {
-    /// A movie, numbered files (a pattern or a folder), or a file of codestreams
-    file: PathBuf,
+    /// Movies, numbered files (a pattern or a folder), or files of codestreams
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only check the bytes against their checksums, at the speed of reading
+    #[arg(long, conflicts_with_all = ["source", "profile"])]
+    quick: bool,
     /// Compare picture and sound with this input; give the input options that `encode` had
     #[arg(long, value_name = "INPUT")]
     source: Option<PathBuf>,
@@ -42,7 +53,7 @@ pub struct Args {
     /// Scale and pad the source as `encode` did [default for cinema: to the file's size]
     #[arg(long, value_name = "SIZE", requires = "source")]
     fit: Option<Fit>,
-    /// Print the result as one JSON object
+    /// Print a line of JSON for each file
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -56,8 +67,12 @@ fn parse_decibels(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    ensure!(
+        args.source.is_none() || args.files.len() == 1,
+        "--source is the input of one file; give one FILE"
+    );
     let input = args.input.options();
-    let device = Device::open(&args.device.options())?;
+    let device = (!args.quick).then(|| Device::open(&args.device.options())).transpose()?;
     let options = Options {
         source: args.source.as_deref().map(|source| (source, &input)),
         min_psnr: args.min_psnr,
@@ -65,16 +80,41 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         fit: args.fit,
         profile: args.profile,
         frame_rate: input.fps,
-        threads: Some(device.threads()),
-        device: Some(&device),
+        threads: device.as_ref().map(Device::threads),
+        device: device.as_ref(),
         ..Options::default()
     };
-    let report = with_progress(&args.file, &options, None)?;
-    match args.json {
-        true => writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)?,
-        false => write!(io::stdout(), "{report}{}", hints(&report))?,
+    let (mut failures, several) = (0, args.files.len() > 1);
+    for file in &args.files {
+        let (text, mut json) = match verify_one(file, &options, args.quick) {
+            Err(error) if several => {
+                let error = word_chain(&error);
+                (format!("FAILED: {error}\n"), json!({ "passed": false, "error": error }))
+            }
+            outcome => outcome?,
+        };
+        failures += usize::from(json["passed"] != true);
+        json["file"] = file.to_string_lossy().into();
+        match (args.json, several) {
+            (true, _) => writeln!(io::stdout(), "{json}")?,
+            (false, true) => writeln!(io::stdout(), "{}\n{text}", file.display())?,
+            (false, false) => write!(io::stdout(), "{text}")?,
+        }
     }
-    Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if several && failures > 0 {
+        say(format_args!("error: {failures} of {} files failed", args.files.len()));
+    }
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The result for one file, as text and as JSON.
+fn verify_one(file: &Path, options: &Options, quick: bool) -> anyhow::Result<(String, serde_json::Value)> {
+    if quick {
+        let fixity = show_progress(file, |progress| check_bytes(file, progress))?;
+        return Ok((fixity.to_string(), json!({ "passed": fixity.passed(), "fixity": fixity })));
+    }
+    let report = with_progress(file, options, None)?;
+    Ok((format!("{report}{}", hints(&report)), serde_json::to_value(report)?))
 }
 
 /// A line for each option that the user may have left out.
@@ -98,16 +138,22 @@ fn hints(report: &Report) -> String {
 /// Verifies a file, with a progress bar if standard error is a terminal. A `recording` of the job that wrote
 /// the file takes the place of its source.
 pub fn with_progress(file: &Path, options: &Options, recording: Option<Recording>) -> anyhow::Result<Report> {
-    let style = ProgressStyle::with_template("Verifying {wide_bar} {pos}/{len} frames, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
-    let show = |done, total| {
-        bar.set_length(total);
-        bar.set_position(done);
-    };
-    let report = match recording {
+    show_progress(file, |show| match recording {
         Some(recording) => recording.verify(file, options, show),
         None => verify(file, options, show),
-    };
+    })
+}
+
+fn show_progress<T>(
+    file: &Path,
+    check: impl FnOnce(&(dyn Fn(u64, u64) + Sync)) -> check::Result<T>,
+) -> anyhow::Result<T> {
+    let style = ProgressStyle::with_template("Verifying {wide_bar} {pos}/{len} frames, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let report = check(&|done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    });
     bar.finish_and_clear();
     report.with_context(|| format!("cannot verify {}", file.display()))
 }

@@ -51,6 +51,13 @@ pub enum Fault {
     ChecksDisagree,
     #[error("it is not the codestream that was verified as it was written")]
     NotAsVerified,
+    #[error("it does not match its checksum")]
+    Checksum,
+    #[error("it does not decode to the samples that it was coded from")]
+    SampleChecksum,
+    /// [`Report::fixity`](super::Report::fixity) has the places.
+    #[error("the file is not as it was written")]
+    Damaged,
     #[error("its check ended in an internal error")]
     Internal,
     #[error("the file has {stored} frames, and the source {source_frames}")]

@@ -13,11 +13,11 @@ use super::{
     tile_sums::Pictures,
 };
 use crate::{
-    check::{Comparison, Error},
+    check::{Comparison, Error, fixity::FrameCheck},
     codestream::{Extent, PacketReader, Rsiz},
     decode::openjpeg::{self, Decoded},
     device::Device,
-    picture::{ColourModel, Format, Frame, Layout},
+    picture::{ColourModel, Format, Frame, Layout, checksum::of_samples},
 };
 
 /// A stored frame, with the source's frame at the same place.
@@ -33,6 +33,7 @@ pub(super) struct FramePair {
 pub(super) struct Measurement {
     pub checked_by: CheckedBy,
     pub comparison: Option<Comparison>,
+    pub checksums: FrameCheck,
     pub claims_lossless: bool,
     /// For a lossy frame, why its own headers do not account for its error.
     pub unexplained: Option<Fault>,
@@ -83,6 +84,7 @@ impl Measurer {
     /// What is known of a frame before it is decoded.
     pub fn begin(&self, stored: &StoredFrame) -> Measurement {
         Measurement {
+            checksums: stored.checksums.clone(),
             claims_lossless: stored.claims_lossless(),
             reported_error: stored.reported_error,
             faults: stored.faults.clone(),
@@ -140,6 +142,10 @@ impl Measurer {
             let picture = openjpeg::decode_parallel(&field.bytes, threads)?;
             measurement.add_decoder_warnings(&picture.warnings);
             decoded.push(picture);
+        }
+        if measurement.checksums.coded_from.is_some() {
+            let depth = stored.fields[0].headers.size.components[0].depth;
+            measurement.add_sample_checksum(of_samples(&decoded[0].samples, depth));
         }
         let (Some(expected), Some((frame, layout))) = (&self.expected, source) else { return Ok(()) };
         let (format, source) = (&expected.format(), expected.samples(frame, layout)?);
@@ -202,6 +208,12 @@ impl Measurer {
 impl Measurement {
     pub fn of_panic() -> Self {
         Self { faults: vec![Fault::Internal], ..Self::default() }
+    }
+
+    /// Takes the checksum of the decoded samples of a frame that has one to hold it to.
+    pub fn add_sample_checksum(&mut self, decoded: u32) {
+        self.checksums.is_proved = self.checksums.coded_from == Some(decoded);
+        self.faults.extend((!self.checksums.is_proved).then_some(Fault::SampleChecksum));
     }
 
     pub fn add_decoder_warnings(&mut self, warnings: &[String]) {

@@ -34,8 +34,12 @@ use self::{
     workers::{FrameChecks, Setup},
 };
 pub use self::{fault::Fault, options::Options, recording::Recording, report::Report};
-use super::Result;
+use super::{
+    Result,
+    fixity::{Fixity, checksums_of},
+};
 use crate::{
+    container::fixity::Scope,
     device::Device,
     source::{self, Delivery, Item, ProbedInput, Source},
 };
@@ -48,6 +52,23 @@ const MOST_READERS: usize = 6;
 /// `progress` gets the frames done and their total. An error means that the check could not be
 /// made; what it finds is in the report.
 pub fn verify(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync) -> Result<Report> {
+    decode_and_compare(file, options, &progress).or_else(|error| {
+        // The checksums need no index to tell where the damage is.
+        let checksums = checksums_of(file).ok().flatten();
+        let Some(checksums) =
+            checksums.filter(|it| !it.find_damage(Scope::AllButFramesAndSound, drop).is_empty())
+        else {
+            return Err(error);
+        };
+        let frames = checksums.frame_count();
+        let fixity = Fixity::new(Some(&checksums), Scope::All, |done| progress(done, frames));
+        let mut report = Report::new(frames, None, fixity);
+        report.fail(None, vec![error.into()]);
+        Ok(report.finish())
+    })
+}
+
+fn decode_and_compare(file: &Path, options: &Options, progress: impl Fn(u64, u64) + Sync) -> Result<Report> {
     let file = StoredFile::open(file)?;
     let track = file.video().0;
     // Frames that are stored as two fields are woven on the host.

@@ -91,15 +91,17 @@ impl Recording {
             }
         }
         let model = expected.format().model;
-        let digested = move |frame: StoredFrame| (digest(&frame, model), frame.faults, frame.warnings);
+        let digested =
+            move |frame: StoredFrame| (digest(&frame, model), frame.faults, frame.warnings, frame.checksums);
         let stored =
             ReadAhead::start(&review.inspector, (&file.store, file.video().0), options.threads(), digested)?;
         let mut measurements = measurements.into_iter();
-        for (found, faults, warnings) in stored {
+        for (found, faults, warnings, checksums) in stored {
             let mut measurement = match measurements.next() {
                 Some(proved) if proved.digest == Some(found) => proved,
                 _ => Measurement { faults: vec![Fault::NotAsVerified], ..Measurement::default() },
             };
+            measurement.checksums = checksums;
             measurement.faults.extend(faults);
             measurement.warnings.extend(warnings);
             review.judge(measurement);

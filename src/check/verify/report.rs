@@ -13,7 +13,8 @@ use super::{
     frames::{CheckedBy, Measurement},
 };
 use crate::{
-    check::{Comparison, Mismatch},
+    check::{Comparison, Mismatch, fixity::Fixity},
+    container::fixity::Content,
     picture::{ColourModel, Format, Rational},
     text::counted,
 };
@@ -53,6 +54,7 @@ pub struct Report {
     /// The rules that the frames were held to, if any.
     profile: Option<ProfileResult>,
     pub(super) sound: Vec<SoundResult>,
+    fixity: Fixity,
     /// The first ones, by frame; then those of the sound.
     failures: Vec<Failure>,
     warnings: Vec<Failure>,
@@ -136,6 +138,11 @@ impl Report {
         self.checked_by_openjpeg
     }
 
+    /// What the file's own checksums showed.
+    pub fn fixity(&self) -> &Fixity {
+        &self.fixity
+    }
+
     /// One fault of each kind that was found.
     pub fn faults(&self) -> &[Fault] {
         &self.faults
@@ -157,8 +164,8 @@ impl Report {
         }
     }
 
-    pub(super) fn new(frames: u64, format: Option<Format>) -> Self {
-        Self { frames, format, ..Self::default() }
+    pub(super) fn new(frames: u64, format: Option<Format>, fixity: Fixity) -> Self {
+        Self { frames, format, fixity, ..Self::default() }
     }
 
     pub(super) fn add_frame(&mut self, frame: u64, measurement: Measurement) {
@@ -170,6 +177,7 @@ impl Report {
                 self.decoded_by_kernels += u64::from(by_kernels);
             }
         }
+        self.fixity.add_frame(measurement.checksums);
         if let Some(comparison) = measurement.comparison {
             if let Some(first) = comparison.first_mismatch.filter(|_| measurement.faults.is_empty()) {
                 self.inexact.0 += 1;
@@ -223,6 +231,12 @@ impl Report {
             first_ones
                 .into_iter()
                 .for_each(|(frame, first)| self.fail(Some(frame), vec![Fault::NotExact { first }]));
+        }
+        if self.fixity.damage.iter().any(|damage| !matches!(damage.content, Content::Frame { .. })) {
+            self.fail(None, vec![Fault::Damaged]);
+        }
+        if self.format.is_none() {
+            self.fixity.lack_source(self.frames);
         }
         self.passed = self.failures.is_empty();
         self.first_bad_frame = self.failures.first().and_then(|failure| failure.frame);
@@ -317,6 +331,7 @@ impl fmt::Display for Report {
             };
             writeln!(f, "Sound track {number}: {samples} samples, {state}")?;
         }
+        self.fixity.fmt(f)?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
         if self.passed && self.format.is_some() {
             let verdict = match (self.is_exact_copy(), self.equal == Some(true), self.caveats.is_empty()) {

@@ -16,9 +16,16 @@ use super::{
     verdict::Demands,
 };
 use crate::{
-    check::{self, Error, Result, profile::Checker},
+    check::{
+        self, Error, Result,
+        fixity::{Fixity, checksums_of},
+        profile::Checker,
+    },
     codestream::Codestream,
-    container::read::{self, Codestreams, Movie, Sample, Store, Track, VideoEntry},
+    container::{
+        fixity::{Checksums, Scope},
+        read::{self, Codestreams, Movie, Sample, Store, Track, VideoEntry},
+    },
     device::Device,
     picture::{AudioBlock, Description, Rational},
     source::{self, FrameRange, Note, Source},
@@ -33,6 +40,7 @@ pub(super) struct StoredFile {
     /// The codestreams in the first frame.
     pub fields: usize,
     jp2_header: Option<Vec<u8>>,
+    checksums: Option<Arc<Checksums>>,
 }
 
 impl StoredFile {
@@ -42,7 +50,15 @@ impl StoredFile {
         let bytes = read::read_at(&mut store, first.offset, first.size.into())?;
         let Codestreams { fields, jp2_header, .. } = Codestreams::find(&bytes).unwrap_or_default();
         let first = fields.first().and_then(|field| Codestream::parse(field).ok());
-        Ok(Self { movie, store, first, fields: fields.len(), jp2_header: jp2_header.map(Vec::from) })
+        let checksums = checksums_of(path)?.map(Arc::new);
+        Ok(Self {
+            movie,
+            store,
+            first,
+            checksums,
+            fields: fields.len(),
+            jp2_header: jp2_header.map(Vec::from),
+        })
     }
 
     pub fn video(&self) -> (&Track, &VideoEntry) {
@@ -128,7 +144,9 @@ impl<'a> Review<'a> {
         progress: &'a dyn Fn(u64, u64),
     ) -> Self {
         let ((track, entry), (expected, description)) = (file.video(), source.unzip());
-        let mut report = Report::new(track.sample_count(), expected.map(Expected::format));
+        // The inspector checks each frame as it reads it.
+        let fixity = Fixity::new(file.checksums.as_deref(), Scope::AllButFrames, drop);
+        let mut report = Report::new(track.sample_count(), expected.map(Expected::format), fixity);
         report.caveats.extend(expected.and_then(Expected::conversion));
         tags::check_codec(track, &mut report);
         let checker = options.profile.map(|profile| {
@@ -146,6 +164,7 @@ impl<'a> Review<'a> {
             jp2_header: file.jp2_header.clone(),
             compares_tags: source.is_some(),
             checker,
+            checksums: file.checksums.clone(),
             largest_frame: track.runs.iter().map(|run| run.size.into()).max().unwrap_or(0),
             reported_errors: options.reported_errors.unwrap_or_default().into(),
             memory: gpu.cloned(),

@@ -10,9 +10,12 @@ use crossbeam_channel::{Sender, unbounded};
 
 use super::fault::Fault;
 use crate::{
-    check::{Error, Result, profile::Checker},
+    check::{Error, Result, fixity::FrameCheck, profile::Checker},
     codestream::Codestream,
-    container::read::{self, Codestreams, Store, Track, VideoEntry},
+    container::{
+        fixity::Checksums,
+        read::{self, Codestreams, Store, Track, VideoEntry},
+    },
     device::Device,
     picture::MAX_SIDE,
     pool::OrderedPool,
@@ -26,6 +29,7 @@ pub(super) struct StoredFrame {
     pub fields: Vec<Field>,
     pub faults: Vec<Fault>,
     pub warnings: Vec<String>,
+    pub checksums: FrameCheck,
     /// The squared error that the encoder reported for it.
     pub reported_error: Option<f64>,
     /// Whether a cap on all frames may have left it no room for any code-block.
@@ -74,6 +78,7 @@ pub(super) struct Inspector {
     pub jp2_header: Option<Vec<u8>>,
     pub compares_tags: bool,
     pub checker: Option<Checker>,
+    pub checksums: Option<Arc<Checksums>>,
     /// The bytes of the file's largest frame.
     pub largest_frame: u64,
     pub reported_errors: Vec<f64>,
@@ -99,6 +104,10 @@ impl Inspector {
             ..StoredFrame::default()
         };
         let sample = self.read_bytes(store, offset, size);
+        if let Some(checksums) = &self.checksums {
+            frame.checksums = FrameCheck::of_bytes(checksums, index, sample.as_deref().unwrap_or_default());
+            frame.faults.extend(frame.checksums.damage.is_some().then_some(Fault::Checksum));
+        }
         let sample = sample.map_err(|error| Fault::Unreadable(format!("it cannot be read: {error}")));
         match sample.and_then(|sample| self.find_fields(&sample, &mut frame)) {
             Ok(fields) => frame.fields = fields,

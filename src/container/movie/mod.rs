@@ -16,7 +16,12 @@ use super::{
         staging::Staging,
         write_queue::{SYNC_INTERVAL, WriteQueue},
     },
+    fixity::{
+        checksum,
+        movie::{Recorder, Slot, Stretch},
+    },
     jp2,
+    output::{Measured, WriteOptions},
     resume::{
         Records,
         journal::{Journal, Written},
@@ -47,6 +52,8 @@ pub(super) struct Movie {
     dialect: Dialect,
     /// What precedes the `jp2c` box in each sample.
     preamble: Vec<u8>,
+    /// The boxes that begin the file.
+    file_type: Vec<u8>,
     /// Where the 16 bytes of the `mdat` header go.
     mdat: u64,
     end: u64,
@@ -56,6 +63,8 @@ pub(super) struct Movie {
     journal: Option<Journal>,
     /// For a part: its label, and all that has been written.
     part: Option<(Label, Vec<Piece>)>,
+    /// The checksums so far, and the place among them of all that precedes the samples.
+    checksums: Option<(Recorder, Slot)>,
 }
 
 #[derive(Default)]
@@ -72,8 +81,8 @@ impl Movie {
         target: &Path,
         description: &Description,
         dialect: Dialect,
-        overwrite: bool,
-        Records { journal, label }: Records,
+        &WriteOptions { overwrite, no_checksums, .. }: &WriteOptions,
+        Records { journal, label, origin }: Records,
     ) -> Result<Self> {
         let strict = dialect == Dialect::Strict;
         for track in description.audio.iter().filter(|_| strict) {
@@ -93,6 +102,21 @@ impl Movie {
             }
             None => Staging::file(target, overwrite)?,
         };
+        let file_type = Boxes::build(|b| match dialect {
+            Dialect::QuickTime => jp2::file_type(b, b"qt  "),
+            Dialect::Mj2 | Dialect::Strict => {
+                jp2::signature(b);
+                jp2::file_type(b, b"mjp2");
+            }
+        });
+        let mdat = (file_type.len() + if no_checksums { 0 } else { Recorder::pointer(0).len() }) as u64;
+        let checksums = (!no_checksums).then(|| {
+            let mut recorder = Recorder::new(origin);
+            let header = recorder.add(Stretch::Header, mdat + 16);
+            (recorder, header)
+        });
+        // An unfinished file says what it is, so that readers tell of a missing index.
+        file.write_all_at(&file_type, 0).map_err(Error::io(target, None))?;
         let mut movie = Self {
             // Writes to one file mostly wait for each other, so a few threads are enough.
             queue: WriteQueue::new(4),
@@ -102,32 +126,25 @@ impl Movie {
             description: description.clone(),
             dialect,
             preamble: if ambiguous && !strict { jp2::preamble(b"jp2 ", video, false) } else { Vec::new() },
-            mdat: 0,
-            end: 0,
+            file_type,
+            mdat,
+            end: mdat + 16,
+            checksums,
             video: Samples::default(),
             sound: description.audio.iter().map(|_| Sound::default()).collect(),
             timecode: Samples::default(),
             journal,
             part: label.map(|label| (label, Vec::new())),
         };
-        let head = Boxes::build(|b| match dialect {
-            Dialect::QuickTime => jp2::file_type(b, b"qt  "),
-            Dialect::Mj2 | Dialect::Strict => {
-                jp2::signature(b);
-                jp2::file_type(b, b"mjp2");
-            }
-        });
-        movie.append(head, Bytes::new())?;
-        movie.mdat = movie.end;
-        movie.end += 16;
         if let Some(timecode) = video.timecode.filter(|_| !strict) {
-            let offset = movie.append(timecode.frame.to_be_bytes().into(), Bytes::new())?;
+            let offset = movie.append(timecode.frame.to_be_bytes().into(), Bytes::new(), Stretch::Other)?;
             movie.timecode.push_chunk(offset, 1, 4, 0)?;
         }
         Ok(movie)
     }
 
-    pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32, squared_error: f64) -> Result<()> {
+    pub fn write_frame(&mut self, mut codestream: Bytes, duration: u32, measured: Measured) -> Result<()> {
+        let Measured { squared_error, sample_checksum } = measured;
         require!(duration > 0, NoDuration { frame: self.video.count });
         let mut head = jp2::codestream_head(&self.preamble, &codestream)?;
         let (size, bytes) = ((head.len() + codestream.len()) as u32, codestream.len() as u64);
@@ -141,14 +158,15 @@ impl Movie {
             head.extend_from_slice(&codestream.split_to(Rsiz::END));
             Rsiz::cinema(format.width, format.height).set(&mut head[start..]);
         }
-        let checksum = self.journal.as_ref().map_or(0, |_| Written::checksum(&[&head, &codestream]));
+        let checksum = self.journal.as_ref().map_or(0, |_| checksum(&[&head, &codestream]));
         let frame = Written {
-            offset: self.append(head, codestream)?,
+            offset: self.append(head, codestream, Stretch::Frame { sample_checksum })?,
             size,
             checksum,
             duration,
             bytes,
             squared_error,
+            sample_checksum,
         };
         if let Some(commit) = self.journal.as_mut().and_then(|journal| journal.note(&frame, &self.file)) {
             self.queue.settle()?;
@@ -165,6 +183,10 @@ impl Movie {
             || Error::MisplacedFrame { output: self.target.to_path_buf(), frame: self.video.count },
         )?;
         self.end += u64::from(frame.size);
+        if let Some((recorder, _)) = &mut self.checksums {
+            let stretch = Stretch::Frame { sample_checksum: frame.sample_checksum };
+            recorder.add(stretch, frame.size.into()).fill(frame.checksum);
+        }
         self.index_frame(frame).map(|()| frame)
     }
 
@@ -195,20 +217,24 @@ impl Movie {
         }
         chunk.chunks_exact_mut(track.pcm.bytes()).for_each(<[u8]>::reverse);
         let (count, size) = (chunk.len() / track.block_align(), track.block_align());
-        let offset = self.append(chunk, Bytes::new())?;
+        let offset =
+            self.append(chunk, Bytes::new(), Stretch::Sound { track: index, samples: count as u32 })?;
         let piece = Piece::Sound(offset, (count * size) as u64, index);
         self.part.iter_mut().for_each(|(_, pieces)| pieces.push(piece));
         self.sound[index].samples.push_chunk(offset, count as u64, size as u32, 1)
     }
 
     /// Queues two pieces for the end of the file, and returns where they begin.
-    fn append(&mut self, head: Vec<u8>, body: Bytes) -> Result<u64> {
+    fn append(&mut self, head: Vec<u8>, body: Bytes, stretch: Stretch) -> Result<u64> {
         let offset = self.end;
         self.end += (head.len() + body.len()) as u64;
         let sync = offset / SYNC_INTERVAL != self.end / SYNC_INTERVAL;
         let (file, target) = (self.file.clone(), self.target.clone());
         let frame = (!body.is_empty()).then_some(self.video.count.into());
+        let slot = self.checksums.as_mut().map(|(recorder, _)| recorder.add(stretch, self.end - offset));
         self.queue.push(move || {
+            // One thread sums while another holds the file's lock.
+            slot.into_iter().for_each(|slot| slot.fill(checksum(&[&head, &body])));
             let write = || {
                 file.write_all_at(&head, offset)?;
                 file.write_all_at(&body, offset + head.len() as u64)?;
@@ -233,11 +259,24 @@ impl Movie {
             let (description, sound_starts) =
                 (self.description.clone(), self.sound.iter().map(|sound| sound.start).collect());
             let icc_profile = description.video.icc_profile.clone();
-            moov.extend(Manifest { label, description, icc_profile, sound_starts, pieces }.to_box());
+            moov.extend(
+                Manifest { label, description, icc_profile, sound_starts, pieces, checksums: None }.to_box(),
+            );
+        }
+        let mut header = [&self.file_type[..], &mdat_header].concat();
+        if let Some((mut recorder, header_slot)) = self.checksums.take() {
+            header.splice(
+                self.file_type.len()..self.file_type.len(),
+                Recorder::pointer(self.end + moov.len() as u64),
+            );
+            header_slot.fill(checksum(&[&header]));
+            recorder.add(Stretch::Index, moov.len() as u64).fill(checksum(&[&moov]));
+            // The oldest readers know `free`, and not `uuid`.
+            moov.extend(recorder.list(if self.dialect == Dialect::Strict { b"free" } else { b"uuid" }));
         }
         // The index goes last: until the samples are on the disk, no reader can open the file.
         let complete = || {
-            self.file.write_all_at(&mdat_header, self.mdat)?;
+            self.file.write_all_at(&header, 0)?;
             self.file.sync_data()?;
             self.file.write_all_at(&moov, self.end)?;
             self.file.sync_all()

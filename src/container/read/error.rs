@@ -23,6 +23,8 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error(transparent)]
     Mxf(#[from] mxf::Error),
+    #[error("{0}")]
+    Checksum(Box<crate::container::fixity::Damage>),
     #[error("in `{0}`: {1}")]
     InBox(FourCc, Box<Error>),
     #[error("{}: {}", .0.display(), .1)]

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::container::{
     error::{Error, Result, require},
     files::staging::link_target,
-    read::read_at,
+    fixity::checksum_of,
 };
 
 /// The least time between two syncs: a crash costs little work, and syncs cost little speed.
@@ -35,6 +35,7 @@ pub(crate) struct Written {
     /// Of the codestream alone.
     pub bytes: u64,
     pub squared_error: f64,
+    pub sample_checksum: Option<u32>,
 }
 
 pub(crate) struct Journal {
@@ -130,17 +131,9 @@ impl Journal {
 }
 
 impl Written {
-    /// The checksum of a sample that is these pieces, one after another.
-    pub fn checksum(pieces: &[&[u8]]) -> u32 {
-        let mut hasher = crc32fast::Hasher::new();
-        pieces.iter().for_each(|piece| hasher.update(piece));
-        hasher.finalize()
-    }
-
     /// Whether the file still holds the bytes that were written.
-    fn is_intact(&self, mut movie: &File) -> bool {
-        read_at(&mut movie, self.offset, self.size.into())
-            .is_ok_and(|sample| Self::checksum(&[&sample]) == self.checksum)
+    fn is_intact(&self, movie: &File) -> bool {
+        checksum_of(movie, self.offset..self.end()).is_ok_and(|checksum| checksum == self.checksum)
     }
 
     fn end(&self) -> u64 {

@@ -11,4 +11,6 @@ pub(crate) struct Records {
     pub journal: Option<journal::Journal>,
     /// So that it can be joined with other parts.
     pub label: Option<part::Label>,
+    /// What tells the job that made it, for the list of checksums. It must be the same for all of a job's parts.
+    pub origin: String,
 }

@@ -1,4 +1,4 @@
-//! Parts of a job: ordinary movies that end with a box that says how to join them.
+//! Parts of a job: ordinary movies with a box after their index that says how to join them.
 
 use std::{fmt, fs::File, os::unix::fs::FileExt, path::Path, str::FromStr};
 
@@ -8,12 +8,13 @@ use crate::{
     container::{
         boxes::Boxes,
         error::{Error, Result},
+        fixity::{Checksums, Scope},
         read::read_at,
     },
     picture::Description,
 };
 
-/// The last bytes of a part, after its manifest and the manifest's length.
+/// The last bytes of a part but for its checksums, after its manifest and the manifest's length.
 const MARK: &[u8; 8] = b"mj2 part";
 
 /// The `index`th of `count` stretches of a job, from 1: `I/N`.
@@ -71,6 +72,9 @@ pub(crate) struct Manifest {
     /// When each sound track begins, in samples after the first frame.
     pub sound_starts: Vec<Option<i64>>,
     pub pieces: Vec<Piece>,
+    /// Those of the part that this was read from.
+    #[serde(skip)]
+    pub checksums: Option<Checksums>,
 }
 
 impl Manifest {
@@ -81,10 +85,20 @@ impl Manifest {
         Boxes::build(|b| _ = b.leaf(b"free", &body))
     }
 
+    /// Checks all of a part against its checksums, but for its frames and sound.
     pub fn read(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(|cause| Error::UnreadablePart { path: path.into(), cause })?;
+        let unreadable = |cause| Error::UnreadablePart { path: path.into(), cause };
+        let (file, checksums) =
+            (File::open(path).map_err(unreadable)?, Checksums::of_movie(path).map_err(unreadable)?);
+        if let Some(damage) =
+            checksums.iter().flat_map(|sums| sums.find_damage(Scope::AllButFramesAndSound, drop)).next()
+        {
+            return Err(Error::DamagedPart { path: path.into(), damage: damage.into() });
+        }
+        let len =
+            checksums.as_ref().map_or(file.metadata().map_err(unreadable)?.len(), Checksums::covered_len);
         let read = || {
-            let (end, mut tail) = (file.metadata().ok()?.len().checked_sub(16)?, [[0; 8]; 2]);
+            let (end, mut tail) = (len.checked_sub(16)?, [[0; 8]; 2]);
             file.read_exact_at(tail.as_flattened_mut(), end).ok().filter(|()| tail[1] == *MARK)?;
             let start = end.checked_sub(u64::from_be_bytes(tail[0]))?;
             let text = read_at(&mut &file, start, end - start).ok()?;
@@ -98,6 +112,6 @@ impl Manifest {
             let is_whole = [manifest.sound_starts.len(), manifest.label.sound_origins.len()] == [tracks; 2];
             (is_whole && manifest.pieces.iter().all(is_inside)).then_some(manifest)
         };
-        read().ok_or_else(|| Error::NotPart(path.into()))
+        read().map(|manifest| Self { checksums, ..manifest }).ok_or_else(|| Error::NotPart(path.into()))
     }
 }

@@ -1,5 +1,6 @@
 //! Sequences of numbered files, and the WAV files that hold their sound.
 
+mod manifest;
 pub(super) mod numbered;
 pub(crate) mod older;
 mod sound;

@@ -8,8 +8,9 @@ use std::{
 };
 
 use bytes::Bytes;
+use crossbeam_channel::{Receiver, Sender, unbounded};
 
-use super::{older::Older, sound::SoundStem};
+use super::{manifest, older::Older, sound::SoundStem};
 use crate::{
     container::{
         error::{Error, Result, require},
@@ -17,6 +18,7 @@ use crate::{
             staging::{Staging, folder_of},
             write_queue::WriteQueue,
         },
+        fixity::{FrameSums, checksum},
         jp2,
         output::WriteOptions,
         pattern::Pattern,
@@ -39,7 +41,12 @@ pub(crate) struct NumberedFiles {
     /// For sound that goes beside the folder, which may be on another file system.
     _sound_staging: Option<Staging>,
     bytes: u64,
+    /// Each frame's file and checksums, from the writing threads.
+    written: (Sender<Written>, Receiver<Written>),
 }
+
+/// A file's final name, and its checksums unless none are wanted.
+type Written = (PathBuf, Option<FrameSums>);
 
 impl NumberedFiles {
     /// `brand` is that of the still format, or `None` for bare codestreams.
@@ -52,6 +59,13 @@ impl NumberedFiles {
         let (folder, tracks) = (&pattern.folder, description.audio.len());
         Older::find(&pattern, tracks)?.replaced(options)?;
         fs::create_dir_all(folder).map_err(Error::io(folder, None))?;
+        if !options.no_checksums {
+            let place = usize::from(options.sound_beside_folder);
+            manifest::refuse_foreign(
+                &manifest::manifest_paths(folder, &pattern.prefix)[place],
+                options.overwrite,
+            )?;
+        }
         let staging = Staging::folder(folder, options.overwrite)?;
         let [inside, beside] = SoundStem::both(folder, &pattern.prefix);
         let is_beside = options.sound_beside_folder && tracks > 0;
@@ -76,10 +90,11 @@ impl NumberedFiles {
             numbers: options.first_number..options.first_number,
             sound,
             bytes: 0,
+            written: unbounded(),
         })
     }
 
-    pub fn write_frame(&mut self, codestream: Bytes) -> Result<()> {
+    pub fn write_frame(&mut self, codestream: Bytes, samples: Option<u32>) -> Result<()> {
         let name = self.pattern.name(self.numbers.end);
         let (path, target) = (self.staging.path().join(&name), self.pattern.folder.join(&name));
         let head = self.preamble.as_ref().map(|preamble| jp2::codestream_head(preamble, &codestream));
@@ -87,8 +102,14 @@ impl NumberedFiles {
         let frame = self.numbers.end - self.numbers.start;
         self.numbers.end += 1;
         self.bytes += (head.len() + codestream.len()) as u64;
-        self.queue
-            .push(move || write_file(&path, &[&head, &codestream]).map_err(Error::io(&target, Some(frame))))
+        let (written, has_checksums) = (self.written.0.clone(), !self.options.no_checksums);
+        self.queue.push(move || {
+            write_file(&path, &[&head, &codestream]).map_err(Error::io(&target, Some(frame)))?;
+            let sums = has_checksums.then(|| FrameSums { bytes: checksum(&[&head, &codestream]), samples });
+            // Nobody listens once the output has been given up.
+            _ = written.send((target, sums));
+            Ok(())
+        })
     }
 
     pub fn write_audio(&mut self, block: &AudioBlock) -> Result<()> {
@@ -100,9 +121,14 @@ impl NumberedFiles {
     pub fn finish(mut self) -> Result<u64> {
         self.queue.finish()?;
         let older = Older::find(&self.pattern, self.sound.len())?.replaced(&self.options)?;
-        let mut sound = Vec::new();
+        let (mut sound, mut written) = (Vec::new(), Vec::from_iter(self.written.1.try_iter()));
         for (path, target, wav) in self.sound {
-            self.bytes += wav.finish().map_err(Error::io(&target, None))?;
+            let (len, bytes) = wav.finish().map_err(Error::io(&target, None))?;
+            self.bytes += len;
+            written.push((
+                target.clone(),
+                (!self.options.no_checksums).then_some(FrameSums { bytes, samples: None }),
+            ));
             sound.push((path, target));
         }
         let from = PathBuf::from(self.staging.path());
@@ -110,6 +136,12 @@ impl NumberedFiles {
         let names = self.numbers.rev().map(|number| self.pattern.name(number));
         let frames = names.map(|name| (from.join(&name), self.pattern.folder.join(&name)));
         self.staging.publish_in_place_of(&older, sound.into_iter().chain(frames))?;
+        manifest::update(
+            &self.pattern.folder,
+            &self.pattern.prefix,
+            self.options.sound_beside_folder,
+            &written,
+        )?;
         Ok(self.bytes)
     }
 }

@@ -13,9 +13,7 @@ pub(super) struct SoundStem(PathBuf);
 impl SoundStem {
     /// Inside the folder, and then beside it.
     pub fn both(folder: &Path, prefix: &str) -> [Self; 2] {
-        // The folder's own name counts, however it is reached: as `.`, or through a link.
-        let real = folder.canonicalize().unwrap_or_else(|_| folder.components().collect());
-        [folder.join(format!("{prefix}audio")), with_suffix(real, &format!(".{prefix}audio"))].map(Self)
+        companion_paths(folder, &format!("{prefix}audio")).map(Self)
     }
 
     /// The file of one track, counted from 0, of `tracks`.
@@ -31,6 +29,13 @@ impl SoundStem {
             numbered.take_while(move |(track, path)| written > 1 && *track < written || path.exists());
         [self.path(0, 1)].into_iter().chain(several.map(|(_, path)| path)).filter(|path| path.exists())
     }
+}
+
+/// The two places of a file that goes with a sequence: inside its folder, and then beside it.
+pub(super) fn companion_paths(folder: &Path, name: &str) -> [PathBuf; 2] {
+    // The folder's own name counts, however it is reached: as `.`, or through a link.
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.components().collect());
+    [folder.join(name), with_suffix(real, &format!(".{name}"))]
 }
 
 fn with_suffix(mut path: PathBuf, suffix: &str) -> PathBuf {

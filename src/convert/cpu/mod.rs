@@ -3,6 +3,7 @@
 //! Each step picks its vector instructions in a function of its own, so that it is not copied into its
 //! many callers.
 
+mod checksum;
 mod colour;
 mod fit;
 mod median;
@@ -11,7 +12,7 @@ mod unpack;
 use std::ops::Range;
 
 use self::median::Denoiser;
-pub(crate) use self::unpack::Unpacker;
+pub(crate) use self::{checksum::checksum, unpack::Unpacker};
 use crate::{
     convert::{Conversion, Denoise, fit::Resize},
     picture::Format,

@@ -1,6 +1,7 @@
 //! Turns a batch of frames into unsigned planar samples in a GPU's memory (cuda/convert/).
 
 mod arguments;
+mod checksum;
 mod fit;
 mod places;
 mod recipe;
@@ -9,7 +10,7 @@ mod upload;
 
 use bytemuck::Zeroable;
 
-pub(crate) use self::{arguments::FrameRows, recipe::Recipe};
+pub(crate) use self::{arguments::FrameRows, checksum::Checksummer, recipe::Recipe};
 use self::{
     arguments::Rows,
     places::Places,

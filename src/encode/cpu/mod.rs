@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     codestream::{Coder, CodestreamLayout},
-    convert::cpu::{Samples, Unpacker},
+    convert::cpu::{Samples, Unpacker, checksum},
     device::Device,
     error::Result,
     gpu::{HostBuffer, pages::Pages},
@@ -60,6 +60,7 @@ struct CpuWorker {
     level: Level,
     /// For each frame of the batch.
     coefficients: Vec<Pages<u32>>,
+    checksums: Vec<u32>,
     /// For each coding of the last round.
     results: Vec<Results>,
     /// Only if the error is measured: the batch itself, and room to decode a frame.
@@ -91,6 +92,7 @@ impl CpuWorker {
             device,
             level,
             coefficients: Vec::new(),
+            checksums: Vec::new(),
             results: Vec::new(),
             frames: Vec::new(),
             decoded: None,
@@ -103,8 +105,12 @@ impl Worker for CpuWorker {
         while self.coefficients.len() < frames.len() {
             self.coefficients.push(Pages::zeroed(self.plan.geometry.words)?);
         }
+        self.checksums.clear();
         for (frame, coefficients) in frames.iter().zip(&mut self.coefficients) {
             let samples = samples(self.level, &self.plan, frame)?;
+            if self.plan.checksums_samples {
+                self.checksums.push(self.device.on_threads(|| checksum(&samples)));
+            }
             self.device.on_threads(|| wavelet::transform(self.level, &self.plan, &samples, coefficients));
         }
         if let Goal::SquaredError(_) = self.plan.target.goal {
@@ -161,6 +167,10 @@ impl Worker for CpuWorker {
             (BlockSet::All, Coder::Ht) => "HT coding",
         });
         Ok(())
+    }
+
+    fn take_checksums(&mut self) -> Result<Vec<u32>> {
+        Ok(std::mem::take(&mut self.checksums))
     }
 
     fn coded(&self, job: usize) -> CodedFrame<'_> {

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     codestream::{Coder, CodestreamLayout, Wavelet},
-    convert::gpu::{Batch, Recipe},
+    convert::gpu::{Batch, Checksummer, Recipe},
     device::Device,
     error::{Error, Result},
     gpu::{Buffer, Event, Gpu, HostBuffer, Share, Stream},
@@ -154,6 +154,7 @@ struct Slot {
 #[derive(Default)]
 struct Stages {
     batch: Batch,
+    checksummer: Checksummer,
     coefficients: Buffer<u32>,
     coding: Coding,
     reconstruction: Reconstruction,
@@ -185,6 +186,13 @@ impl Worker for GpuWorker {
         let (Slot { stream, shared, stages, capacity }, recipe) = (slot, recipe(&self.plan));
         stages.batch.reserve_uploads(&recipe, stream, frames, room.min(*capacity))?;
         stages.batch.load(&recipe, &self.device, stream, frames, |stream, step| lap(stream, timer, step))?;
+        if shared.plan.checksums_samples {
+            let (format, (samples, sample_bytes)) = (&shared.plan.format, stages.batch.samples());
+            // Unpacking has flipped the top bit of signed samples.
+            let flip = u32::from(format.signed) << (format.depth - 1);
+            stages.checksummer.queue(stream, format, samples, sample_bytes, flip)?;
+            lap(stream, timer, "checksum")?;
+        }
         wavelet::decompose(shared, stream, &stages.batch, stages.coefficients.view())?;
         lap(stream, timer, "colour and wavelet")
     }
@@ -212,6 +220,11 @@ impl Worker for GpuWorker {
         let Slot { stream, shared, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
         let run = if shared.plan.style.coder == Coder::Ht { ht::code } else { mq::code };
         run(&mut stages.coding, shared, stream, stages.coefficients.view(), set, jobs, timer)
+    }
+
+    fn take_checksums(&mut self) -> Result<Vec<u32>> {
+        let Slot { stream, stages, .. } = self.slot.as_mut().expect(NOT_LOADED);
+        stages.checksummer.results(stream)
     }
 
     fn coded(&self, job: usize) -> CodedFrame<'_> {

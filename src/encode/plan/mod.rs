@@ -51,6 +51,7 @@ pub(crate) struct Plan {
     pub sample: Sample,
     pub target: Target,
     pub batch: Option<usize>,
+    pub checksums_samples: bool,
 }
 
 /// Which of a frame's code-blocks to code.
@@ -95,6 +96,7 @@ impl Plan {
             geometry,
             structure,
             sample,
+            checksums_samples: config.checksum_samples && matches!(target.goal, Goal::Lossless),
             target,
             batch: config.batch,
         })

@@ -130,6 +130,8 @@ pub struct Config {
     /// The most frames in one launch on a GPU. Unless set, it follows from the card's free memory.
     /// It never changes the output.
     pub batch: Option<usize>,
+    /// Whether lossless packets get a [`Packet::sample_checksum`](crate::Packet::sample_checksum).
+    pub checksum_samples: bool,
 }
 
 impl Config {
@@ -149,6 +151,7 @@ impl Config {
             convert_to_rgb: false,
             settings: Settings::default(),
             batch: None,
+            checksum_samples: false,
         }
     }
 

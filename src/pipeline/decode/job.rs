@@ -23,6 +23,7 @@ use crate::{
     cancel::Cancellation,
     container::{
         self, Pattern, WriteOptions,
+        fixity::Checksums,
         plain::PlainFiles,
         read::{self, Entry, Movie, Reader},
     },
@@ -57,6 +58,8 @@ pub struct Job {
     pub fps: Option<Rational>,
     /// Whether to leave out the sound.
     pub no_audio: bool,
+    /// Whether to decode what can be of an input that does not match its checksums.
+    pub ignore_checksums: bool,
     cancel: Cancellation,
 }
 
@@ -109,6 +112,7 @@ impl Job {
             layers: None,
             fps: None,
             no_audio: false,
+            ignore_checksums: false,
             cancel: Cancellation::default(),
         }
     }
@@ -186,14 +190,19 @@ impl Job {
     /// Gives what is to be written, its description and the number of its frames.
     fn open(&self, kind: Kind, device: &Device, notes: &mut Vec<Note>) -> Result<(Items, Description, u64)> {
         let unreadable = |cause| Error::Unreadable { path: self.input.clone(), cause };
-        let opened = match source::find_sequence(&self.input).map_err(JobError::from)? {
-            Some(files) => Movie::open_numbered(&files),
-            None => Movie::open(&self.input),
+        let (opened, checksums) = match source::find_sequence(&self.input).map_err(JobError::from)? {
+            Some(files) => (Movie::open_numbered(&files), Checksums::of_numbered(&files)),
+            None => (Movie::open(&self.input), Checksums::of_movie(&self.input)),
         };
         let (movie, store) = opened.map_err(|cause| unreadable(cause.into()))?;
         let options =
             DecoderOptions { reduce: self.reduce, layers: self.layers, ..DecoderOptions::default() };
         let mut reader = Reader::new(movie, store, &options, device).map_err(unreadable)?;
+        if !self.ignore_checksums {
+            let checked =
+                checksums.map_err(Into::into).and_then(|checksums| reader.heed_checksums(checksums));
+            checked.map_err(|cause| unreadable(cause.into()))?;
+        }
         let (count, start) = (reader.frame_count(), self.frames.start);
         let frames = start..self.frames.end.unwrap_or(count).min(count);
         if frames.is_empty() {

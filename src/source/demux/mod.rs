@@ -16,6 +16,7 @@ use super::{
     inventory::{framing::Framing, packets::PacketLedger},
     options::Options,
 };
+use crate::container::fixity::{Checksums, Scope};
 
 /// A packet, with what else is known of it.
 pub(super) struct Demuxed {
@@ -26,12 +27,17 @@ pub(super) struct Demuxed {
     pub fault: Option<String>,
     /// Whether its own data is cut short or fails a checksum.
     pub is_corrupt: bool,
+    /// How it differs from the checksums of a movie that this program wrote.
+    pub mismatch: Option<String>,
 }
 
 pub(crate) struct Demuxer {
     file: InputFile,
     retiming: Retiming,
     ledger: PacketLedger,
+    /// Those of a movie that this program wrote, and what they show of its index until a packet has taken that.
+    checksums: Option<Checksums>,
+    index_damage: Option<String>,
     /// How many streams the header lists, before probing found others.
     pub streams_in_header: usize,
     /// Packets that have been looked at and not yet taken.
@@ -49,7 +55,16 @@ impl Demuxer {
         let framing = Arc::<Mutex<Framing>>::default();
         let (file, streams_in_header) = opening::read_header(opened, path, options, memory, framing.clone())?;
         let (retiming, ledger) = (Retiming::new(&file), PacketLedger::new(framing));
-        Ok(Self { file, retiming, ledger, streams_in_header, ahead: VecDeque::new(), has_ended: false })
+        Ok(Self {
+            file,
+            retiming,
+            ledger,
+            checksums: None,
+            index_damage: None,
+            streams_in_header,
+            ahead: VecDeque::new(),
+            has_ended: false,
+        })
     }
 
     pub fn input(&self) -> &Input {
@@ -84,6 +99,18 @@ impl Demuxer {
         self.ledger.account_for(&self.file, streams)
     }
 
+    /// Holds the file at `path`, and each packet that is taken from now on, to the file's checksums if it has any.
+    pub fn heed_checksums(&mut self, path: &Path) -> Result<()> {
+        if self.is(&["mov"]) && !self.is_piped() {
+            let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+            self.checksums = Checksums::of_movie(path).map_err(Error::unreadable)?;
+            let damage =
+                self.checksums.iter().flat_map(|sums| sums.find_damage(Scope::AllButFramesAndSound, drop));
+            self.index_damage = damage.map(|damage| damage.to_string()).next();
+        }
+        Ok(())
+    }
+
     /// Heeds breaks in the stream that the container numbers `id`, which may not have begun yet.
     pub fn heed(&mut self, id: i32) {
         self.ledger.heed(id);
@@ -111,7 +138,12 @@ impl Demuxer {
     pub fn next(&mut self) -> Result<Option<Demuxed>> {
         self.look_ahead(0)?;
         let Some(mut next) = self.ahead.pop_front() else { return Ok(None) };
-        next.fault = self.ledger.enter(&self.file, &next.packet, next.fault)?;
+        next.fault = self.ledger.enter(&self.file, &next.packet, self.index_damage.take().or(next.fault))?;
+        if let Some(checksums) = &self.checksums {
+            let data = next.packet.data().filter(|_| matches!(next.deferred, Ok(None))).unwrap_or_default();
+            next.mismatch =
+                checksums.check_at(next.packet.position() as u64, data).map(|damage| damage.to_string());
+        }
         Ok(Some(next))
     }
 
@@ -155,7 +187,7 @@ impl Demuxer {
                         self.file.deferred(&packet, self.places_packets()).map_err(Error::unreadable);
                     // In a broadcast stream the flag also marks every join.
                     let is_corrupt = packet.is_corrupt() && !self.file.has_discontinuities();
-                    self.ahead.push_back(Demuxed { packet, deferred, fault, is_corrupt });
+                    self.ahead.push_back(Demuxed { packet, deferred, fault, is_corrupt, mismatch: None });
                     return Ok(());
                 }
                 Err(error) => error,

@@ -87,7 +87,7 @@ impl SoundStreams {
 
     /// Takes a packet of any stream, which comes after picture packets with timestamps up to `follows`.
     pub fn take(&mut self, demuxer: &Demuxer, demuxed: Demuxed, follows: i64) -> Result<()> {
-        let Demuxed { mut packet, deferred, is_corrupt, .. } = demuxed;
+        let Demuxed { mut packet, deferred, is_corrupt, mismatch, .. } = demuxed;
         let stream = demuxer.input().stream(packet.stream());
         let Some(stream) = stream.filter(|stream| self.wants(stream) && !search::is_from_dv(demuxer, stream))
         else {
@@ -106,9 +106,9 @@ impl SoundStreams {
         if let Some(deferred) = deferred? {
             deferred.read(&mut packet, &self.memory).map_err(Error::unreadable)?;
         }
-        if is_corrupt {
-            let damage = Event::Damage(format!("sound track {} is cut short or corrupt", track + 1));
-            self.hold(Waiting::Event(damage), follows)?;
+        let corrupt = is_corrupt.then(|| format!("sound track {} is cut short or corrupt", track + 1));
+        if let Some(cause) = mismatch.or(corrupt) {
+            self.hold(Waiting::Event(Event::Damage(cause)), follows)?;
         }
         self.hold(Waiting::Packet { track, packet }, follows)
     }

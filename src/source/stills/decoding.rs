@@ -77,12 +77,18 @@ impl Decoders {
             queue.into_iter(),
             |(worker, decoder), listed, results| {
                 let Listed { path, image } = listed;
-                results.send(match image.and_then(|image| worker.decode(image, &path, decoder)) {
+                let mismatch = worker.reading.checksums.as_ref().and_then(|sums| sums.check_file(&path));
+                let outcome = match image.and_then(|image| worker.decode(image, &path, decoder)) {
                     Err(fault) => fault
                         .in_file(&path)
                         .map(|cause| Read::Done(Outcome { damage: Some(cause), ..Outcome::default() })),
                     Ok(outcome) => Ok(outcome),
-                });
+                };
+                let mismatch = mismatch.map(|damage| damage.to_string());
+                results.send(outcome.map(|read| match read {
+                    Read::Coded(path, bytes, _) => Read::Coded(path, bytes, mismatch),
+                    Read::Done(done) => Read::Done(Outcome { damage: mismatch.or(done.damage), ..done }),
+                }));
             },
         );
         let outcomes = outcomes.map_err(Error::unreadable)?;
@@ -198,7 +204,7 @@ impl Worker {
             Image::Other(store)
                 if self.with_example(|stream| Ok(stream.parameters().id()))? == Id::JPEG2000 =>
             {
-                return Ok(Read::Coded(path.into(), store.load(0..store.len(), &self.reading.memory)?));
+                return Ok(Read::Coded(path.into(), store.load(0..store.len(), &self.reading.memory)?, None));
             }
             Image::Other(store) => {
                 let decoder = match decoder {

@@ -21,14 +21,15 @@ use crate::{
 
 /// A file that has been read: one of JPEG 2000, or one whose outcome `T` is known already.
 pub(super) enum Read<T> {
-    Coded(PathBuf, Bytes),
+    /// With the way in which it differs from its manifest, if it does.
+    Coded(PathBuf, Bytes, Option<String>),
     Done(T),
 }
 
 pub(super) struct Jpeg2000Files<T> {
     decoder: Jpeg2000Decoder,
     /// The files in the decoder.
-    paths: VecDeque<PathBuf>,
+    paths: VecDeque<(PathBuf, Option<String>)>,
     /// What follows them: an outcome, or `None` for the end. No file is read beyond it.
     after: Option<Option<T>>,
 }
@@ -59,16 +60,16 @@ impl<T> Jpeg2000Files<T> {
                     continue;
                 }
             };
-            let path = self.paths.pop_front().unwrap_or_default();
+            let (path, mismatch) = self.paths.pop_front().unwrap_or_default();
             let damage = damage.map(|cause| Fault::Damaged(cause).in_file(&path)).transpose()?;
-            return Ok(Some(outcome(picture, damage)));
+            return Ok(Some(outcome(picture, mismatch.or(damage))));
         }
     }
 
     fn take(&mut self, read: Option<Read<T>>) -> Result<()> {
         self.after = Some(match read {
-            Some(Read::Coded(path, bytes)) => {
-                self.paths.push_back(path);
+            Some(Read::Coded(path, bytes, mismatch)) => {
+                self.paths.push_back((path, mismatch));
                 return self.decoder.send_bytes(&bytes, &Packet::empty(), None);
             }
             Some(Read::Done(outcome)) => Some(outcome),

@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
@@ -14,6 +15,7 @@ use super::{
     still::Reading,
     store::Store,
 };
+use crate::container::fixity::{Checksums, Scope};
 use crate::source::{
     clock::Clock,
     demux,
@@ -75,11 +77,17 @@ impl Sequence {
         if options.raw.is_some() {
             return Err(StillError::NotHeaderless.into());
         }
-        let (reading, sound) =
+        let (mut reading, sound) =
             (Reading::new(options, memory), SequenceSound::open(&files[0], options, memory)?);
+        reading.checksums = Checksums::of_numbered(&files).map_err(Error::unreadable)?.map(Arc::new);
+        // Each frame is checked by the thread that decodes it.
+        let scope = if options.no_audio { Scope::AllButFramesAndSound } else { Scope::AllButFrames };
+        let damage = reading.checksums.iter().flat_map(|checksums| checksums.find_damage(scope, drop)).next();
         let listing =
             Listing::of_files(&files, frames_to_skip(options), options.decoding_threads(0), &reading)?;
-        Self::start(listing, sound, files, reading, options)
+        let (mut sequence, header) = Self::start(listing, sound, files, reading, options)?;
+        sequence.events.extend(damage.map(|damage| Event::Damage(damage.to_string())));
+        Ok((sequence, header))
     }
 
     /// One file or pipe, of the kind that [`kind_of`] found.

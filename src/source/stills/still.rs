@@ -1,5 +1,7 @@
 //! An image whose header has been read, and the picture that comes of it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use ffmpeg_next::{ffi::AVPixelFormat::*, frame};
 
@@ -10,6 +12,7 @@ use super::{
     unpack::Unpacker,
 };
 use crate::{
+    container::fixity::Checksums,
     picture::{ColourModel, Format, Frame, Layout, MAX_SIDE, Plane},
     source::{
         error::{Error, PictureError, StillNote, StillProblem},
@@ -33,12 +36,21 @@ pub(super) struct Reading {
     /// Whether one image may take all cores, because there are too few images to give each its own.
     pub shares_cores: bool,
     pub is_pipe: bool,
+    /// Those in the manifest of a sequence that this program wrote.
+    pub checksums: Option<Arc<Checksums>>,
 }
 
 impl Reading {
     pub fn new(options: &Options, memory: &Memory) -> Self {
         let (has_filter, has_pix_fmt) = (options.filter.is_some(), options.pix_fmt.is_some());
-        Self { memory: memory.clone(), has_filter, has_pix_fmt, shares_cores: false, is_pipe: false }
+        Self {
+            memory: memory.clone(),
+            has_filter,
+            has_pix_fmt,
+            shares_cores: false,
+            is_pipe: false,
+            checksums: None,
+        }
     }
 
     /// Refuses a size past the limits. A filter may scale down what FFmpeg's pictures can hold.

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use mj2enc::{
-    container::read::FrameError,
+    container::read::{Error::Checksum, FrameError},
     decode::Error::TooFewLevels,
     pipeline::decode::{Error::*, Kind, Note},
 };
@@ -23,6 +23,13 @@ pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
         (_, Some(FormatChanges { .. })) => "decode each stretch on its own with --frames",
         (_, Some(FrameRate)) => "leave out --fps, or add --no-audio",
         (_, Some(Frame { cause: FrameError::Decode(TooFewLevels { .. }), .. })) => "give a smaller --reduce",
+        (
+            _,
+            Some(
+                Frame { cause: FrameError::Read(Checksum(_)), .. }
+                | Unreadable { cause: FrameError::Read(Checksum(_)), .. },
+            ),
+        ) => "`mj2 verify` lists all the damage, and --ignore-checksums decodes in spite of it",
         _ => return None,
     };
     Some(format!("{error}; {advice}"))

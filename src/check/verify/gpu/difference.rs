@@ -22,6 +22,20 @@ pub(super) struct Differences {
     strips: Buffer<StripError>,
 }
 
+/// Where the planes of decoded frames are.
+pub(super) fn rows_of(decoded: &[&Frame], stream: &Stream) -> Result<Vec<FrameRows>> {
+    let mut rows = vec![FrameRows::zeroed(); decoded.len()];
+    for (rows, frame) in rows.iter_mut().zip(decoded) {
+        for (rows, plane) in rows.components.iter_mut().zip(&frame.planes) {
+            let PlaneData::Gpu(bytes) = &plane.data else {
+                unreachable!("the decoder leaves frames on the GPU")
+            };
+            (rows.first, rows.stride) = (View::of_plane(bytes, stream.gpu())?.pointer(), plane.stride as u64);
+        }
+    }
+    Ok(rows)
+}
+
 fn strips_in(format: &Format, component: usize) -> usize {
     format.component_size(component).1.div_ceil(STRIP_ROWS)
 }
@@ -49,16 +63,7 @@ impl Differences {
     ) -> Result<Vec<Comparison>> {
         let (format, per_frame) = (&recipe.result, strips_per_frame(&recipe.result));
         self.sources.load(recipe, device, stream, sources, |_, _| Ok(()))?;
-        let mut rows = vec![FrameRows::zeroed(); decoded.len()];
-        for (rows, frame) in rows.iter_mut().zip(decoded) {
-            for (rows, plane) in rows.components.iter_mut().zip(&frame.planes) {
-                let PlaneData::Gpu(bytes) = &plane.data else {
-                    unreachable!("the decoder leaves frames on the GPU")
-                };
-                (rows.first, rows.stride) =
-                    (View::of_plane(bytes, stream.gpu())?.pointer(), plane.stride as u64);
-            }
-        }
+        let rows = rows_of(decoded, stream)?;
         stream.write(self.decoded.view(), &rows)?;
         let mut arguments = DifferenceArgs {
             pairs: self.pairs(format),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    difference::Differences,
+    difference::{Differences, rows_of},
     tile_sums::{ComparedFrame, Wavelet},
 };
 use crate::{
@@ -16,10 +16,11 @@ use crate::{
         },
     },
     codestream::PacketReader,
+    convert::gpu::{Checksummer, FrameRows},
     decode::{self, DecodedBy, Picture},
     device::Device,
     error::Error::OutOfMemory,
-    gpu::Stream,
+    gpu::{Buffer, Stream},
 };
 
 /// A frame, and what the decoder made of it if it is one codestream.
@@ -36,6 +37,9 @@ pub(super) struct Worker {
     /// `None` without a source.
     preparation: Option<Arc<Preparation>>,
     differences: Differences,
+    checksummer: Checksummer,
+    /// Where the planes of the pictures are that it sums.
+    summed_rows: Buffer<FrameRows>,
     wavelet: Wavelet,
     packets: PacketReader,
 }
@@ -57,6 +61,8 @@ impl Worker {
             measurer,
             preparation,
             differences,
+            checksummer: Checksummer::default(),
+            summed_rows: Buffer::default(),
             wavelet: Wavelet::default(),
             packets: PacketReader::default(),
         })
@@ -69,6 +75,12 @@ impl Worker {
             .iter()
             .map(|frame| frame.usable_picture(measurer.expected.as_ref()))
             .collect::<Result<_>>()?;
+        let has_checksum = |frame: &DecodedPair| frame.pair.stored.checksums.coded_from.is_some();
+        let to_sum = batch
+            .iter()
+            .zip(&pictures)
+            .filter_map(|(frame, picture)| picture.filter(|_| has_checksum(frame)));
+        let mut checksums = self.sum(&Vec::from_iter(to_sum))?.into_iter();
         let compared = batch
             .iter()
             .zip(&pictures)
@@ -81,11 +93,16 @@ impl Worker {
             None => Vec::new(),
         };
         let mut comparisons = comparisons.into_iter().enumerate();
-        let measure = |(DecodedPair { pair, .. }, picture): (&DecodedPair, Option<&Picture>)| {
+        let measure = |(frame @ DecodedPair { pair, .. }, picture): (&DecodedPair, Option<&Picture>)| {
             let Some(picture) = picture else { return self.measure_on_host(pair) };
             let mut measurement = measurer.begin(&pair.stored);
             measurement.checked_by = CheckedBy::Gpu { by_kernels: picture.decoded_by == DecodedBy::Kernels };
             measurement.add_decoder_warnings(&picture.warnings);
+            if has_checksum(frame)
+                && let Some(checksum) = checksums.next()
+            {
+                measurement.add_sample_checksum(checksum);
+            }
             let Some((index, comparison)) = pair.source.as_ref().and_then(|_| comparisons.next()) else {
                 return Ok(measurement);
             };
@@ -100,6 +117,27 @@ impl Worker {
             }
         };
         batch.iter().zip(pictures).map(measure).collect()
+    }
+
+    /// The checksum of each picture's samples.
+    fn sum(&mut self, pictures: &[&Picture]) -> crate::error::Result<Vec<u32>> {
+        let Self { stream, checksummer, summed_rows, .. } = self;
+        let mut checksums = Vec::new();
+        for alike in pictures.chunk_by(|one, next| one.format == next.format) {
+            let rows = rows_of(&Vec::from_iter(alike.iter().map(|picture| &picture.frame)), stream)?;
+            stream.reserve_table(summed_rows, rows.len())?;
+            stream.write(summed_rows.view(), &rows)?;
+            let format = &alike[0].format;
+            checksummer.queue(
+                stream,
+                format,
+                summed_rows.slice(..rows.len()),
+                format.depth.div_ceil(8),
+                0,
+            )?;
+            checksums.extend(checksummer.results(stream)?);
+        }
+        Ok(checksums)
     }
 
     /// So a frame that the GPU cannot take gets the verdict and the words of the CPU back end.

@@ -17,6 +17,7 @@ use self::{
 };
 use super::{Movie, entry::Entry, error::Error, samples::Sample, store::Store};
 use crate::{
+    container::fixity::{Checksums, Damage, Scope},
     decode::{DecoderOptions, Picture},
     device::Device,
     picture::{AudioBlock, ColourModel, Description, FieldOrder, Format, Rational, Subsampling},
@@ -42,6 +43,7 @@ use crate::{
 pub struct Reader {
     movie: Movie,
     store: Store,
+    checksums: Option<Checksums>,
     options: DecoderOptions,
     device: Device,
     samples: Vec<Sample>,
@@ -62,10 +64,20 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Opens what [`Movie::open`] does.
+    /// Opens what [`Movie::open`] does, and holds it to any checksums that it has.
     pub fn open(path: &Path, options: &DecoderOptions, device: &Device) -> Result<Self> {
         let (movie, store) = Movie::open(path)?;
-        Self::new(movie, store, options, device)
+        let mut reader = Self::new(movie, store, options, device)?;
+        reader.heed_checksums(Checksums::of_movie(path).map_err(Error::Io)?)?;
+        Ok(reader)
+    }
+
+    /// Checks the file's index now, and from now on each frame and stretch of sound that is read.
+    pub fn heed_checksums(&mut self, checksums: Option<Checksums>) -> Result<(), Error> {
+        self.checksums = checksums;
+        refuse(
+            self.checksums.iter().flat_map(|sums| sums.find_damage(Scope::AllButFramesAndSound, drop)).next(),
+        )
     }
 
     /// Reads a movie that is open already, such as one from [`Movie::open_numbered`].
@@ -94,6 +106,7 @@ impl Reader {
             device: device.clone(),
             movie,
             store,
+            checksums: None,
             next: 0,
             run: 0,
             expected: 0..0,
@@ -210,18 +223,20 @@ impl Reader {
             if ahead > index && self.queue.is_full() {
                 break;
             }
-            let frame = self.read(self.samples[ahead as usize]);
+            let frame = self.read(ahead);
             self.queue.send(frame)?;
         }
         self.next = index + 1;
         self.queue.receive().expect("the frame has been sent")
     }
 
-    fn read(&mut self, sample: Sample) -> Result<CodedFrame> {
+    fn read(&mut self, index: u64) -> Result<CodedFrame> {
         use std::io::{Read, Seek, SeekFrom};
+        let sample = self.samples[index as usize];
         let mut bytes = self.device.allocate(sample.size as usize)?;
         self.store.seek(SeekFrom::Start(sample.offset)).map_err(Error::Io)?;
         self.store.read_exact(&mut bytes).map_err(Error::Io)?;
+        refuse(self.checksums.as_ref().and_then(|checksums| checksums.check_frame(index, &bytes)))?;
         CodedFrame::parse(&Bytes::from_owner(bytes), None)
     }
 
@@ -232,7 +247,14 @@ impl Reader {
 
     /// The samples of `range` that a track has. It panics if there is no such track.
     pub fn sound(&mut self, track: usize, range: Range<i64>) -> Result<AudioBlock, Error> {
-        let start = range.start.max(self.sound[track].span().start);
+        let first = self.sound[track].span().start;
+        let start = range.start.max(first);
+        let wanted = start.abs_diff(first)..range.end.max(start).abs_diff(first);
+        refuse(self.checksums.as_mut().and_then(|checksums| checksums.check_sound(track + 1, wanted)))?;
         Ok(AudioBlock { track, start, data: self.sound[track].read(&mut self.store, range)? })
     }
+}
+
+fn refuse(damage: Option<Damage>) -> Result<(), Error> {
+    damage.map_or(Ok(()), |damage| Err(Error::Checksum(damage.into())))
 }
