@@ -5,6 +5,14 @@
 #include "ebcot_passes.cuh"
 #include "ebcot_state.cuh"
 
+// What a pass is told of a group. All of it is loaded at once, so that the lane waits only once.
+struct Visit {
+    u32 place;
+    u64 within;
+    SetPair marks;
+    u32 plane;
+};
+
 template <bool HAS_STYLES> struct BlockDecoder {
     GroupDecoder<HAS_STYLES> group;
     BlockMemory memory;
@@ -50,7 +58,14 @@ template <bool HAS_STYLES> struct BlockDecoder {
                 with_rows_around(above.second, own.second, below.second)};
     }
 
-    // Calls `code` with each group's place and samples in turn, and keeps what becomes significant.
+    // The blocks under way do not fit in any cache, and a lane has nothing else to do while it waits.
+    DEVICE void prefetch_next_stripe(u32 place) const {
+        prefetch_line(memory.states + place + 2 * memory.stripe_step);
+        prefetch_line(memory.marks + place + memory.stripe_step);
+        prefetch_line(memory.planes + place + memory.stripe_step);
+    }
+
+    // Calls `code` for each group in turn, and keeps what becomes significant.
     template <typename Code> DEVICE void scan(Code code) {
         for (u32 stripe = 0; 4 * stripe < height; stripe++) {
             u32 place = memory.place(stripe, 0);
@@ -58,13 +73,17 @@ template <bool HAS_STYLES> struct BlockDecoder {
             group.significant = group.negative = 0;
 #pragma unroll 1
             for (u32 x = 0; x < width; x += GROUP_COLUMNS, place += WARP) {
+                const Visit visit{place, samples_within(width - x, height - 4 * stripe),
+                                  load_pair(memory.marks + place), memory.planes[place]};
+                if (4 * stripe + 4 < height) prefetch_next_stripe(place);
+                group.mq.prefetch();
                 const SetPair own = ahead;
                 ahead = x + GROUP_COLUMNS < width ? tall_state(place + WARP) : SetPair{};
                 const u64 before =
                     with_columns_around<GROUP_COLUMNS>(group.significant, own.first, ahead.first);
                 group.significant = before;
                 group.negative = with_columns_around<GROUP_COLUMNS>(group.negative, own.second, ahead.second);
-                code(place, samples_within(width - x, height - 4 * stripe));
+                code(visit);
                 if (group.significant != before)
                     store_pair(memory.states + place, group.significant & OWN_SAMPLES,
                                group.negative & OWN_SAMPLES);
@@ -74,34 +93,32 @@ template <bool HAS_STYLES> struct BlockDecoder {
 
     DEVICE void significance_pass() {
         start_pass();
-        scan([&](u32 place, u64 within) {
-            const u64 coded = group.propagate_significance(within);
-            *reinterpret_cast<u64 *>(memory.marks + place) = coded;
-            memory.planes[place] = pack_columns(coded & group.significant);
+        scan([&](const Visit &visit) {
+            const u64 coded = group.propagate_significance(visit.within);
+            *reinterpret_cast<u64 *>(memory.marks + visit.place) = coded;
+            memory.planes[visit.place] = pack_columns(coded & group.significant);
         });
     }
 
     DEVICE void refinement_pass() {
         start_pass();
-        scan([&](u32 place, u64 within) {
-            const SetPair marks = load_pair(memory.marks + place);
-            const u32 plane = memory.planes[place];
-            const u32 waiting = pack_columns(group.significant & within & ~marks.first);
+        scan([&](const Visit &visit) {
+            const u32 waiting = pack_columns(group.significant & visit.within & ~visit.marks.first);
             if (!waiting) return;
             const u32 has_neighbour = pack_columns(neighbours_of(group.significant));
-            memory.planes[place] = plane | group.refine_magnitudes(waiting, marks.second, has_neighbour);
-            memory.marks[place].at[2] = waiting;
+            memory.planes[visit.place] =
+                visit.plane | group.refine_magnitudes(waiting, visit.marks.second, has_neighbour);
+            memory.marks[visit.place].at[2] = waiting;
         });
     }
 
     DEVICE void cleanup_pass() {
         start_pass();
-        scan([&](u32 place, u64 within) {
+        scan([&](const Visit &visit) {
             const u64 before = group.significant;
-            const u32 plane = memory.planes[place];
-            group.clean_up(within & ~before & ~load_pair(memory.marks + place).first);
+            group.clean_up(visit.within & ~before & ~visit.marks.first);
             if (group.significant != before)
-                memory.planes[place] = plane | pack_columns(group.significant ^ before);
+                memory.planes[visit.place] = visit.plane | pack_columns(group.significant ^ before);
         });
         // The four symbols only help to find damage, and OpenJPEG does not look at them either.
         for (u32 symbol = 0; has(STYLE_SEGMENTATION) && symbol < 4; symbol++)

@@ -60,8 +60,9 @@ struct MagSgnReader {
         return first;
     }
 
-    DEVICE u32 bits_at(u32 at, u32 count) const {
-        return low_bits(funnel_right(ring[at / 32 % RING_WORDS], ring[(at / 32 + 1) % RING_WORDS], at),
-                        count);
+    DEVICE u64 bits_at(u32 at) const {
+        const u32 first = ring[at / 32 % RING_WORDS], second = ring[(at / 32 + 1) % RING_WORDS];
+        const u32 third = ring[(at / 32 + 2) % RING_WORDS];
+        return u64(funnel_right(second, third, at)) << 32 | funnel_right(first, second, at);
     }
 };

@@ -47,13 +47,15 @@ template <bool IS_FIRST_ROW> struct QuadRow {
             return pairs;
         }
         const u32 either = above | above >> 1;
-#pragma unroll
+        // Unrolled, the loop would outgrow the instruction cache. So each pair is shifted in from the end.
+#pragma unroll 1
         for (u32 x = 0; x < RUN_COLUMNS; x += 4) {
+            pairs = {{pairs.at[1], pairs.at[2], pairs.at[3], 0}};
             if (x >= columns) continue;
             vlc.refill();
             const u32 first = decode_quad(either >> x & 5);
             const u32 second = x + 2 < columns ? decode_quad(either >> (x + 2) & 5) : 0;
-            pairs.at[x / 4] = (first & 0xFF) | (second & 0xFF) << 16 | decode_residuals(first, second);
+            pairs.at[3] = (first & 0xFF) | (second & 0xFF) << 16 | decode_residuals(first, second);
             below |= ((first >> 13 & 1) | (first >> 14 & 2) | (second >> 11 & 4) | (second >> 12 & 8)) << x;
         }
         return pairs;

@@ -19,17 +19,22 @@ DEVICE u32 exponent_bound(u32 quad, const u8 *above) {
 }
 
 // Gives each sample its sign and its magnitude in halves of a step, and the lower two their exponents.
-DEVICE void read_quad(MagSgnReader &reader, u32 quad, u32 bound, u32 planes, u32 (&values)[4], u8 *lower) {
+DEVICE void read_quad(MagSgnReader &reader, u32 quad, u32 bound, u32 planes, u32 (&values)[4],
+                      u32 (&lower)[2]) {
     const u32 significance = significance_of(quad), known = quad >> 4 & 15, known_ones = quad & known;
     u32 at = reader.claim(bound * count_ones(significance) - count_ones(known));
+    u64 bits = reader.bits_at(at);
 #pragma unroll
     for (u32 sample = 0; sample < 4; sample++) {
+        // Two samples always fit in what was read, and four nearly always.
+        if (sample == 2 && bound > 16) bits = reader.bits_at(at);
         const bool is_significant = significance >> sample & 1;
         const u32 count = is_significant ? bound - (known >> sample & 1) : 0;
-        const u32 code = reader.bits_at(at, count) | (known_ones >> sample & 1) << count;
+        const u32 code = low_bits(u32(bits), count) | (known_ones >> sample & 1) << count;
+        bits >>= count;
         at += count;
         values[sample] = is_significant ? code << 31 | ((code | 1) + 2) << (planes - 1) : 0;
-        if (sample % 2 && lower) lower[sample / 2] = bit_length(code | is_significant);
+        if (sample % 2) lower[sample / 2] = bit_length(code | is_significant);
     }
 }
 
@@ -88,17 +93,16 @@ KERNEL(decode_ht_samples, BlockArgs, THREADS, 8) {
         const u32 next_x = ends_row ? 2 * lane_index() : x + 2 * WARP, next_y = ends_row ? y + 2 : y;
         const u32 quad = ahead;
         ahead = fetch(next_x, next_y);
-        u8 *lower = x < width ? &exponents[y / 2 % 2].at[x + 1] : nullptr;
-        u32 values[4] = {};
+        u32 values[4] = {}, lower[2] = {};
         sync_warp();
         if (any_lane(quad)) {
             const u32 bound = exponent_bound(quad, &exponents[1 - y / 2 % 2].at[x]);
             const u32 outside = (x + 1 < width ? 0 : 0xC) | (y + 1 < height ? 0 : 0xA);
             is_damaged |= bound > block.most_bits || significance_of(quad) & outside;
             read_quad(reader, quad, lesser<u32>(bound, block.most_bits), block.planes, values, lower);
-        } else if (lower) {
-            lower[0] = lower[1] = 0;
         }
+        exponents[y / 2 % 2].at[x + 1] = lower[0];
+        exponents[y / 2 % 2].at[x + 2] = lower[1];
         if (block.passes > 1 && x < width)
             refine_quad(refinement[y / 4 * stride + x / 4] >> (x % 4 * 4 + y % 4), block, values);
         store_quad(coefficients, block.target, x, y, values);

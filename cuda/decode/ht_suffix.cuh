@@ -75,6 +75,7 @@ struct VlcReader {
 
     // Makes 32 bits ready, which is enough for a pair of quads. Zeros follow the last byte.
     DEVICE void refill() {
+#pragma unroll 1
         while (count < 32) {
             u32 bytes = permute(ahead, 0, 0x0123);
             if (left < 4) bytes = low_bits(bytes, 8 * left);

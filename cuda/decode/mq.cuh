@@ -57,6 +57,9 @@ struct MqDecoder {
         return code >> 63;
     }
 
+    // All lanes wait when one of them misses the cache, so each asks for its words well ahead.
+    DEVICE void prefetch() const { prefetch_line(words + lesser(place + 16, last)); }
+
     DEVICE void fetch() {
         next = words[place];
         place = lesser(place + 1, last);

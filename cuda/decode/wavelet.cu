@@ -14,8 +14,22 @@ DEVICE u32 mirrored(i32 at, const u32 (&span)[2]) {
     return at;
 }
 
+DEVICE u32 mirrored_once(i32 at, const u32 (&span)[2]) {
+    const i32 inside = greater(at, 2 * i32(span[0]) - at);
+    return lesser(inside, 2 * (i32(span[1]) - 1) - inside);
+}
+
+// Nearly every level is plain: it is tall enough to be mirrored only once, and each lane can store all
+// of its columns at once or has none. That spares its loop most of the cases.
+template <u32 COMPONENTS, bool IS_LAST> DEVICE bool is_plain(const Synthesis &level) {
+    u32 edges = level.x[0] | level.x[1];
+    for (u32 component = 0; component < COMPONENTS; component++)
+        edges |= level.outputs[component].origin | level.outputs[component].stride;
+    return level.x[1] - level.x[0] > 1 && level.y[1] - level.y[0] >= 8 && (!IS_LAST || edges % 4 == 0);
+}
+
 // With `IS_LAST` it writes a frame's samples, and otherwise the next level's LL band.
-template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
+template <typename Filter, u32 COMPONENTS, bool IS_LAST, bool IS_PLAIN> struct Strip {
     using Value = typename Filter::Value;
     using Row = Value[COMPONENTS][4];
 
@@ -31,7 +45,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
     }
 
     DEVICE void read_row(u32 is_high, i32 y, const u32 (&columns)[4], Row &row) const {
-        const u32 band_row = mirrored(y, level.y) / 2;
+        const u32 band_row = (IS_PLAIN ? mirrored_once(y, level.y) : mirrored(y, level.y)) / 2;
 #pragma unroll
         for (u32 component = 0; component < COMPONENTS; component++)
 #pragma unroll
@@ -43,7 +57,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
     DEVICE void filter_row(Row &row) const {
 #pragma unroll
         for (auto &values : row) {
-            if (level.x[1] - level.x[0] > 1) {
+            if (IS_PLAIN || level.x[1] - level.x[0] > 1) {
                 Filter::across(values);
             } else {
                 values[1] = Filter::alone(values[1]);
@@ -60,7 +74,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
         for (u32 column = 0; column < 4; column++) own[column] = Filter::to_sample(values[column], range);
         u16 *wide = reinterpret_cast<u16 *>(samples);
         const bool is_wide = range.mask > 0xFF,
-                   is_whole = place % 4 == 0 && has_column(x) && has_column(x + 3);
+                   is_whole = IS_PLAIN || (place % 4 == 0 && has_column(x) && has_column(x + 3));
         if (is_whole && is_wide) {
             store(reinterpret_cast<Words2 *>(wide + place), {{own[0] | own[1] << 16, own[2] | own[3] << 16}});
         } else if (is_whole) {
@@ -76,7 +90,9 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
 
     DEVICE void write_row(i32 y, Row &row) const {
         const bool is_lender = lane_index() == 0 || lane_index() == WARP - 1;
-        if (is_lender || x >= i32(level.x[1]) || y < i32(level.y[0]) || y >= i32(level.y[1])) return;
+        if (is_lender || x + 4 <= i32(level.x[0]) || x >= i32(level.x[1]) || y < i32(level.y[0]) ||
+            y >= i32(level.y[1]))
+            return;
         if constexpr (COMPONENTS == 3)
 #pragma unroll
             for (u32 column = 0; column < 4; column++)
@@ -109,7 +125,7 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> struct Strip {
 #pragma unroll
             for (u32 index = 0; index < 4 * COMPONENTS; index++) {
                 Value &low = even[index / 4][index % 4], &high = odd[index / 4][index % 4];
-                if (level.y[1] - level.y[0] > 1)
+                if (IS_PLAIN || level.y[1] - level.y[0] > 1)
                     filters[index / 4][index % 4].push(low, high);
                 else
                     high = Filter::alone(high);
@@ -143,15 +159,17 @@ template <typename Filter, u32 COMPONENTS, bool IS_LAST> DEVICE void synthesise(
     const u32 end_pair = lesser(first_pair + args.strip_pairs, divide_up(level.y[1], 2));
     if (first_pair >= end_pair) return;
     const u32 half = 1u << (frame.depth - 1);
-    const Strip<Filter, COMPONENTS, IS_LAST> strip{level,
-                                                   frame.coefficients.get(),
-                                                   frame.samples.get(),
-                                                   {half, frame.is_signed ? 0 : half, 2 * half - 1},
-                                                   i32(warp % strips * STRIP_COLUMNS + 4 * lane_index()) - 4};
+    const SampleRange range{half, frame.is_signed ? 0 : half, 2 * half - 1};
+    const i32 x = i32(warp % strips * STRIP_COLUMNS + 4 * lane_index()) - 4;
+    const Strip<Filter, COMPONENTS, IS_LAST, true> plain{level, frame.coefficients.get(), frame.samples.get(),
+                                                         range, x};
+    const Strip<Filter, COMPONENTS, IS_LAST, false> any{level, plain.coefficients, plain.samples, range, x};
     if (IS_LAST && level.is_copy)
-        strip.copy(first_pair, end_pair);
+        any.copy(first_pair, end_pair);
+    else if (is_plain<COMPONENTS, IS_LAST>(level))
+        plain.synthesise(first_pair, end_pair);
     else
-        strip.synthesise(first_pair, end_pair);
+        any.synthesise(first_pair, end_pair);
 }
 
 KERNEL(decode_53_band, WaveletArgs, THREADS, 8) { synthesise<Reversible, 1, false>(args); }
@@ -159,4 +177,4 @@ KERNEL(decode_53_single, WaveletArgs, THREADS, 8) { synthesise<Reversible, 1, tr
 KERNEL(decode_53_colour, WaveletArgs, THREADS, 4) { synthesise<Reversible, 3, true>(args); }
 KERNEL(decode_97_band, WaveletArgs, THREADS, 8) { synthesise<Irreversible, 1, false>(args); }
 KERNEL(decode_97_single, WaveletArgs, THREADS, 8) { synthesise<Irreversible, 1, true>(args); }
-KERNEL(decode_97_colour, WaveletArgs, THREADS, 3) { synthesise<Irreversible, 3, true>(args); }
+KERNEL(decode_97_colour, WaveletArgs, THREADS, 4) { synthesise<Irreversible, 3, true>(args); }

@@ -44,7 +44,7 @@ impl Request {
     /// quick that small batches overlap better.
     pub fn weight(&self) -> usize {
         let (bytes, samples) = (self.bytes.len(), self.format.samples());
-        if self.headers.coding.components.is_ht() { bytes + 3 * samples } else { 3 * bytes + samples }
+        if self.headers.coding.components.is_ht() { bytes + 2 * samples } else { 3 * bytes + samples }
     }
 }
 

@@ -87,7 +87,7 @@ impl TagTreeWriter {
 /// The trees over all the grids of a tile, as far as a decoder has been told them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct TagTreeReader {
-    /// What each value is at least, and whether it is just that. A grid's nodes run from its root down.
+    /// What each value is at least, and whether it is just that. A grid's nodes run from its leaves up.
     nodes: Vec<(u16, bool)>,
 }
 
@@ -112,10 +112,26 @@ impl TagTreeReader {
         limit: u16,
         bits: &mut BitReader,
     ) -> Result<u16, usize> {
-        let (mut start, mut floor) = (Self::NODES_PER_LEAF * grid.first, 0);
-        for level in (0..grid.columns.max(grid.rows).next_power_of_two().ilog2() + 1).rev() {
+        let place = |start: usize, level: usize| {
             let [width, height] = [grid.columns, grid.rows].map(|leaves| ((leaves - 1) >> level) + 1);
-            let (least, is_known) = &mut self.nodes[start + (y >> level) * width + (x >> level)];
+            (start + (y >> level) * width + (x >> level), width * height)
+        };
+        // A near ancestor is usually known, and then so are all those above it.
+        let (mut start, mut floor, mut unknown) = (Self::NODES_PER_LEAF * grid.first, 0, 0);
+        loop {
+            let (node, count) = place(start, unknown);
+            if let (value, true) = self.nodes[node] {
+                floor = value;
+                break;
+            }
+            (start, unknown) = (start + count, unknown + 1);
+            if count == 1 {
+                break;
+            }
+        }
+        for level in (0..unknown).rev() {
+            start -= place(0, level).1;
+            let (least, is_known) = &mut self.nodes[place(start, level).0];
             *least = floor.max(*least);
             while !*is_known && *least < limit {
                 *is_known = bits.bit();
@@ -124,7 +140,7 @@ impl TagTreeReader {
             if !*is_known {
                 return Err((((x >> level) + 1) << level) - x);
             }
-            (start, floor) = (start + width * height, *least);
+            floor = *least;
         }
         Ok(floor)
     }

@@ -59,6 +59,17 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
+    /// Keeps the lists' memory.
+    pub fn clear(&mut self) {
+        self.segments.clear();
+        self.ebcot.clear();
+        self.ebcot_warps.clear();
+        self.ht.clear();
+        self.empty.clear();
+        self.runs.clear();
+        (self.has_styles, self.has_refinement, self.byte_count) = (false, false, 0);
+    }
+
     /// `None` if the kernels do not take the block.
     pub fn add(&mut self, tile: &TileContents, index: usize, band: &Band, scratch: &mut Words) -> Option<()> {
         let (area, contents) = (&tile.geometry.blocks[index].area, tile.blocks[index]);
@@ -174,7 +185,7 @@ impl Blocks {
             let first_word = scratch.take(WARP * words, WARP);
             EbcotWarp { first_word, groups_across: across as u32, stripes: stripes as u32 }
         });
-        self.ebcot_warps = warps.collect();
+        self.ebcot_warps.extend(warps);
     }
 
     /// Fills the first [`Blocks::byte_count`] of `bytes`.

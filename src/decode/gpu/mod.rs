@@ -14,6 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use self::{
+    blocks::Blocks,
     kernels::MODULE,
     launch::{Launcher, PlannedFrame, take_within},
     plan::FramePlan,
@@ -65,7 +66,14 @@ pub(super) fn create_workers(
     let worker = |_| {
         let launcher = Launcher::new(gpu, device, worker_bytes)?;
         let (options, device, readers) = (options.clone(), device.clone(), readers.clone());
-        Ok(Box::new(GpuWorker { launcher, options, device, readers, finish_bytes: ready_bytes / 2 }) as _)
+        Ok(Box::new(GpuWorker {
+            launcher,
+            options,
+            device,
+            readers,
+            spare: Vec::new(),
+            finish_bytes: ready_bytes / 2,
+        }) as _)
     };
     Ok((limits, (0..count).map(worker).collect::<device_error::Result<_>>()?))
 }
@@ -76,6 +84,8 @@ struct GpuWorker {
     device: Device,
     /// Those that no thread is using. Each knows how the last frame that it read was divided.
     readers: Arc<Mutex<Vec<PacketReader>>>,
+    /// The lists of earlier frames. New ones would cost page faults for every frame.
+    spare: Vec<Blocks>,
     /// The most bytes of frames to finish at once. It leaves room for another worker to finish some too.
     finish_bytes: usize,
 }
@@ -85,14 +95,15 @@ type Item<'a> = (&'a Request, Option<FramePlan>);
 
 impl Worker for GpuWorker {
     fn decode(&mut self, batch: &[Request], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
-        let Self { options, device, readers, .. } = &*self;
-        let plan = |request| {
+        let Self { options, device, readers, spare, .. } = self;
+        let plan = |(request, blocks)| {
             let mut reader = readers.lock().pop().unwrap_or_default();
-            let plan = FramePlan::new(request, options, &mut reader);
+            let plan = FramePlan::new(request, options, &mut reader, blocks);
             readers.lock().push(reader);
             (request, plan)
         };
-        let items: Vec<Item> = device.map_in_turn(batch.iter(), plan).collect();
+        let requests = batch.iter().map(|request| (request, spare.pop().unwrap_or_default()));
+        let items: Vec<Item> = device.map_in_turn(requests, plan).collect();
         timer.lap("read packets");
         let mut rest = &items[..];
         while !rest.is_empty() {
@@ -102,6 +113,7 @@ impl Worker for GpuWorker {
                 take_within(&mut rest, room, |item| item.1.as_ref().map_or(0, FramePlan::block_bytes));
             self.launch(items, outlet, timer);
         }
+        self.spare.extend(items.into_iter().filter_map(|(_, plan)| Some(plan?.blocks)));
     }
 }
 

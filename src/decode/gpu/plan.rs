@@ -52,7 +52,14 @@ pub(super) struct FramePlan {
 impl FramePlan {
     /// `None` leaves the codestream to OpenJPEG. That is so for any that is damaged, so that each back
     /// end says the same of it.
-    pub fn new(request: &Request, options: &DecoderOptions, reader: &mut PacketReader) -> Option<Self> {
+    ///
+    /// `blocks` only lends its memory.
+    pub fn new(
+        request: &Request,
+        options: &DecoderOptions,
+        reader: &mut PacketReader,
+        mut blocks: Blocks,
+    ) -> Option<Self> {
         let Request { bytes, headers, format, .. } = request;
         headers.check_lengths().ok()?;
         let mut segments = headers.headers().flat_map(|header| &header.segments);
@@ -68,7 +75,8 @@ impl FramePlan {
             rows
         });
         let planes: Vec<_> = planes.collect();
-        let mut plan = Self::default();
+        blocks.clear();
+        let mut plan = Self { blocks, ..Self::default() };
         for tile in tiles {
             is_taken(tile).then_some(())?;
             let bands = plan.add_blocks(tile)?;
