@@ -46,8 +46,9 @@ pub struct DeviceOptions {
     pub threads: Option<usize>,
     /// The CUDA devices that share the batches; the first one unless set.
     pub gpus: Vec<usize>,
-    /// The most bytes to take of each GPU, of which 0.7 GB are left to its driver. Unless set it is 8 GB, and
-    /// more only if a single frame needs more. It never changes the output.
+    /// The most bytes to take of each GPU, of which 0.7 GB are left to its driver. Unless set it is 8 GB. It is
+    /// then more only if a single frame needs more, or up to 16 GB for an [`Encoder`](crate::Encoder) that is sent
+    /// frames on the card, where that gains a fifth in speed. It never changes the output.
     pub gpu_memory: Option<usize>,
 }
 

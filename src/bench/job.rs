@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
+    cancel::Cancellation,
     container::{Pattern, WriteOptions, Writer, files::staging::Staging},
     device::Device,
     encode::{Encoder, Packet, plan::Config},
@@ -187,7 +188,7 @@ fn time_coding(
     frames: &[Frame],
     duration: Duration,
 ) -> Result<(f64, Vec<Packet>), pipeline::Error> {
-    let (mut sender, mut packets) = Encoder::new(config, device)?.split();
+    let (mut sender, mut packets) = Encoder::cancellable(config, device, &Cancellation::default())?.split();
     thread::scope(|scope| {
         // This ends when `packets` is dropped.
         scope.spawn(move || frames.iter().cycle().try_for_each(|frame| sender.send(frame.clone())));

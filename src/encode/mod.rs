@@ -48,13 +48,18 @@ pub struct Encoder {
 impl Encoder {
     /// Checks `config`, and starts the encoder's threads.
     pub fn new(config: &Config, device: &Device) -> Result<Self> {
-        Self::cancellable(config, device, &Cancellation::default())
+        Self::start(config, device, None)
     }
 
-    /// The same, with a flag that ends any wait for a GPU's memory.
+    /// For a job that reads files, with the flag that ends any wait for a GPU's memory.
+    #[cfg(feature = "ffmpeg")]
     pub(crate) fn cancellable(config: &Config, device: &Device, stop: &Cancellation) -> Result<Self> {
+        Self::start(config, device, Some(stop))
+    }
+
+    fn start(config: &Config, device: &Device, job: Option<&Cancellation>) -> Result<Self> {
         let plan = Arc::new(Plan::new(config)?);
-        let (limits, coders, sharing) = create_coders(&plan, device, stop)?;
+        let (limits, coders, sharing) = create_coders(&plan, device, job)?;
         let (sender, receiver) = queues::start(&plan, limits, coders, sharing)?;
         Ok(Self { sender: Some(sender), receiver, early: VecDeque::new(), batch: limits.batch })
     }
@@ -113,7 +118,7 @@ impl Encoder {
         let plan = Arc::new(Plan::new(config)?);
         ensure(!frames.is_empty(), Invalid::NoFrames)?;
         frames.iter().try_for_each(|frame| frame.check(&plan.planes))?;
-        let (limits, mut coders, _) = create_coders(&plan, device, &Cancellation::default())?;
+        let (limits, mut coders, _) = create_coders(&plan, device, None)?;
         let mut coder = coders.swap_remove(0);
         let batch: Vec<Frame> = frames.iter().cycle().take(limits.batch).cloned().collect();
         // The first run allocates.
@@ -134,13 +139,14 @@ impl Encoder {
 fn create_coders(
     plan: &Arc<Plan>,
     device: &Device,
-    stop: &Cancellation,
+    job: Option<&Cancellation>,
 ) -> Result<(BatchLimits, Vec<BatchCoder>, Arc<Sharing>)> {
     let (limits, workers) = match device.gpus() {
         [] => cpu::create_workers(plan, device),
-        _ => gpu::create_workers(plan, device)?,
+        _ => gpu::create_workers(plan, device, job.is_some())?,
     };
-    let sharing = Arc::new(Sharing::new(device, stop.child(), limits.frame_fits));
+    let sharing =
+        Arc::new(Sharing::new(device, job.map(Cancellation::child).unwrap_or_default(), limits.frame_fits));
     let coder = |worker| BatchCoder::new(plan.clone(), device.clone(), worker, sharing.clone());
     Ok((limits, workers.into_iter().map(coder).collect(), sharing))
 }

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::error::{NoGpu, Result, Shortage};
 
-/// The most that a device takes of a card unless it is told otherwise. Larger batches gain little speed.
+/// The most that a device takes of a card unless it is told otherwise. A job that reads and writes files is
+/// no faster with more.
 const DEFAULT_CAP: usize = 8_000_000_000;
 
 /// The uses among which the available memory is divided. The twentieth that they leave is for NVDEC's own
@@ -25,6 +26,16 @@ pub(crate) enum Share {
     /// Frames that have been read or decoded onto the GPU, and wait for their batch.
     #[cfg(feature = "ffmpeg")]
     WaitingFrames,
+}
+
+impl Share {
+    fn percent(self) -> usize {
+        match self {
+            Self::Batches => 70,
+            #[cfg(feature = "ffmpeg")]
+            Self::WaitingFrames => 25,
+        }
+    }
 }
 
 /// A CUDA device, or the emulator that stands in for one in tests. Clones share it.
@@ -40,7 +51,14 @@ struct Account {
     /// The bytes in the live allocations, which never exceed `cap`.
     held: AtomicUsize,
     cap: AtomicUsize,
-    is_default_cap: bool,
+    /// What `cap` was at first, unless the user has set it.
+    default_cap: Option<usize>,
+}
+
+impl Account {
+    fn new(cap: usize, is_default: bool) -> Arc<Self> {
+        Arc::new(Self { held: 0.into(), cap: cap.into(), default_cap: is_default.then_some(cap) })
+    }
 }
 
 impl Gpu {
@@ -63,8 +81,7 @@ impl Gpu {
     }
 
     fn new(driver: Arc<dyn Driver>, cap: Option<usize>, driver_bytes: usize) -> Self {
-        let (is_default_cap, cap) = (cap.is_none(), cap.unwrap_or(DEFAULT_CAP) - driver_bytes);
-        let account = Arc::new(Account { held: 0.into(), cap: cap.into(), is_default_cap });
+        let account = Account::new(cap.unwrap_or(DEFAULT_CAP) - driver_bytes, cap.is_none());
         Self { driver, account, host_buffers: BufferPool::shared() }
     }
 
@@ -90,25 +107,31 @@ impl Gpu {
 
     /// The bytes that one use may plan to take, of those that are free now and within the cap.
     pub fn budget(&self, share: Share) -> Result<usize> {
-        let percent = match share {
-            Share::Batches => 70,
-            #[cfg(feature = "ffmpeg")]
-            Share::WaitingFrames => 25,
-        };
-        Ok(self.available()? / 100 * percent)
+        Ok(self.available(self.cap())? / 100 * share.percent())
     }
 
-    fn available(&self) -> Result<usize> {
-        Ok(self.driver.free_memory()?.min(self.cap().saturating_sub(self.held())))
+    /// The same under the cap that [`Gpu::widen_cap`] would give.
+    pub fn wide_budget(&self, share: Share) -> Result<usize> {
+        Ok(self.available(self.wide_cap())? / 100 * share.percent())
+    }
+
+    /// Allows twice the default cap, unless the user has set one.
+    pub fn widen_cap(&self) {
+        self.account.cap.fetch_max(self.wide_cap(), Relaxed);
+    }
+
+    fn wide_cap(&self) -> usize {
+        self.cap().max(self.account.default_cap.map_or(0, |cap| 2 * cap))
+    }
+
+    fn available(&self, cap: usize) -> Result<usize> {
+        Ok(self.driver.free_memory()?.min(cap.saturating_sub(self.held())))
     }
 
     /// The same card with an account of its own, for one of `count` users of what is available.
     pub fn portion(&self, count: usize) -> Result<Self> {
-        let (cap, is_default_cap) = ((self.available()? / count.max(1)).max(1), self.account.is_default_cap);
-        Ok(Self {
-            account: Arc::new(Account { held: 0.into(), cap: cap.into(), is_default_cap }),
-            ..self.clone()
-        })
+        let cap = (self.available(self.cap())? / count.max(1)).max(1);
+        Ok(Self { account: Account::new(cap, self.account.default_cap.is_some()), ..self.clone() })
     }
 
     pub fn held(&self) -> usize {
@@ -122,7 +145,7 @@ impl Gpu {
 
     /// Doubles the cap if the user has not set it, and says whether it did.
     pub fn raise_default_cap(&self) -> bool {
-        let double = |cap: usize| cap.checked_mul(2).filter(|_| self.account.is_default_cap);
+        let double = |cap: usize| cap.checked_mul(2).filter(|_| self.account.default_cap.is_some());
         self.account.cap.fetch_update(Relaxed, Relaxed, double).is_ok()
     }
 
