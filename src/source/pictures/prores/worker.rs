@@ -94,12 +94,16 @@ impl Worker {
     }
 
     pub fn decode_in_software(&mut self, coded: CodedPicture) -> Result<Option<Received>> {
-        let header = plain_header(&coded);
+        let (header, has_fault) = (plain_header(&coded), coded.fault.is_some());
         self.ffmpeg.send(Some(coded))?;
         let mut outcome = self.first_received()?;
         if let Some(Received::Picture(decoded)) = &mut outcome {
             // FFmpeg's own guess goes by the packets before, and those were other threads'.
             decoded.pts = decoded.packet_pts.or(decoded.pts);
+            // FFmpeg's words are about whichever damaged slice one of its threads came to first.
+            if let Some(cause) = decoded.damage.as_mut().filter(|_| !has_fault) {
+                *cause = "some of its slices cannot be decoded".into();
+            }
             let mut known = self.known.lock();
             if let Some((header, format)) =
                 header.zip(decoded.picture.format()).filter(|_| known.len() < MOST_KNOWN)
