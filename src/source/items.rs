@@ -178,6 +178,11 @@ impl Source {
         self.stream.filter.as_ref().is_some_and(|filter| filter.has_narrowed)
     }
 
+    /// The indexes of the sound tracks that [`Options::lossy_audio_pcm`] has so far rounded.
+    pub fn rounded_sound(&self) -> Vec<usize> {
+        self.stream.sound.rounded_tracks()
+    }
+
     /// The faults that have been tolerated so far.
     pub fn damage(&self) -> &[Damage] {
         &self.stream.damage

@@ -41,6 +41,8 @@ pub(super) struct DecodedSound {
     pub time: Option<f64>,
     /// Little-endian samples, with the channels interleaved.
     pub data: Vec<u8>,
+    /// Whether they were rounded from a lossy decoder's floating point.
+    pub is_rounded: bool,
 }
 
 impl DecodedSound {

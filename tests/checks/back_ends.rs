@@ -72,7 +72,7 @@ fn true_copies_get_the_cpus_report(backend: &str) {
     let cases = [
         ("in.mov", "-c:v v210", "", ""),
         ("in.mov", "-c:v prores", "--coder ht", ""),
-        ("in.mkv", "-c:v ffv1 -pix_fmt yuva420p", "--bytes 900 --tile 32x16", ""),
+        ("in.mkv", "-c:v ffv1 -pix_fmt yuva420p", "--bytes 1500 --tile 32x16 --levels 2", ""),
         ("in.nut", "-c:v rawvideo -pix_fmt rgb48be", "--psnr 40 --denoise median", "--denoise median"),
     ];
     for (name, format, coding, checking) in cases {

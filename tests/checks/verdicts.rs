@@ -26,6 +26,8 @@ pub fn trials() -> Vec<Trial> {
         changed_tags_and_sample_entries_fail["ffmpeg"],
         the_verdict_says_what_it_covers["ffmpeg"],
         nothing_is_exact_after_tolerated_damage["ffmpeg"],
+        rounded_sound_is_not_exact["ffmpeg"],
+        a_tag_that_the_first_version_left_out_is_a_caveat["ffmpeg"],
         signed_samples_are_compared_by_their_values,
     ]
 }
@@ -337,4 +339,48 @@ fn signed_samples_are_compared_by_their_values() {
     let report = folder.json("verify lossy.mj2 --source in.tif --fps 1 --denoise median");
     assert!(report["psnr"].as_f64().unwrap() > 59.0, "{report}");
     folder.fails("verify lossy.mj2 --source other.tif --fps 1", &["does not resemble"]);
+}
+
+fn rounded_sound_is_not_exact() {
+    let folder = TestDir::new();
+    folder.ffmpeg(
+        "-f lavfi -i testsrc2=s=48x32:d=0.12 -f lavfi -i sine=d=0.12 -c:v ffv1 -c:a pcm_s16le pcm.nut",
+    );
+    folder.ffmpeg("-i pcm.nut -c:v copy -c:a ac3 lossy.nut");
+    let cases = [
+        ("lossy", "a.mj2", false),
+        ("lossy", "a.mj2 --strict", true),
+        ("lossy", "%d.j2c", true),
+        ("pcm", "a.mj2 --strict", false),
+    ];
+    for (input, output, is_rounded) in cases {
+        let during = folder.json(&format!("encode {input}.nut -y --verify -o {output}"))["verify"].clone();
+        let later = folder.json(&format!("verify {} --source {input}.nut", output.replace("--strict", "")));
+        for report in [during, later] {
+            assert_eq!(report["caveats"].to_string().contains("were rounded"), is_rounded, "{report}");
+            assert!(
+                report["sound"][0]["equal"] == true && report["sound"][0]["exact"] != is_rounded,
+                "{report}"
+            );
+        }
+    }
+}
+
+fn a_tag_that_the_first_version_left_out_is_a_caveat() {
+    let folder = TestDir::new();
+    let released = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/lossless.mj2");
+    fs::copy(released, folder.path("old.mj2")).unwrap();
+    folder.ffmpeg("-i old.mj2 -c:v rawvideo -c:a pcm_s16le plain.nut");
+    folder.mj2("encode plain.nut -o new.mj2");
+    folder.ffmpeg("-i plain.nut -c:v ffv1 -c:a copy -color_primaries bt709 -timecode 01:00:00:00 tagged.mov");
+    let report = folder.json("verify old.mj2 --source tagged.mov");
+    let caveats = report["caveats"].to_string();
+    assert!(caveats.contains("source's timecode") && caveats.contains("source's colour tags"), "{report}");
+    assert!(report["exact"] == true && report["exact_copy"] == false, "{report}");
+    folder.fails("verify new.mj2 --source tagged.mov", &["timecode", "colour tags"]);
+    folder.alter("old.mj2", "untrue.mj2", |bytes| {
+        let at = bytes.windows(4).rposition(|name| name == b"nclx").unwrap();
+        bytes[at + 5] = 9;
+    });
+    folder.fails("verify untrue.mj2 --source tagged.mov", &["FAILED: colour tags"]);
 }

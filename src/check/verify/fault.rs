@@ -67,9 +67,28 @@ pub enum Fault {
     #[error("sound tracks: the file has {stored}, and the source {source_tracks}")]
     SoundTracks { stored: usize, source_tracks: usize },
     #[error("sound track {number}: {reason}")]
-    Sound { number: usize, reason: String },
+    Sound { number: usize, reason: SoundFault },
     #[error("{tag}: the file has {stored}, and the source {expected}")]
     Tag { tag: &'static str, stored: String, expected: String },
+}
+
+/// How a sound track differs from the source's. Times are in seconds.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum SoundFault {
+    #[error("it is {stored}, and the source {expected}")]
+    Format { stored: String, expected: String },
+    #[error("its index gives {bytes} bytes to a sample of {format}")]
+    SampleSize { bytes: u32, format: String },
+    #[error("it has {stored} samples, and the source {source_samples}")]
+    TooLong { stored: u64, source_samples: u64 },
+    #[error("it ends after {samples} samples, before the source does")]
+    TooShort { samples: u64 },
+    #[error("it starts {delay:.4} s after the picture, and in the source {due:.4} s")]
+    OutOfStep { delay: f64, due: f64 },
+    #[error("sample {sample} of channel {channel} differs, at {time:.3} s")]
+    Differs { sample: u64, channel: usize, time: f64 },
 }
 
 impl From<Error> for Fault {
@@ -91,6 +110,8 @@ pub(super) enum Caveat {
     Range(FrameRange),
     #[error("the sound was converted to another kind of sample")]
     SoundConverted,
+    #[error("sound track {number} is lossy-coded in the input, and its decoded samples were rounded")]
+    SoundRounded { number: usize },
     #[error("sound track {number} leaves out {samples} samples from before the first frame")]
     SoundCut { number: usize, samples: u64 },
     #[error("left out: {0}")]
@@ -99,6 +120,8 @@ pub(super) enum Caveat {
     Noted(Note),
     #[error("the file has no place for the {0}")]
     Unrecorded(&'static str),
+    #[error("the file does not record the source's {0}, as those of version 0.1.0 often do not")]
+    NotYetRecorded(&'static str),
 }
 
 impl Caveat {
@@ -110,9 +133,9 @@ impl Caveat {
     /// The same for the sound track with this number.
     pub fn alters_sound(&self, track: usize) -> bool {
         match self {
-            Self::SoundCut { number, .. } | Self::Noted(Note::SoundMended { track: number, .. }) => {
-                *number == track
-            }
+            Self::SoundCut { number, .. }
+            | Self::SoundRounded { number }
+            | Self::Noted(Note::SoundMended { track: number, .. }) => *number == track,
             other => other.is_unasked_loss() || matches!(other, Self::SoundConverted),
         }
     }

@@ -33,7 +33,12 @@ use self::{
     stored::{ReadAhead, places},
     workers::{FrameChecks, Setup},
 };
-pub use self::{fault::Fault, options::Options, recording::Recording, report::Report};
+pub use self::{
+    fault::{Fault, SoundFault},
+    options::Options,
+    recording::Recording,
+    report::Report,
+};
 use super::{
     Result,
     fixity::{Fixity, checksums_of},

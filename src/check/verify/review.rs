@@ -86,6 +86,7 @@ pub(super) struct SourceAccount {
     pub description: Description,
     /// How the input differs from what the source gave of it.
     caveats: Vec<Caveat>,
+    rounded_sound: Vec<usize>,
 }
 
 impl SourceAccount {
@@ -107,7 +108,7 @@ impl SourceAccount {
             source.notes().into_iter().filter(|note| note.is_loss() && !matches!(note, Note::LeftOut(_)));
         let omissions = source.omissions().into_iter().map(Caveat::LeftOut);
         let caveats = chosen.into_iter().flatten().chain(omissions).chain(notes.map(Caveat::Noted)).collect();
-        Self { description, caveats }
+        Self { description, caveats, rounded_sound: source.rounded_sound() }
     }
 }
 
@@ -241,10 +242,52 @@ impl<'a> Review<'a> {
         let Self { file, mut store, mut report, sound, timing, .. } = self;
         timing.into_iter().for_each(|timing| timing.finish(&mut report));
         let tracks_with_sound = sound.finish(&mut store, &mut report)?;
-        if let Some(SourceAccount { description, caveats }) = source {
+        if let Some(SourceAccount { description, caveats, rounded_sound }) = source {
             tags::compare(&file.movie, &mut store, &description, &tracks_with_sound, &mut report)?;
-            report.caveats.extend(caveats);
+            let rounded = (1..).zip(&tracks_with_sound).filter(|(_, index)| rounded_sound.contains(index));
+            report.caveats.extend(rounded.map(|(number, _)| Caveat::SoundRounded { number }).chain(caveats));
         }
         Ok(report.finish())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        ColourModel, Config, DeviceOptions, Encoder, Format, Frame,
+        check::compare,
+        container::{WriteOptions, Writer},
+    };
+
+    #[test]
+    fn a_frame_that_the_gpu_passed_fails_unless_openjpeg_agrees() {
+        let (folder, format) = (tempfile::tempdir().unwrap(), Format::new(2, 1, ColourModel::Grey, 8));
+        let (path, config) = (folder.path().join("a.mj2"), Config::new(format));
+        let description = Description::new(format, Rational::new(24, 1));
+        let device =
+            Device::open(&DeviceOptions { backend: crate::Backend::Cpu, ..Default::default() }).unwrap();
+        let frame = Frame::from_samples(&[[10, 20]], &format).unwrap();
+        let packet = Encoder::new(&config, &device).unwrap().encode_all([frame]).unwrap().remove(0);
+        let mut writer = Writer::create(&path, &description, &WriteOptions::default()).unwrap();
+        writer.write_frame(packet.data, 1).unwrap();
+        writer.finish().unwrap();
+
+        let (file, expected) = (StoredFile::open(&path).unwrap(), Expected::of_job(&config));
+        let measured = |checked_by, sample| Measurement {
+            checked_by,
+            comparison: compare(&format, &[vec![10, 20]], &[vec![10, sample]]).ok(),
+            ..Measurement::default()
+        };
+        let faults = |on_host| {
+            let mut review =
+                Review::new(&file, &Options::default(), Some((&expected, &description)), None, &|_, _| ());
+            review.judge(measured(CheckedBy::Gpu { by_kernels: true }, 21));
+            review.judge_spot_checks(vec![(0, Ok(on_host))]).unwrap();
+            review.report.faults().to_vec()
+        };
+        assert_eq!(faults(measured(CheckedBy::OpenJpeg, 21)), []);
+        assert_eq!(faults(measured(CheckedBy::OpenJpeg, 22)), [Fault::ChecksDisagree]);
+        assert_eq!(faults(Measurement::of_panic()), [Fault::ChecksDisagree, Fault::Internal]);
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::{
-    fault::{Caveat, Fault},
+    fault::{Caveat, Fault, SoundFault},
     report::{Report, SoundResult},
     timing::TIME_SLACK,
 };
@@ -16,10 +16,14 @@ use crate::{
     picture::{AudioBlock, AudioTrack},
 };
 
-/// What lossy-coded sound must have been rounded to, if the file has 16 bits and nothing finer.
+/// What lossy-coded sound must have been rounded to: 16 bits if the file has nothing finer, and otherwise
+/// 24 in WAV.
 pub(super) fn rounded_to(movie: &Movie) -> Option<container::Pcm> {
     let bits = stored_tracks(movie).filter_map(|(_, entry)| entry.pcm).map(|pcm| pcm.bits);
-    (bits.max() == Some(16)).then_some(container::Pcm::S16)
+    match bits.max()? {
+        16 => Some(container::Pcm::S16),
+        _ => (!movie.is_timed).then_some(container::Pcm::S24),
+    }
 }
 
 fn stored_tracks(movie: &Movie) -> impl Iterator<Item = (&Track, &SoundEntry)> {
@@ -130,7 +134,7 @@ struct Pair<'a> {
     /// The stored samples that are behind us.
     position: u64,
     dropped: u64,
-    failure: Option<String>,
+    failure: Option<SoundFault>,
 }
 
 impl<'a> Pair<'a> {
@@ -147,8 +151,8 @@ impl<'a> Pair<'a> {
         let kind = (8 * expected.pcm.bytes() as u32, expected.pcm.is_float());
         let wanted = describe(expected.channels.into(), expected.rate.into(), Some(kind));
         let failure = match track.runs.iter().find(|run| run.size as usize != expected.block_align()) {
-            _ if found != wanted => Some(format!("it is {found}, and the source {wanted}")),
-            Some(run) => Some(format!("its index gives {} bytes to a sample of {found}", run.size)),
+            _ if found != wanted => Some(SoundFault::Format { stored: found, expected: wanted }),
+            Some(run) => Some(SoundFault::SampleSize { bytes: run.size, format: found }),
             None => None,
         };
         let runs = (0, Run { offset: 0, size: 0, count: 0 });
@@ -172,21 +176,20 @@ impl<'a> Pair<'a> {
     }
 
     /// Why the tracks differ, once the source has ended.
-    fn verdict(&self) -> Option<String> {
+    fn verdict(&self) -> Option<SoundFault> {
         let total = self.track.sample_count();
-        let surplus = || format!("it has {total} samples, and the source {}", self.position);
+        let surplus = || SoundFault::TooLong { stored: total, source_samples: self.position };
         self.failure.clone().or_else(|| (self.position < total).then(surplus))
     }
 
     /// Gives the reason if the block is not what comes next in the file.
-    fn compare(&mut self, store: &mut Store, block: &AudioBlock) -> Result<Option<String>> {
+    fn compare(&mut self, store: &mut Store, block: &AudioBlock) -> Result<Option<SoundFault>> {
         let (rate, align) = (f64::from(self.expected.rate), self.expected.block_align());
         let ordered =
             if self.is_wav() { self.expected.in_wav_order(&block.data) } else { block.data[..].into() };
         let (mut data, start) = (&ordered[..], block.start as f64 / rate);
         let delay = self.delay;
-        let out_of_step =
-            || Ok(Some(format!("it starts {delay:.4} s after the picture, and in the source {start:.4} s")));
+        let out_of_step = || Ok(Some(SoundFault::OutOfStep { delay, due: start }));
         if self.position == 0 && !self.aligned && (start - delay).abs() > TIME_SLACK {
             return out_of_step();
         }
@@ -204,16 +207,13 @@ impl<'a> Pair<'a> {
         self.compare_samples(store, data)
     }
 
-    fn compare_samples(&mut self, store: &mut Store, mut expected: &[u8]) -> Result<Option<String>> {
+    fn compare_samples(&mut self, store: &mut Store, mut expected: &[u8]) -> Result<Option<SoundFault>> {
         let (width, align) = (self.expected.pcm.bytes(), self.expected.block_align());
         while expected.len() >= align {
             let (next, run) = &mut self.runs;
             if run.count == 0 {
                 let Some(&following) = self.track.runs.get(*next) else {
-                    return Ok(Some(format!(
-                        "it ends after {} samples, before the source does",
-                        self.position
-                    )));
+                    return Ok(Some(SoundFault::TooShort { samples: self.position }));
                 };
                 (*next, *run) = (*next + 1, following);
             }
@@ -227,7 +227,7 @@ impl<'a> Pair<'a> {
             {
                 let (sample, channel) = (self.position + (at / align) as u64, at % align / width + 1);
                 let time = self.delay + sample as f64 / f64::from(self.expected.rate);
-                return Ok(Some(format!("sample {sample} of channel {channel} differs, at {time:.3} s")));
+                return Ok(Some(SoundFault::Differs { sample, channel, time }));
             }
             (expected, self.position) = (later, self.position + count as u64);
         }

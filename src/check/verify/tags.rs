@@ -8,9 +8,9 @@ use crate::{
     check::Result,
     container::{
         form::Form,
-        read::{Movie, Store, Track},
+        read::{Movie, Store, Track, VideoEntry},
     },
-    picture::{Description, Format},
+    picture::{AudioTrack, Colour, ColourModel, Description, Format, VideoTrack},
     pipeline::retag,
 };
 
@@ -46,10 +46,46 @@ pub(super) fn compare(
     let Format { model, alpha, .. } = stored.video.format;
     let stated = Format { model, alpha, ..format };
     let model = (stated != format).then(|| ("colour model", [format, stated].map(|it| it.to_string())));
-    let tags = form.recorded(&source).differences(&stored).into_iter().map(|it| (it.tag, it.values));
+    let wanted = form.recorded(&source);
+    let mut tags = wanted.differences(&stored);
+    if movie.video().is_some_and(|(_, entry)| is_of_first_version(entry, &stored.video)) {
+        let untrue = untrue_tags(&stored, &wanted);
+        let unrecorded = tags.extract_if(.., |it| !untrue.contains(&it.tag));
+        report.caveats.extend(unrecorded.map(|it| Caveat::NotYetRecorded(it.tag)));
+    }
+    let tags = tags.into_iter().map(|it| (it.tag, it.values));
     for (tag, [expected, stored]) in model.into_iter().chain(tags) {
         report.fail(None, vec![Fault::Tag { tag, stored, expected }]);
     }
     report.caveats.extend(form.omitted(&source).into_iter().map(Caveat::Unrecorded));
     Ok(())
+}
+
+/// Version 0.1.0 labelled every picture as sRGB, sYCC or sRGB grey in `jp2h`. Since then the flag UnkC is
+/// set unless the tags say the same, and X'Y'Z' has a profile.
+fn is_of_first_version(entry: &VideoEntry, stored: &VideoTrack) -> bool {
+    const SRGB_CURVE: u8 = 13;
+    let is_srgb = stored.colour.transfer == SRGB_CURVE && stored.colour.full_range;
+    entry.colour_space.is_some()
+        && (stored.format.model == ColourModel::Xyz || !entry.colour_unknown && !is_srgb)
+}
+
+/// The tags in which `stored` may contradict the source, since it states more than a file without them does.
+fn untrue_tags(stored: &Description, wanted: &Description) -> Vec<&'static str> {
+    let mut plain = Description::new(stored.video.format, stored.video.frame_rate);
+    plain.audio =
+        stored.audio.iter().map(|track| AudioTrack::new(track.rate, track.channels, track.pcm)).collect();
+    // Where the source names no colour, that version wrote whatever FFmpeg assumes for its format.
+    let [found, due, usual] = [stored, wanted, &plain].map(|it| it.video.colour);
+    let is_harmless = |code: fn(Colour) -> u8| {
+        [code(due), code(usual)].contains(&code(found)) || code(due) == Colour::UNSPECIFIED
+    };
+    if is_harmless(|it| it.primaries)
+        && is_harmless(|it| it.transfer)
+        && is_harmless(|it| it.matrix)
+        && [due.full_range, usual.full_range].contains(&found.full_range)
+    {
+        plain.video.colour = found;
+    }
+    plain.differences(stored).into_iter().map(|it| it.tag).collect()
 }

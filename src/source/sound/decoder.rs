@@ -155,6 +155,9 @@ impl SoundDecoder {
             format,
             time,
             data: pcm::to_bytes(&pcm::values(frame)?, format.pcm),
+            is_rounded: self.floats.is_some()
+                && !format.pcm.is_float()
+                && matches!(frame.format(), Sample::F32(_) | Sample::F64(_)),
         })
     }
 }

@@ -77,7 +77,13 @@ pub(super) fn pairs(frame: &[u8], time: Option<f64>, chosen: Option<Pcm>) -> Vec
             let values: Vec<_> =
                 (0..samples).flat_map(pair).map(|value| f64::from(value) / 32768.0).collect();
             let track = pairs.len() + 2 * usize::from(is_second_frame);
-            pairs.push(DecodedSound { track, format, time, data: pcm::to_bytes(&values, format.pcm) });
+            pairs.push(DecodedSound {
+                track,
+                format,
+                time,
+                data: pcm::to_bytes(&values, format.pcm),
+                is_rounded: false,
+            });
         }
     }
     pairs.truncate(stated_pairs);

@@ -37,6 +37,7 @@ struct Track {
     /// The format of the latest sound, and where it ends.
     received: Option<(SoundFormat, i64)>,
     has_begun: bool,
+    is_rounded: bool,
     /// Seconds of silence put in, and of sound left out, to keep in step.
     filled: f64,
     dropped: f64,
@@ -82,6 +83,7 @@ impl Sound {
             format: SoundFormat { rate: track.rate, channels: track.channels, speakers: 0, pcm: track.pcm },
             received: None,
             has_begun: false,
+            is_rounded: false,
             filled: 0.0,
             dropped: 0.0,
             at_edges: 0.0,
@@ -143,9 +145,10 @@ impl Sound {
 
     pub fn push(
         &mut self,
-        DecodedSound { track: index, format, time, mut data }: DecodedSound,
+        DecodedSound { track: index, format, time, mut data, is_rounded }: DecodedSound,
     ) -> Result<()> {
         let track = &mut self.tracks[index];
+        track.is_rounded |= is_rounded;
         let stated = time.map(|time| format.samples(time));
         let received = track.received.map(|(earlier, end)| {
             if earlier.rate == format.rate { end } else { format.samples(earlier.seconds(end)) }
@@ -301,6 +304,10 @@ impl Sound {
     pub fn notes(&self) -> impl Iterator<Item = Note> {
         let mended = self.tracks.iter().zip(1..).filter(|(track, _)| track.filled + track.dropped > 0.0);
         mended.map(|(&Track { filled, dropped, .. }, track)| Note::SoundMended { track, filled, dropped })
+    }
+
+    pub fn rounded_tracks(&self) -> Vec<usize> {
+        (0..self.tracks.len()).filter(|&index| self.tracks[index].is_rounded).collect()
     }
 
     /// The sound that has been left out.
