@@ -36,8 +36,9 @@ use crate::{
 
 /// While one waits for the GPU, the others read the packets of lossy frames.
 const MOST_WORKERS: usize = 4;
-/// A batch of so many bytes or frames takes far longer than its launches do.
-const BATCH_BYTES: usize = 256 << 20;
+/// A batch of so many bytes or frames takes longer than its launches do. More memory is better spent on
+/// the decoder, whose speed grows with the frames that it holds.
+const BATCH_BYTES: usize = 96 << 20;
 const MOST_FRAMES: usize = 32;
 /// The workers take one part in so many of the memory for batches, and leave the rest to the decoder.
 const MEMORY_PARTS: usize = 4;
