@@ -26,6 +26,9 @@ use crate::{
 const MOST_WORKERS: usize = 3;
 /// Further frames are taken only while the process has used less than this share of its cores' time.
 const BUSY_SHARE: f64 = 0.75;
+/// To read a frame again, the input's packets are skimmed up to it. Further frames may cause so many
+/// passes in all, which keeps the time linear in the length of the film and spares slow disks.
+const MOST_PASSES: u64 = 4;
 
 /// An input that can be opened again, for one frame at a time.
 pub(super) struct SoftwareSource {
@@ -79,6 +82,8 @@ pub(super) struct Chooser {
     frames: Option<u64>,
     began: (Instant, Duration),
     taken: BTreeSet<u64>,
+    /// The frames that are skimmed for the sake of further ones.
+    skimmed: u64,
     last: Option<Task>,
     largest: Option<Task>,
 }
@@ -130,6 +135,7 @@ impl SpotChecks {
             frames,
             began: (Instant::now(), processor_time()),
             taken: BTreeSet::new(),
+            skimmed: 0,
             last: None,
             largest: None,
         };
@@ -183,8 +189,11 @@ impl Chooser {
         }
         let Some(pair) = pairs.last() else { return };
         self.last = Some(task(pair));
-        if self.has_time_to_spare(pair.index + 1) {
-            self.take(task(pair));
+        let task = task(pair);
+        let skimmed = self.skimmed + if task.rereads { pair.index } else { 0 };
+        if skimmed <= MOST_PASSES * pair.index && self.has_time_to_spare(pair.index + 1) {
+            self.skimmed = skimmed;
+            self.take(task);
         }
     }
 
