@@ -15,7 +15,7 @@ pub enum Error {
     #[error("{} is not a regular file", .0.display())]
     NotRegularFile(PathBuf),
     #[error(
-        "the name {} picks no kind of output; end it in .mj2 or .mov, or give a pattern such as \
+        "the name {} picks no kind of output; end it in .mj2, .mov or .mxf, or give a pattern such as \
          frames/%06d.j2c (or .jp2, .jph), or - for standard output", .0.display()
     )]
     UnknownKind(PathBuf),
@@ -36,9 +36,17 @@ pub enum Error {
         "a strict file allows sound of 8 or 16 bits up to 65535 Hz, and a track has {bits} bits at {rate} Hz"
     )]
     StrictSound { bits: usize, rate: u32 },
+    #[error("only a .mj2 file can be strict, and {} is MXF", .0.display())]
+    StrictMxf(PathBuf),
+    #[error("MXF holds only whole-number samples, and sound track {} has floating-point ones", track + 1)]
+    FloatSound { track: usize },
+    #[error("there are {tracks} sound tracks; the limit of MXF is {limit}")]
+    TooManyMxfTracks { tracks: usize, limit: usize },
+    #[error("MXF has one frame rate, and frame {frame} is not on time for {rate} frames a second")]
+    VariableRate { frame: u64, rate: crate::picture::Rational },
     #[error("standard output takes codestreams only, and has no place for the sound")]
     SoundOnStdout,
-    #[error("sound in a WAV file or a strict file must begin with the first frame")]
+    #[error("sound in a WAV, MXF or strict file must begin with the first frame")]
     UnalignedSound,
     #[error("{0}")]
     Format(crate::error::Error),

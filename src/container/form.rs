@@ -2,6 +2,7 @@
 
 use super::{
     jp2::restricted_profile,
+    mxf,
     read::{Entry, Movie},
 };
 use crate::picture::{ColourModel, Description, Rational, Subsampling, VideoTrack};
@@ -13,6 +14,8 @@ pub(crate) enum Form {
     Movie,
     /// Motion JPEG 2000 with only the boxes of ISO/IEC 15444-3.
     Strict,
+    /// MXF.
+    Mxf,
     /// JP2 or JPH files, and WAV.
     Stills,
     /// Bare codestreams, and WAV.
@@ -22,6 +25,9 @@ pub(crate) enum Form {
 impl Form {
     /// The form that a file has. Nothing marks a strict movie but the lack of any further box.
     pub fn of(movie: &Movie) -> Self {
+        if movie.is_mxf() {
+            return Self::Mxf;
+        }
         if !movie.is_timed {
             return if movie.tracks[0].codec.0 == *b"jp2 " { Self::Stills } else { Self::Codestreams };
         }
@@ -39,7 +45,8 @@ impl Form {
 
     /// What [`Movie::description`] gives for a file of this form that was written from `description`.
     pub fn recorded(self, description: &Description) -> Description {
-        let Description { video: given, mut audio } = description.clone();
+        let Description { video: given, mut audio } =
+            if self == Self::Mxf { mxf::recorded(description) } else { description.clone() };
         let format = given.format;
         let plain = Description::new(format, given.frame_rate).video;
         let in_jp2_header = VideoTrack {
@@ -48,7 +55,7 @@ impl Form {
             ..plain.clone()
         };
         let mut video = match self {
-            Self::Movie => given,
+            Self::Movie | Self::Mxf => given,
             Self::Strict => {
                 // The display width is all there is to tell the pixel aspect, and it is read in whole pixels.
                 let width = (f64::from(format.width) * given.pixel_aspect.as_f64()).round() as u32;
@@ -67,7 +74,7 @@ impl Form {
         for track in &mut audio {
             track.language = track.language_code().map(String::from);
             match self {
-                Self::Movie => {}
+                Self::Movie | Self::Mxf => {}
                 Self::Strict => track.speakers.clear(),
                 Self::Stills | Self::Codestreams => {
                     track.speakers = super::wav::stated_speakers(track);
@@ -84,8 +91,11 @@ impl Form {
         if self == Self::Strict {
             kept.video.pixel_aspect = whole.video.pixel_aspect;
         }
+        if self == Self::Mxf {
+            mxf::restore_equivalents(&mut kept, &whole);
+        }
         // A speaker is not lost where it is only moved to WAV's place for it, or is the one that readers assume.
-        for (kept, whole) in kept.audio.iter_mut().zip(&whole.audio) {
+        for (kept, whole) in kept.audio.iter_mut().zip(&whole.audio).filter(|_| self != Self::Mxf) {
             let is_matrix = whole.speakers.contains(&crate::picture::Speaker::LEFT_TOTAL);
             let is_moved = kept.speakers.len() == whole.speakers.len() && !is_matrix;
             if is_moved || whole.has_usual_speakers() {

@@ -38,7 +38,7 @@ pub fn join(parts: &[PathBuf], output: &Path, overwrite: bool, mut progress: imp
         no_checksums: checksums.is_none(),
         ..WriteOptions::default()
     };
-    require!(Writer::check_name(output, &options)?.is_movie(), NotMovie);
+    require!(Writer::check_name(output, &options)?.is_resumable(), NotMovie);
     let origin = checksums.as_ref().map(|checksums| checksums.origin.clone()).unwrap_or_default();
     let mut writer =
         Writer::create_with(output, description, &options, Records { origin, ..Records::default() })?;

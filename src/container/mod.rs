@@ -21,6 +21,7 @@ pub mod read;
 pub(crate) mod resume;
 pub(crate) mod stills;
 mod wav;
+pub(crate) mod window;
 mod writer;
 mod xyz_profile;
 

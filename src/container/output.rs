@@ -15,6 +15,8 @@ pub enum OutputKind {
     Mj2,
     /// `.mov`.
     QuickTime,
+    /// `.mxf`: OP1a.
+    Mxf,
     /// A pattern that ends in `.j2c`, `.j2k` or `.jhc`: bare codestreams.
     Codestreams(Pattern),
     /// A pattern that ends in `.jp2`.
@@ -34,6 +36,7 @@ impl OutputKind {
         match extension.as_str() {
             "mj2" | "mjp2" => Ok(Self::Mj2),
             "mov" => Ok(Self::QuickTime),
+            "mxf" => Ok(Self::Mxf),
             "j2c" | "j2k" | "jhc" => pattern().map(Self::Codestreams),
             "jp2" => pattern().map(Self::Jp2),
             "jph" => pattern().map(Self::Jph),
@@ -52,6 +55,11 @@ impl OutputKind {
 
     /// Whether this is one file that holds timing, colour tags and sound.
     pub fn is_movie(&self) -> bool {
+        matches!(self, Self::Mj2 | Self::QuickTime | Self::Mxf)
+    }
+
+    /// Whether it can be resumed, be a part, and be joined from parts.
+    pub fn is_resumable(&self) -> bool {
         matches!(self, Self::Mj2 | Self::QuickTime)
     }
 }

@@ -11,6 +11,7 @@ use super::{
     error::{Error, Result, require},
     files::staging::{link_target, refuse_existing},
     movie::{Dialect, Movie},
+    mxf::Programme,
     output::{Measured, OutputKind, WriteOptions},
     resume::Records,
     stills::numbered::NumberedFiles,
@@ -31,6 +32,7 @@ pub struct Writer {
 
 enum Sink {
     Movie(Box<Movie>),
+    Mxf(Box<Programme>),
     Numbered(Box<NumberedFiles>),
     Stdout { bytes: u64 },
 }
@@ -67,6 +69,10 @@ impl Writer {
             OutputKind::QuickTime => {
                 require!(!options.strict, StrictQuickTime(path.into()));
                 Sink::Movie(movie(Dialect::QuickTime)?)
+            }
+            OutputKind::Mxf => {
+                require!(!options.strict, StrictMxf(path.into()));
+                Sink::Mxf(Programme::create(&link_target(path), description, options.overwrite)?.into())
             }
             OutputKind::Codestreams(pattern) => Sink::Numbered(numbered(pattern, None)?),
             OutputKind::Jp2(pattern) => Sink::Numbered(numbered(pattern, Some(b"jp2 "))?),
@@ -115,6 +121,7 @@ impl Writer {
         self.frames += 1;
         match &mut self.sink {
             Sink::Movie(movie) => movie.write_frame(codestream, duration, measured),
+            Sink::Mxf(programme) => programme.write_frame(codestream, duration),
             Sink::Numbered(files) => files.write_frame(codestream, measured.sample_checksum),
             Sink::Stdout { bytes } => {
                 *bytes += codestream.len() as u64;
@@ -133,6 +140,7 @@ impl Writer {
         );
         match &mut self.sink {
             Sink::Movie(movie) => movie.write_audio(block),
+            Sink::Mxf(programme) => programme.write_audio(block),
             Sink::Numbered(files) => files.write_audio(block),
             Sink::Stdout { .. } => Ok(()),
         }
@@ -143,6 +151,7 @@ impl Writer {
         require!(self.frames > 0, NoFrames);
         match self.sink {
             Sink::Movie(movie) => movie.finish(),
+            Sink::Mxf(programme) => programme.finish(),
             Sink::Numbered(files) => files.finish(),
             Sink::Stdout { bytes } => Ok(bytes),
         }

@@ -69,14 +69,18 @@ impl Job {
     pub fn source_options(&self) -> Result<source::Options, Error> {
         let kind = OutputKind::of(&self.output)?;
         let mut options = self.source.clone();
-        if (self.part.is_some() || self.resume) && !kind.is_movie() {
+        if (self.part.is_some() || self.resume) && !kind.is_resumable() {
             return Err(container::Error::NotMovie.into());
         }
         options.frames = self.part.map_or(Ok(options.frames), |part| self.frames_of(part))?;
-        // Neither WAV nor the oldest readers of Motion JPEG 2000 know of a track that starts late.
-        if self.strict || kind.pattern().is_some() {
+        // Neither WAV, MXF nor the oldest readers of Motion JPEG 2000 know of a track that starts late.
+        if self.strict || kind.pattern().is_some() || kind == OutputKind::Mxf {
             options.align_audio = true;
-            options.lossy_audio_pcm.get_or_insert(if kind.is_movie() { Pcm::S16 } else { Pcm::S24 });
+            options.lossy_audio_pcm.get_or_insert(if self.strict && kind.is_movie() {
+                Pcm::S16
+            } else {
+                Pcm::S24
+            });
         }
         Ok(options)
     }

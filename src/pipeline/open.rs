@@ -114,12 +114,19 @@ impl Job {
         config.fit_tags(&mut description.video);
         retag(&mut description.video, config.coded_format());
         let is_xyz = description.video.format.model == ColourModel::Xyz;
-        if is_xyz && kind.is_movie() && self.settings.coder != Coder::Ebcot {
+        if is_xyz && kind.is_movie() && kind != OutputKind::Mxf && self.settings.coder != Coder::Ebcot {
             notes.push(Note::XyzShownAsRgb);
+        }
+        // FFmpeg takes three full-size components in MXF for RGB, unless they claim a cinema profile.
+        let coded = description.video.format;
+        let is_full_ycbcr = (coded.model, coded.subsampling) == (ColourModel::YCbCr, Subsampling::NONE);
+        if kind == OutputKind::Mxf && (is_full_ycbcr || is_xyz && profile != Some(Profile::Dci)) {
+            notes.push(Note::ShownWrongly(coded));
         }
         let form = match kind {
             OutputKind::Mj2 if self.strict => Form::Strict,
             OutputKind::Mj2 | OutputKind::QuickTime => Form::Movie,
+            OutputKind::Mxf => Form::Mxf,
             OutputKind::Jp2(_) | OutputKind::Jph(_) => Form::Stills,
             OutputKind::Codestreams(_) | OutputKind::Stdout => Form::Codestreams,
         };

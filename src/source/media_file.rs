@@ -13,7 +13,7 @@ use super::{
     decoder::is_lack,
     demux::{Demuxed, Demuxer, main_picture},
     describe::Container,
-    error::{DemuxError, Error, Result, SoundError},
+    error::{DemuxError, Error, PictureError, Result, SoundError},
     ffi::{self, Memory, Opened, StreamFacts},
     inventory::{
         frames::FrameLedger,
@@ -104,7 +104,12 @@ impl MediaFile {
             scout.skim(codec, true);
             seek = KeyframeSeek::find(scout, stream.index(), keys, start);
         }
+        let container = Container::of(input, &stream);
+        if container.has_field_packets() {
+            return Err(PictureError::FieldItems.into());
+        }
         let needs = Needs {
+            mxf_entry: container.mxf_entry(),
             facts,
             nvdec,
             is_independent: independent,
@@ -135,7 +140,7 @@ impl MediaFile {
         let guess = (input.duration() as f64 / 1e6 * f64::from(frame_rate)).round() as u64;
         let header = Header {
             clock: chosen,
-            container: Container::of(input, &stream),
+            container,
             audio,
             frames: [stream.frames() as u64, guess].into_iter().find(|&frames| frames > 0),
             files: vec![path.into()],

@@ -15,6 +15,7 @@ mod fixity;
 mod folder;
 mod images;
 mod inventory;
+mod mxf;
 mod outputs;
 mod parts;
 mod pictures;
@@ -49,6 +50,7 @@ fn main() {
         fit::trials(),
         fixity::trials(),
         images::trials(),
+        mxf::trials(),
         outputs::trials(),
         parts::trials(),
         pixel_formats::trials(),

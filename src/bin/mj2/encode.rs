@@ -41,8 +41,8 @@ pub struct Args {
     /// A video file, an image, a folder or pattern of numbered images, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// A .mj2 or .mov file; numbered .j2c, .jp2 or .jph files such as dir/%06d.j2c; - for codestreams on
-    /// standard output; or a folder, for an .mj2 file from each input
+    /// A .mj2, .mov or .mxf file; numbered .j2c, .jp2 or .jph files such as dir/%06d.j2c; - for codestreams
+    /// on standard output; or a folder, for an .mj2 file from each input
     #[arg(short, long, help_heading = "Output")]
     output: PathBuf,
     /// Replace an existing output; for numbered files, the whole older sequence and its sound

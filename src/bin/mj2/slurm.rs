@@ -70,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (mut counts, most) = (Vec::new(), most_array_tasks());
     for job in &jobs {
         ensure!(job.part.is_none() && !job.resume, "leave out --part and --resume; each part gets its own");
-        ensure!(OutputKind::of(&job.output)?.is_movie(), "parts are joined into a .mj2 or .mov file");
+        ensure!(OutputKind::of(&job.output)?.is_resumable(), "parts are joined into a .mj2 or .mov file");
         job.open().with_context(|| job.input.display().to_string())?;
         let count = args.parts.min(job.count_frames()?).max(1);
         ensure!(

@@ -20,6 +20,8 @@ pub struct Info {
     bytes: u64,
     brands: Vec<String>,
     tracks: Vec<TrackInfo>,
+    /// What an MXF file states wrongly of itself.
+    flaws: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -149,7 +151,13 @@ impl Info {
             })
         };
         let tracks = movie.tracks.iter().map(&mut describe).collect::<Result<_>>()?;
-        Ok(Self { bytes: movie.len, brands: movie.brands.iter().map(ToString::to_string).collect(), tracks })
+        let flaws = movie.flaws.iter().map(ToString::to_string).collect();
+        Ok(Self {
+            bytes: movie.len,
+            brands: movie.brands.iter().map(ToString::to_string).collect(),
+            tracks,
+            flaws,
+        })
     }
 }
 

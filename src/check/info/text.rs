@@ -32,6 +32,7 @@ impl Display for Info {
             "Brands",
             self.brands.first().into_iter().chain(others).map(|brand| Some(brand.trim_end().into())),
         )?;
+        self.flaws.iter().try_for_each(|flaw| row(f, "Flaw", flaw))?;
         self.tracks.iter().try_for_each(|track| track.fmt(f))
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     check::{Error, Mismatch},
     codestream,
+    container::read::Flaw,
     picture::Format,
     source::{FrameRange, Note, Omission},
     text::counted,
@@ -26,6 +27,8 @@ pub enum Fault {
     SignUnlikeEntry,
     #[error("its JP2 header is not that of the first frame")]
     HeaderChanges,
+    #[error("{0}")]
+    Container(Flaw),
     #[error("the sample entry names the codec `{codec}`, which is not JPEG 2000")]
     Codec { codec: String },
     /// The frame had to be exact, since the caller demands it or other frames of the file are lossless.

@@ -150,6 +150,7 @@ impl<'a> Review<'a> {
         let mut report = Report::new(track.sample_count(), expected.map(Expected::format), fixity);
         report.caveats.extend(expected.and_then(Expected::conversion));
         tags::check_codec(track, &mut report);
+        file.movie.flaws.iter().for_each(|flaw| report.fail(None, vec![Fault::Container(flaw.clone())]));
         let checker = options.profile.map(|profile| {
             let known =
                 options.frame_rate.or(file.usual_rate()).or(description.map(|it| it.video.frame_rate));

@@ -11,6 +11,7 @@ use crate::{
     check::Result,
     container::{
         self,
+        mxf::{stored_samples, stored_track},
         read::{self, Entry, Movie, Pcm, Run, SoundEntry, Store, Track},
     },
     picture::{AudioBlock, AudioTrack},
@@ -51,7 +52,13 @@ impl<'a> Sound<'a> {
                 let near = stored.iter().enumerate().take(index + 1).skip(index.saturating_sub(spare));
                 let pairs = near.flat_map(|(place, &(track, entry))| {
                     let delay = track.start(movie.timescale) - video.start(movie.timescale);
-                    let pair = |aligned| Pair { aligned, ..Pair::new(place, track, entry, expected, delay) };
+                    let mxf_source = movie.is_mxf().then_some(expected.pcm);
+                    let expected = &if movie.is_mxf() { stored_track(expected) } else { expected.clone() };
+                    let pair = |aligned| Pair {
+                        aligned,
+                        mxf_source,
+                        ..Pair::new(place, track, entry, expected, delay)
+                    };
                     [Some(pair(false)), (delay == 0.0).then(|| pair(true))].into_iter().flatten()
                 });
                 (false, pairs.collect())
@@ -81,7 +88,7 @@ impl<'a> Sound<'a> {
             equal,
             exact: equal,
         };
-        let Some(pairs) = self.pairs else {
+        let Some(mut pairs) = self.pairs else {
             // Reading it is all that can be done.
             for run in self.stored.iter().flat_map(|(track, _)| &track.runs) {
                 io::Seek::seek(store, io::SeekFrom::Start(run.offset))?;
@@ -90,6 +97,9 @@ impl<'a> Sound<'a> {
             report.sound = (0..self.stored.len()).map(|place| result(place, None)).collect();
             return Ok(Vec::new());
         };
+        for pair in pairs.iter_mut().flat_map(|(_, pairs)| pairs) {
+            pair.pass_padding(store)?;
+        }
         let indexes = (0..pairs.len()).filter(|&index| pairs[index].0).collect();
         let heard: Vec<_> = pairs.into_iter().filter(|(has_samples, _)| *has_samples).collect();
         if heard.len() != self.stored.len() {
@@ -129,6 +139,8 @@ struct Pair<'a> {
     /// Whether to expect silence before late sound, and early sound left out, as in a file that
     /// cannot have an edit list.
     aligned: bool,
+    /// The source's kind of sample, if the file is MXF. That widens 8 bits, and has sound for every frame.
+    mxf_source: Option<container::Pcm>,
     /// The next run, and what is left of the one before it.
     runs: (usize, Run),
     /// The stored samples that are behind us.
@@ -163,6 +175,7 @@ impl<'a> Pair<'a> {
             pcm: entry.pcm,
             delay,
             aligned: false,
+            mxf_source: None,
             runs,
             position: 0,
             dropped: 0,
@@ -175,6 +188,19 @@ impl<'a> Pair<'a> {
         self.track.codec.0 == *b"WAVE"
     }
 
+    /// Once the source has ended, passes over the silence with which MXF fills the rest of the frames.
+    fn pass_padding(&mut self, store: &mut Store) -> Result<()> {
+        let (end, total, align) = (self.position, self.track.sample_count(), self.expected.block_align());
+        while self.mxf_source.is_some() && self.failure.is_none() && self.position < total {
+            let silence = vec![0; (total - self.position).min(4096) as usize * align];
+            if self.compare_samples(store, &silence)?.is_some() {
+                self.position = end;
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Why the tracks differ, once the source has ended.
     fn verdict(&self) -> Option<SoundFault> {
         let total = self.track.sample_count();
@@ -185,8 +211,11 @@ impl<'a> Pair<'a> {
     /// Gives the reason if the block is not what comes next in the file.
     fn compare(&mut self, store: &mut Store, block: &AudioBlock) -> Result<Option<SoundFault>> {
         let (rate, align) = (f64::from(self.expected.rate), self.expected.block_align());
-        let ordered =
-            if self.is_wav() { self.expected.in_wav_order(&block.data) } else { block.data[..].into() };
+        let ordered = match self.mxf_source {
+            Some(pcm) => stored_samples(pcm, &block.data),
+            None if self.is_wav() => self.expected.in_wav_order(&block.data),
+            None => block.data[..].into(),
+        };
         let (mut data, start) = (&ordered[..], block.start as f64 / rate);
         let delay = self.delay;
         let out_of_step = || Ok(Some(SoundFault::OutOfStep { delay, due: start }));

@@ -13,6 +13,8 @@ pub(super) struct Timing {
     source_tick: f64,
     source_ticks: u64,
     stored: u64,
+    /// Whether the file has one frame rate, so that a frame can only be in the place nearest to its time.
+    is_mxf: bool,
     source_frames: u64,
     first_fault: Option<(u64, Fault)>,
 }
@@ -24,6 +26,7 @@ impl Timing {
             source_tick: 1.0 / f64::from(source_timescale),
             source_ticks: 0,
             stored: track.sample_count(),
+            is_mxf: movie.is_mxf(),
             source_frames: 0,
             first_fault: None,
         }
@@ -34,8 +37,14 @@ impl Timing {
         if let (Some(sample), Some(tick), None) = (sample, self.stored_tick, &self.first_fault) {
             let end = sample.time.saturating_add(sample.duration.into()) as f64 * tick;
             let due = self.source_ticks as f64 * self.source_tick;
+            let slack = match self.is_mxf {
+                // No frame follows the last, so its end moves none.
+                true if self.source_frames + 1 == self.stored => f64::INFINITY,
+                true => f64::from(sample.duration) * tick / 2.0,
+                false => TIME_SLACK,
+            };
             self.first_fault =
-                ((end - due).abs() > TIME_SLACK).then_some((self.source_frames, Fault::Timing { end, due }));
+                ((end - due).abs() > slack).then_some((self.source_frames, Fault::Timing { end, due }));
         }
         self.source_frames += 1;
     }

@@ -127,6 +127,6 @@ pub(super) fn locals(set: &[u8]) -> impl Iterator<Item = (u16, usize, &[u8])> {
 }
 
 /// A number of up to eight bytes.
-pub(super) fn big_endian(bytes: &[u8]) -> u64 {
+pub(crate) fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }

@@ -10,10 +10,13 @@ mod picture;
 pub(crate) mod property;
 pub(crate) mod raster;
 mod read;
+mod recorded;
 mod reg_xml;
 mod set;
 mod sound;
 mod standard;
+#[cfg(test)]
+mod tests;
 mod types;
 mod write;
 
@@ -23,11 +26,13 @@ pub(crate) use self::{
     klv::Label,
     picture::{descriptor_mismatches, is_jpeg_2000, listed_model, picture_descriptor},
     read::{EssenceTrack, Kind, Mxf},
+    recorded::{recorded, restore_equivalents},
     reg_xml::Element,
     set::{Class, Set},
-    sound::{Labels, samples_before, sound_descriptor},
+    sound::{Labels, samples_before, sound_descriptor, stored_samples, stored_track},
     standard::{Identity, Standard},
     write::{
+        programme::Programme,
         timed_text::{TimedText, write_timed_text},
         track_file::{Finished, Forecast, TrackFile},
     },

@@ -28,7 +28,7 @@ pub(crate) struct Partition {
     pub(super) offset: u64,
     pub(super) previous: u64,
     /// Where the footer is; 0 if that is not known.
-    pub footer: u64,
+    pub(super) footer: u64,
     pub(super) header_bytes: u64,
     pub(super) index_bytes: u64,
     pub(super) index_stream: u32,

@@ -1,5 +1,7 @@
 //! Sound descriptors for PCM (SMPTE ST 382), with their channel labels.
 
+use std::borrow::Cow;
+
 use super::{
     channels::McaLabel,
     klv::Label,
@@ -7,7 +9,7 @@ use super::{
     set::{Class, Set, ascii},
     standard::{Identity, Standard},
 };
-use crate::picture::{AudioTrack, Rational, Speaker};
+use crate::picture::{AudioTrack, Pcm, Rational, Speaker};
 
 /// What the channels of a track are.
 #[derive(Clone, Debug, Default)]
@@ -64,6 +66,16 @@ impl Labels {
     pub fn language_code(&self) -> Option<String> {
         self.language.as_deref().and_then(language::code)
     }
+}
+
+/// The track as it is stored. Sound of 8 bits is widened, since readers take it for 16 whatever a file says.
+pub(crate) fn stored_track(track: &AudioTrack) -> AudioTrack {
+    AudioTrack { pcm: if track.pcm == Pcm::U8 { Pcm::S16 } else { track.pcm }, ..track.clone() }
+}
+
+/// Samples of the kind `pcm` as [`stored_track`] has them.
+pub(crate) fn stored_samples(pcm: Pcm, data: &[u8]) -> Cow<'_, [u8]> {
+    if pcm == Pcm::U8 { data.iter().flat_map(|sample| [0, sample ^ 0x80]).collect() } else { data.into() }
 }
 
 /// The descriptor of little-endian integer samples that go with pictures at `picture_rate`.

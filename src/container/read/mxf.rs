@@ -76,7 +76,16 @@ fn by_edit_unit(
 fn picture(track: &EssenceTrack, file: &mut (impl Read + Seek)) -> Result<Track> {
     let is_jpeg_2000 = mxf::is_jpeg_2000(&track.descriptor);
     let runs = match &track.elements[..] {
-        [clip] if track.is_clip() => split(file, clip.clone())?,
+        [clip] if is_jpeg_2000 && track.is_clip() => {
+            let codestreams =
+                split(file, clip.clone())?.into_iter().map(|run| run.offset..run.offset + run.bytes());
+            let codestreams = Vec::from_iter(codestreams);
+            let (found, stated) = (codestreams.len() as u64, track.duration.unwrap_or(0));
+            if found < stated {
+                return Err(mxf::Error::MissingFrames { track: track.id, found, stated }.into());
+            }
+            whole(&codestreams, if found == 2 * stated { 2 } else { 1 })?
+        }
         elements if is_jpeg_2000 => {
             whole(elements, track.elements_per_unit() + usize::from(track.counts_fields()))?
         }
@@ -93,7 +102,7 @@ impl VideoEntry {
     pub(crate) fn from_descriptor(descriptor: &Set, sample: &[u8]) -> Self {
         let fields = Codestreams::find(sample).map(|found| found.fields).unwrap_or_default();
         let coded = Vec::from_iter(fields.iter().filter_map(|field| Codestream::parse(field).ok()));
-        let mut window = raster::Window::of(descriptor);
+        let mut window = raster::display_window(descriptor);
         let size = match (&coded[..], window) {
             ([first, ..], _) => [
                 first.size.width(),
@@ -117,7 +126,8 @@ impl VideoEntry {
             colour.full_range |= descriptor.class == Class::CDCI_DESCRIPTOR;
         }
         let components = coded.first().map_or(&[][..], |first| &first.size.components);
-        let is_subsampled = components.iter().any(|component| component.subsampling != Subsampling::NONE);
+        let steps = [&property::HORIZONTAL_SUBSAMPLING, &property::VERTICAL_SUBSAMPLING];
+        let is_subsampled = steps.iter().any(|step| descriptor.get::<u32>(step) > Some(1));
         let siting =
             descriptor.get(&property::COLOR_SITING).and_then(colour::siting).filter(|_| is_subsampled);
         let depth = components.first().map(|first| u8::from(first.signed) << 7 | (first.depth - 1) as u8);
@@ -161,20 +171,19 @@ fn model(descriptor: &Set, coded: Option<&Codestream>, sample: &[u8]) -> Option<
     let listed = mxf::listed_model(descriptor);
     let Some(Codestream { size, coding, .. }) = coded else { return listed };
     let in_boxes = VideoEntry::from_still(sample).ok().flatten().and_then(|entry| entry.colour_space);
-    let has_matrix = !matches!(colour::stated(descriptor, Default::default()).matrix, 0 | 2);
+    let has_matrix = descriptor.class == Class::CDCI_DESCRIPTOR
+        && !matches!(colour::stated(descriptor, Default::default()).matrix, 0 | 2);
     match &size.components[..] {
         [_] | [_, _] => Some(ColourModel::Grey),
         [_, chroma, ..] if chroma.subsampling != Subsampling::NONE => Some(ColourModel::YCbCr),
         // The cinema profiles.
         _ if (3..=6).contains(&size.rsiz) => Some(ColourModel::Xyz),
         _ if listed.is_some() => listed,
-        _ if coding.colour_transform
-            || descriptor.class == Class::RGBA_DESCRIPTOR
-            || in_boxes == Some(16) =>
-        {
-            Some(ColourModel::Rgb)
+        // Only RGB goes through the colour transform.
+        _ if !coding.colour_transform && in_boxes.map_or(has_matrix, |space| space == 18) => {
+            Some(ColourModel::YCbCr)
         }
-        _ => (has_matrix || in_boxes == Some(18)).then_some(ColourModel::YCbCr),
+        _ => Some(ColourModel::Rgb),
     }
 }
 

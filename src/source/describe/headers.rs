@@ -4,9 +4,13 @@ use std::io::{Read, Seek, SeekFrom};
 
 use ffmpeg_next::{Stream, codec::Id, format::context::Input};
 
-use super::{matroska, mxf::HeaderSets, window::Window};
+use super::matroska;
 use crate::{
-    container::read::{self, Entry, VideoEntry},
+    container::{
+        mxf::{Kind, Mxf, raster::display_window},
+        read::{self, Entry, VideoEntry},
+        window::Window,
+    },
     source::{ffi, inventory::omissions::is_moving_picture, labels::movie_tracks},
 };
 
@@ -17,6 +21,8 @@ pub(super) struct Headers {
     pub window: Option<Window>,
     /// The frames in a nominal second of an MXF file's timecode.
     pub timecode_base: Option<u32>,
+    /// Whether an MXF file has an item for each field, which FFmpeg would give as a frame.
+    pub has_field_items: bool,
     /// Whether an OpenEXR image has pixels outside its display window, which is all that FFmpeg gives.
     pub has_overscan: bool,
 }
@@ -36,8 +42,17 @@ impl Headers {
             }
             Some("matroska") => headers.window = matroska::window(&mut file, index),
             Some("mxf") => {
-                let sets = HeaderSets::read(&mut file);
-                (headers.window, headers.timecode_base) = (sets.window(index), sets.timecode_base());
+                let Ok(mxf) = Mxf::read_header(&mut file) else { return headers };
+                headers.timecode_base =
+                    mxf.timecode.and_then(|(timecode, _)| Some(timecode.rate?.as_f64().round() as u32));
+                if let Some(track) = mxf.tracks.iter().filter(|track| track.kind == Kind::Picture).nth(index)
+                {
+                    headers.has_field_items = track.has_field_elements();
+                    headers.window = display_window(&track.descriptor);
+                    if stream.parameters().id() == Id::JPEG2000 {
+                        headers.entry = VideoEntry::from_descriptor(&track.descriptor, &[]);
+                    }
+                }
             }
             _ if stream.parameters().id() == Id::JPEG2000 => {
                 headers.entry = still(&mut file).unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 
-use super::window::{Window, number};
+use crate::container::{mxf::klv::big_endian, window::Window};
 use crate::{container::read::read_at, picture::CleanAperture};
 
 const SEGMENT: u64 = 0x1853_8067;
@@ -17,7 +17,9 @@ pub(super) fn window(file: &mut (impl Read + Seek), index: usize) -> Option<Wind
     let (_, video) =
         entries.filter_map(|(_, entry)| children(entry).find(|&(id, _)| id == VIDEO)).nth(index)?;
     let field = |wanted| {
-        children(video).find(|&(id, _)| id == wanted).and_then(|(_, body)| u32::try_from(number(body)).ok())
+        children(video)
+            .find(|&(id, _)| id == wanted)
+            .and_then(|(_, body)| u32::try_from(big_endian(body)).ok())
     };
     let frame = [field(0xB0)?, field(0xBA)?];
     let [bottom, top, left, right] = [0x54AA, 0x54BB, 0x54CC, 0x54DD].map(|id| field(id).unwrap_or(0));
@@ -64,5 +66,5 @@ fn header(bytes: &mut &[u8]) -> Option<(u64, u64)> {
     let mut take =
         || bytes.split_off(..=bytes.first()?.leading_zeros() as usize).filter(|field| field.len() <= 8);
     let (id, size) = (take()?, take()?);
-    Some((number(id), number(size) & ((1 << (7 * size.len())) - 1)))
+    Some((big_endian(id), big_endian(size) & ((1 << (7 * size.len())) - 1)))
 }

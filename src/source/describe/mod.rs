@@ -3,9 +3,7 @@
 mod changes;
 mod headers;
 mod matroska;
-mod mxf;
 mod timecode;
-mod window;
 
 use ffmpeg_next::{
     Rational, Stream, codec::Id, ffi::AVColorRange, format::context::Input,
@@ -23,6 +21,7 @@ use super::{
     },
     timing::mean_rate,
 };
+use crate::container::read::VideoEntry;
 use crate::picture::{
     self, ChromaSiting, Colour, ColourModel, Description, FieldOrder, Format, Timecode, VideoTrack,
 };
@@ -84,6 +83,16 @@ impl Container {
         }
     }
 
+    /// Whether each packet is one field of a frame.
+    pub fn has_field_packets(&self) -> bool {
+        self.headers.has_field_items
+    }
+
+    /// What an MXF file's descriptor says of the components, which FFmpeg does not pass on.
+    pub fn mxf_entry(&self) -> Option<VideoEntry> {
+        self.is_mxf.then(|| self.headers.entry.clone())
+    }
+
     /// Gives the input's picture `number` the tags that only the container has, so that filters see them too.
     pub fn complete(&mut self, picture: &mut Picture, number: u64, is_chosen: bool) {
         self.decoded_model = self.decoded_model.or_else(|| picture.model());
@@ -113,7 +122,10 @@ impl Container {
     fn stated_pixel_aspect(&self) -> Option<Rational> {
         let Some(size) = self.decoded_size else { return self.pixel_aspect };
         match self.headers.window.filter(|window| window.aperture(size).is_some()) {
-            Some(window) => window.pixel_aspect().or(self.pixel_aspect),
+            // FFmpeg works this out as if the whole frame had the display's shape.
+            Some(window) => {
+                window.pixel_aspect().map(|it| Rational(it.num as i32, it.den as i32)).or(self.pixel_aspect)
+            }
             // FFmpeg has worked it out from the display's shape and the size of one field.
             None if self.is_mxf && size[1] == 2 * self.facts.size.1 => {
                 known(self.facts.pixel_aspect).map(|aspect| aspect * Rational(2, 1))
@@ -153,8 +165,10 @@ impl Container {
         video.field_order = match (tags.field_order, self.facts.field_order) {
             (Some(order), _) => order,
             (None, _) if filtered => FieldOrder::Progressive,
-            // FFmpeg does not read `orfo`, which is all that a strict file has.
-            (None, FieldOrder::Progressive) if entry.original_fields.is_some() => entry.field_order(),
+            // FFmpeg does not read `orfo`, which is all that a strict file has, nor MXF's mixed fields.
+            (None, FieldOrder::Progressive) if entry.original_fields.is_some() || self.is_mxf => {
+                entry.field_order()
+            }
             (None, stated) => stated,
         };
         video.matrix = on_stream(OnStream::DisplayMatrix)

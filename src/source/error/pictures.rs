@@ -34,6 +34,8 @@ pub enum PictureError {
         "the input's {codec} has alpha or a second view, which is not supported: this FFmpeg's decoder skips it"
     )]
     AlphaSkipped { codec: &'static str },
+    #[error("the MXF file has an item for each field, which FFmpeg would take for a frame")]
+    FieldItems,
     /// The frame may well be sound.
     #[error("{0}")]
     Jpeg2000(Arc<FrameError>),

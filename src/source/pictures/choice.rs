@@ -14,6 +14,7 @@ use super::{
     raw::{FirstPicture, RawDecoder},
     split_points::SplitPoints,
 };
+use crate::container::read::{VideoEntry, decoded::channels::Jp2Header};
 use crate::source::{
     demux::is_uncompressed,
     error::Result,
@@ -30,6 +31,7 @@ const LONGEST_GOP: usize = 16;
 /// What decides the choice, beside the codec.
 pub(crate) struct Needs<'a> {
     pub facts: StreamFacts,
+    pub mxf_entry: Option<VideoEntry>,
     pub nvdec: Option<&'a NvdecDecoders>,
     /// Whether every frame decodes with no other.
     pub is_independent: bool,
@@ -119,7 +121,9 @@ pub(crate) fn open_decoder(
             )
         }
         Id::JPEG2000 => {
-            Ok(Box::new(Jpeg2000Decoder::new(extradata(stream), needs.facts.field_order, options, memory)))
+            let in_boxes = Jp2Header::find(extradata(stream)).ok().flatten();
+            let header = in_boxes.or(needs.mxf_entry.clone().map(Jp2Header::from));
+            Ok(Box::new(Jpeg2000Decoder::new(header, needs.facts.field_order, options, memory)))
         }
         _ => {
             let mut decoder = ffmpeg(Threads::Frames(threads), None)?;

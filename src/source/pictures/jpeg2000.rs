@@ -61,13 +61,18 @@ pub(crate) struct Jpeg2000Decoder {
 }
 
 impl Jpeg2000Decoder {
-    /// `extradata` is the container's, which for a movie holds its `jp2h` box.
-    pub fn new(extradata: &[u8], field_order: FieldOrder, options: &Options, memory: &Memory) -> Self {
+    /// `header` is the container's, for frames that have none of their own.
+    pub fn new(
+        header: Option<Jp2Header>,
+        field_order: FieldOrder,
+        options: &Options,
+        memory: &Memory,
+    ) -> Self {
         Self {
             queues: VecDeque::new(),
             sent: VecDeque::new(),
             received: 0,
-            track_header: Jp2Header::find(extradata).ok().flatten().map(Arc::new),
+            track_header: header.map(Arc::new),
             field_order,
             threads: options.threads,
             needs_host: false,

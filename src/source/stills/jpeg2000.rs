@@ -36,7 +36,7 @@ pub(super) struct Jpeg2000Files<T> {
 
 impl<T> Jpeg2000Files<T> {
     pub fn new(options: &Options, memory: &Memory) -> Self {
-        let decoder = Jpeg2000Decoder::new(&[], FieldOrder::TopFirst, options, memory);
+        let decoder = Jpeg2000Decoder::new(None, FieldOrder::TopFirst, options, memory);
         Self { decoder, paths: VecDeque::new(), after: None }
     }
 

@@ -13,7 +13,13 @@ pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
         OutsideRange(_) => {
             "-y replaces a whole sequence, so delete the older files first, or leave out -y to add a stretch to them"
         }
-        StrictQuickTime(_) => "leave out --strict",
+        FloatSound { .. } => "add --audio-bits 24 to round them, or write a .mov file, which keeps them",
+        VariableRate { rate, .. } => {
+            return Some(format!(
+                "{error}; add --filter fps={rate} to repeat and drop frames, or write a .mov file, which keeps their times"
+            ));
+        }
+        StrictQuickTime(_) | StrictMxf(_) => "leave out --strict",
         StrictSound { .. } => "use --audio-bits 16 or --no-audio, or leave out --strict",
         SoundOnStdout => "add --no-audio to leave it out",
         TooManySamples => "encode it in stretches with --frames",

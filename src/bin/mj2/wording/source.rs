@@ -29,6 +29,7 @@ fn advice(cause: &PictureError) -> Option<String> {
         PictureError::Float { nearest, .. } => format!(
             "--pix-fmt {nearest} rounds 0 to 1 to 16 bits and clips the rest, and --filter can apply a curve first"
         ),
+        PictureError::FieldItems => "`mj2 decode` joins the fields, and its output can be encoded".into(),
         PictureError::Bayer { .. } => "add --pix-fmt rgb48le".into(),
         PictureError::TooDeep { nearest, .. } => format!("add --pix-fmt {nearest}"),
         PictureError::BeyondDepth { .. } => "headerless video can be read with a 16-bit --raw-format".into(),

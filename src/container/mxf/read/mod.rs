@@ -184,14 +184,19 @@ impl EssenceTrack {
         self.descriptor.get(&property::CONTAINER_FORMAT) == Some(label)
     }
 
-    /// Whether one element holds all of its JPEG 2000 frames.
+    /// Whether one element holds all of its frames. FFmpeg writes OP-Atom so, with the label for frames.
     pub fn is_clip(&self) -> bool {
-        self.has_container(labels::JPEG_2000_CLIP)
+        self.has_container(labels::JPEG_2000_CLIP) || self.elements.len() == 1 && self.duration > Some(1)
     }
 
     /// Whether each of its edit units is a field, and not a frame.
     pub fn counts_fields(&self) -> bool {
         self.has_container(labels::JPEG_2000_FIELDS)
+    }
+
+    /// Whether its label says that each field is an element of its own.
+    pub fn has_field_elements(&self) -> bool {
+        self.counts_fields() || self.has_container(labels::JPEG_2000_FIELD_PAIRS)
     }
 
     /// The elements in an edit unit: two if each field has its own.

@@ -1,6 +1,6 @@
 //! The bytes of a file on their way to the disk, and to its hash.
 
-use std::{fs::File, io, iter, os::unix::fs::FileExt, path::Path, sync::Arc, thread};
+use std::{fs::File, io, iter, ops::Range, os::unix::fs::FileExt, path::Path, sync::Arc, thread};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -56,9 +56,10 @@ impl Output {
     }
 
     /// Leaves `len` bytes at the end, which are zero unless [`Output::write_at`] fills them.
-    pub fn skip(&mut self, len: u64) {
+    pub fn skip(&mut self, len: u64) -> Range<u64> {
         self.hashing = None;
         self.len += len;
+        self.len - len..self.len
     }
 
     /// Queues bytes for a place that no other queued write has.

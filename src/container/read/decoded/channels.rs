@@ -99,6 +99,12 @@ impl Jp2Header {
     }
 }
 
+impl From<VideoEntry> for Jp2Header {
+    fn from(entry: VideoEntry) -> Self {
+        Self { entry, pixel_aspect: None, palette: None, definitions: Vec::new() }
+    }
+}
+
 impl Palette {
     fn parse(mut pclr: &[u8], channels: Vec<(usize, Option<usize>)>) -> error::Result<Self> {
         let (entries, count) = (pclr.try_get_u16()?, pclr.try_get_u8()?);

@@ -16,6 +16,7 @@ use std::{collections::VecDeque, fs::File, io, os::unix::fs::FileExt};
 
 pub(crate) use self::syntax::Stated;
 use self::syntax::{HEAD, Step, Syntax};
+use crate::container::mxf::Mxf;
 
 pub(crate) const CUT_SHORT: &str = "the file is cut short";
 
@@ -174,7 +175,7 @@ fn identify(start: &[u8]) -> Option<(&'static str, Box<dyn Syntax>)> {
         [b'O', b'g', b'g', b'S', ..] => ("ogg", Box::new(simple::Ogg)),
         [b'G', b'I', b'F', b'8', ..] => ("gif", Box::new(simple::Gif::default())),
         _ if start.starts_with(nut::SIGNATURE) => ("nut", Box::new(nut::Nut::default())),
-        _ if start.starts_with(simple::MXF_PARTITION) => ("mxf", Box::new(simple::Mxf::default())),
+        _ if Mxf::has_signature(start) => ("mxf", Box::new(simple::Mxf::default())),
         _ if start.starts_with(simple::ASF_HEADER) => ("asf", Box::new(simple::Asf::default())),
         _ if movie::begins(start) => ("mov", Box::new(movie::Movie::default())),
         _ => ("mpegts", Box::new(mpeg::TransportStream::find(start)?)),

@@ -1,14 +1,12 @@
 //! Containers whose units take only a few lines to follow: MXF, ASF, FLV, Ogg, DV and GIF.
 
 use super::syntax::{Stated, Step, Syntax, big_endian, little_endian, show};
+use crate::container::mxf::{klv::Head, labels::ENCRYPTED_ELEMENT, partition::Partition};
 
 /// Where `pattern` ends in `bytes`.
 fn after(bytes: &[u8], pattern: &[u8]) -> Option<usize> {
     bytes.windows(pattern.len()).position(|window| window == pattern).map(|at| at + pattern.len())
 }
-
-/// The start of the keys of partition packs (SMPTE ST 377-1).
-pub(super) const MXF_PARTITION: &[u8] = b"\x06\x0E\x2B\x34\x02\x05\x01\x01\x0D\x01\x02\x01\x01";
 
 /// Keys, lengths and values.
 #[derive(Default)]
@@ -19,24 +17,16 @@ pub(super) struct Mxf {
 
 impl Syntax for Mxf {
     fn step(&mut self, position: u64, head: &[u8], stated: &mut Stated) -> Option<Step> {
-        const FOOTER: u8 = 4;
-        /// The end of the key of an encrypted frame (SMPTE ST 429-6).
-        const ENCRYPTED: &[u8] = b"\x0D\x01\x03\x01\x02\x7E\x01\x00";
-        let key = head.get(..16)?;
-        if key[..4] != MXF_PARTITION[..4] {
-            return Some(Step::Broken);
-        }
-        let (header, len) = match usize::from(*head.get(16)?) {
-            short @ ..0x80 => (17, short as u64),
-            long => (17 + long - 0x80, big_endian(head, 17, long - 0x80)?),
+        let Some(Head { key, size, len }) = Head::parse(head) else {
+            return (head.len() as u64 >= Head::LARGEST_SIZE).then_some(Step::Broken);
         };
-        stated.is_encrypted |= key.ends_with(ENCRYPTED);
+        stated.is_encrypted |= key.0[8..] == ENCRYPTED_ELEMENT.0[8..];
         if position == 0 {
-            self.footer = big_endian(head, header + 24, 8)?;
-        } else if key.starts_with(MXF_PARTITION) && key[13] == FOOTER {
+            self.footer = big_endian(head, size as usize + 24, 8)?;
+        } else if Partition::has_footer_key(key) {
             return Some(Step::End);
         }
-        Some(Step::Pass(len.saturating_add(header as u64)))
+        Some(Step::Pass(len.saturating_add(size)))
     }
 
     fn is_cut_short(&self, next: u64, len: u64) -> bool {

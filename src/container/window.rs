@@ -1,12 +1,10 @@
-//! The part of a frame that Matroska and MXF say is to be shown.
+//! The part of a frame that MXF and Matroska say is to be shown.
 
-use ffmpeg_next::Rational;
-
-use crate::picture::CleanAperture;
+use crate::picture::{CleanAperture, Rational};
 
 /// A rectangle of a frame. Each pair is a width and a height, or a column and a row.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(crate) struct Window {
     /// The size of the frame, as the container has it.
     pub stored: [u32; 2],
     pub corner: [u32; 2],
@@ -26,15 +24,16 @@ impl Window {
             .filter(|aperture| is_same && !is_one_field && aperture.crops(frame))
     }
 
-    /// FFmpeg works this out as if the whole frame had the display's shape.
+    /// The shape of a pixel that gives the rectangle its shape.
     pub fn pixel_aspect(&self) -> Option<Rational> {
         let [width, height] = self.display_aspect?;
-        let term = |a: u32, b: u32| i32::try_from(u64::from(a) * u64::from(b)).ok().filter(|&term| term > 0);
-        Some(Rational(term(width, self.size[1])?, term(height, self.size[0])?).reduce())
+        ratio([width, self.size[1]], [height, self.size[0]])
     }
 }
 
-/// A big-endian field of any length, as both containers have them.
-pub(super) fn number(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+/// The ratio of two products in lowest terms, or nearly that if they are too large for MXF.
+pub(super) fn ratio(num: [u32; 2], den: [u32; 2]) -> Option<Rational> {
+    let [num, den] = [num, den].map(|[a, b]| u64::from(a) * u64::from(b));
+    let divisor = num_integer::gcd(num, den).max(num.max(den).div_ceil(i32::MAX as u64)).max(1);
+    Some(Rational::new((num / divisor) as u32, (den / divisor) as u32)).filter(|it| it.num > 0 && it.den > 0)
 }
