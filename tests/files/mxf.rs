@@ -87,6 +87,9 @@ fn ffmpeg_reads_a_tape_exactly() {
     let sizes = Vec::from_iter(packets["packets"].as_array().unwrap().iter().map(|packet| &packet["size"]));
     assert_eq!(sizes, ["3204", "3202", "3204", "3202", "3204", "3204"]);
     folder.run(MJ2, "verify out.mxf --source in.mov");
+    folder.run(MJ2, "decode out.mxf -o back.mov");
+    folder.assert_same_pictures("in.mov", "back.mov", "yuv422p10le");
+    assert!(folder.sound("back.mov", 0, "s24le") == folder.sound("in.mov", 0, "s24le"));
 
     damage(&folder, (PICTURE_KEY, 2), -1, &[9]);
     assert!(folder.pictures("bad.mxf", "yuv422p10le") != folder.pictures("in.mov", "yuv422p10le"));

@@ -243,7 +243,7 @@ impl Tally {
             of(chunks.stated, chunks.found, "frames").filter(|_| is_video).or(unread)
         } else if file.is(&["mxf"]) && is_video && stream.rate() == stream.time_base().invert() {
             // The time base is the edit rate, which in other files counts fields.
-            of(stream.duration().try_into().ok()?, self.packets, "frames")
+            of(stream.duration().try_into().ok()?, self.packets, "frames").filter(|_| !stated.is_live)
         } else {
             None
         }

@@ -23,6 +23,7 @@ impl Syntax for Mxf {
         stated.is_encrypted |= key.0[8..] == ENCRYPTED_ELEMENT.0[8..];
         if position == 0 {
             self.footer = big_endian(head, size as usize + 24, 8)?;
+            stated.is_live = self.footer == 0;
         } else if Partition::has_footer_key(key) {
             return Some(Step::End);
         }

@@ -39,6 +39,8 @@ pub(crate) struct Stated {
     /// For each stream of an AVI file.
     pub chunks: Vec<Chunks>,
     pub is_encrypted: bool,
+    /// Whether an MXF file's header was written before its end was known. FFmpeg then guesses a duration.
+    pub is_live: bool,
 }
 
 /// The chunks of one stream in an AVI file.
