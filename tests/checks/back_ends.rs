@@ -13,7 +13,8 @@ use serde_json::Value;
 use crate::test_dir::{TestDir, expect_status};
 
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn(&str)); 5] = [
+    type Test = fn(&str);
+    let tests: [(&str, Test); 5] = [
         ("true_copies_get_the_cpus_report", true_copies_get_the_cpus_report),
         ("converted_copies_pass_and_others_fail", converted_copies_pass_and_others_fail),
         ("wrong_copies_get_the_cpus_report", wrong_copies_get_the_cpus_report),
@@ -27,8 +28,11 @@ pub fn trials() -> Vec<Trial> {
             })
         })
     };
-    let mut trials =
-        trials![a_pipe_is_verified_on_the_cpu["ffmpeg"], the_file_must_hold_what_was_verified["ffmpeg"]];
+    let mut trials = trials![
+        a_pipe_is_verified_on_the_cpu["ffmpeg"],
+        a_full_card_changes_no_verdict["ffmpeg"],
+        the_file_must_hold_what_was_verified["ffmpeg"]
+    ];
     trials.extend(on("emulator", &["ffmpeg"]).into_iter().chain(on("gpu", &["ffmpeg", "gpu"])));
     trials
 }
@@ -194,4 +198,19 @@ fn the_file_must_hold_what_was_verified() {
     assert!(
         faults_after(&|bytes| bytes[sound] ^= 1).iter().any(|fault| matches!(fault, Fault::Sound { .. }))
     );
+}
+
+fn a_full_card_changes_no_verdict() {
+    let dir = with_clip("in.mov", "-c:v v210");
+    dir.mj2("encode in.mov -o a.mj2 --backend cpu --bytes 1200");
+    let expected = report(&dir, "a.mj2 --source in.mov", "cpu");
+    let mut on_gpu = Vec::new();
+    for first_refused in [1, 12, 30, 1000] {
+        let mut command = dir.mj2_command("verify a.mj2 --source in.mov --backend emulator --json");
+        let output = command.env("MJ2_EMULATOR_FULL", format!("{first_refused}..100000")).output().unwrap();
+        let found: Value = serde_json::from_str(&expect_status(output, true)).unwrap();
+        assert_eq!(found["components"], expected["components"], "{found}");
+        on_gpu.push(found["checked_on_gpu"].clone());
+    }
+    assert!(on_gpu[0] == 0 && on_gpu[3] == FRAMES, "{on_gpu:?}");
 }

@@ -112,9 +112,10 @@ impl SourceAccount {
     }
 }
 
-/// What the GPU found in a frame.
+/// What was found in a frame, for a spot check to agree with.
 #[derive(Clone, Copy)]
-struct GpuFinding {
+struct Finding {
+    checked_by: CheckedBy,
     passed: bool,
     /// `None` if the frame had no source.
     squared_error: Option<f64>,
@@ -130,8 +131,8 @@ pub(super) struct Review<'a> {
     /// This and the next are `None` without a source.
     timing: Option<Timing>,
     demands: Option<Demands>,
-    /// For each frame that has been judged; `None` where the GPU did not check it.
-    findings: Vec<Option<GpuFinding>>,
+    /// For each frame that has been judged.
+    findings: Vec<Finding>,
     progress: &'a dyn Fn(u64, u64),
 }
 
@@ -205,12 +206,13 @@ impl<'a> Review<'a> {
             measurement.faults.extend(demands.fault(&measurement));
             self.report.is_lossless |= demands.shows_lossless_file(&measurement);
         }
-        let finding = GpuFinding {
+        let finding = Finding {
+            checked_by: measurement.checked_by,
             passed: measurement.faults.is_empty(),
             squared_error: measurement.comparison.as_ref().map(|it| it.squared_error()),
         };
         let frame = self.findings.len() as u64;
-        self.findings.push(matches!(measurement.checked_by, CheckedBy::Gpu { .. }).then_some(finding));
+        self.findings.push(finding);
         self.report.add_frame(frame, measurement);
         (self.progress)(frame + 1, self.file.video().0.sample_count());
     }
@@ -219,13 +221,13 @@ impl<'a> Review<'a> {
     /// report's figures stay the GPU's, so that they do not depend on which frames OpenJPEG had time for.
     pub fn judge_spot_checks(&mut self, results: Vec<SpotResult>) -> Result<()> {
         for (frame, result) in results {
-            let Some(&Some(finding)) = self.findings.get(frame as usize) else { continue };
+            let Some(&finding) = self.findings.get(frame as usize) else { continue };
             let mut measurement = match result {
                 // The source lacks this frame, which is a failure of its own.
                 Err(Error::Source(_)) if finding.squared_error.is_none() => continue,
                 result => result?,
             };
-            self.report.checked_by_openjpeg += 1;
+            self.report.checked_by_openjpeg += u64::from(matches!(finding.checked_by, CheckedBy::Gpu { .. }));
             let errors =
                 finding.squared_error.zip(measurement.comparison.as_ref().map(|it| it.squared_error()));
             let demands = self.demands.as_ref();

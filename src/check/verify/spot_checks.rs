@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::frames::{FramePair, Measurement, Measurer};
 use crate::{
-    check::Result,
+    check::{Error, Result},
     codestream::PacketReader,
     picture::{Format, Frame, Layout},
     pool::OrderedPool,
@@ -159,7 +159,7 @@ impl SpotChecks {
         chooser.tasks = None;
         drop(chooser);
         let results = std::iter::from_fn(|| self.pool.receive(true));
-        results.map(|result| result.unwrap_or_else(|_| (0, Err(crate::check::Error::Internal)))).collect()
+        results.map(|result| result.unwrap_or((0, Err(Error::Internal)))).collect()
     }
 }
 

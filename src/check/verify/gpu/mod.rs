@@ -50,7 +50,7 @@ const MOST_AHEAD: usize = 4096;
 /// Workers that have their memory, and have not begun.
 pub(super) struct Workers {
     workers: Vec<Worker>,
-    device: Device,
+    decoder: Decoder,
     /// The most frames that one takes at a time.
     pub batch: usize,
 }
@@ -76,8 +76,14 @@ impl Workers {
             .min(frames)
             .clamp(1, MOST_FRAMES);
         let preparation = preparation.map(Arc::new);
-        match (0..count).map(|_| Worker::new(measurer, preparation.clone(), device, batch)).collect() {
-            Ok(workers) => Ok(Some(Self { workers, device: device.clone(), batch })),
+        let workers = (0..count).map(|_| Worker::new(measurer, preparation.clone(), device, batch));
+        // The decoder comes last, since it plans with the memory that is left.
+        let options = DecoderOptions { on_gpu: true, ..DecoderOptions::default() };
+        match workers
+            .collect::<Result<_, _>>()
+            .and_then(|workers| Ok((workers, Decoder::new(&options, device)?)))
+        {
+            Ok((workers, decoder)) => Ok(Some(Self { workers, decoder, batch })),
             Err(OutOfMemory(_)) => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -90,9 +96,7 @@ impl Workers {
         sources: Receiver<Option<Frame>>,
         chooser: Arc<Mutex<Chooser>>,
     ) -> Result<GpuChecks> {
-        let options = DecoderOptions { on_gpu: true, ..DecoderOptions::default() };
-        let ((codestreams, pictures), (ahead, frames)) =
-            (Decoder::new(&options, &self.device)?.split(), bounded(MOST_AHEAD));
+        let ((codestreams, pictures), (ahead, frames)) = (self.decoder.split(), bounded(MOST_AHEAD));
         let task = iter::once((stored, codestreams, ahead));
         let feeder = OrderedPool::start("mj2-feeder", [()], task, |(), (stored, codestreams, ahead), _| {
             feed(stored, codestreams, ahead);

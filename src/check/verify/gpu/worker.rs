@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     check::{
-        Result,
+        Error, Result,
         verify::{
             expected::{Expected, Preparation},
             frames::{CheckedBy, FramePair, Measurement, Measurer},
@@ -70,6 +70,15 @@ impl Worker {
 
     /// One measurement for each frame. An error is a fault of the GPU, and not of the file.
     pub fn measure(&mut self, batch: &[DecodedPair]) -> Result<Vec<Measurement>> {
+        match self.measure_on_gpu(batch) {
+            Err(Error::Encoder(OutOfMemory(_))) => {
+                batch.iter().map(|frame| self.measure_on_host(&frame.pair)).collect()
+            }
+            result => result,
+        }
+    }
+
+    fn measure_on_gpu(&mut self, batch: &[DecodedPair]) -> Result<Vec<Measurement>> {
         let measurer = self.measurer.clone();
         let pictures: Vec<_> = batch
             .iter()
@@ -111,10 +120,8 @@ impl Worker {
             let frame = ComparedFrame { pairs: self.differences.pairs(format), index, format, origin };
             let sum_tiles =
                 |_, tiles: &[BoundedTile]| self.wavelet.sum_tiles(&mut self.stream, &frame, tiles);
-            match measurer.account_for_error(&pair.stored, &mut measurement, &mut self.packets, sum_tiles) {
-                Err(OutOfMemory(_)) => self.measure_on_host(pair),
-                result => Ok(result.map(|()| measurement)?),
-            }
+            measurer.account_for_error(&pair.stored, &mut measurement, &mut self.packets, sum_tiles)?;
+            Ok(measurement)
         };
         batch.iter().zip(pictures).map(measure).collect()
     }
