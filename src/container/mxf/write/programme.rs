@@ -95,10 +95,8 @@ impl Programme {
         let video = &self.description.video;
         // A frame that is nearer to another's time than to its own would be out of step with the sound.
         let due = self.ticks as f64 / f64::from(video.timescale) * video.frame_rate.as_f64();
-        require!(
-            (due - self.frames as f64).abs() < 0.5,
-            VariableRate { frame: self.frames, rate: video.frame_rate }
-        );
+        let is_on_time = (due - self.frames as f64).abs() < 0.5;
+        require!(is_on_time, VariableRate { frame: self.frames, rate: video.frame_rate });
         (self.frames, self.ticks) = (self.frames + 1, self.ticks + u64::from(duration));
         self.id = Uuid::new_v5(&self.id, &crc32fast::hash(&codestream).to_be_bytes());
         if let Some(output) = self.output.take() {
