@@ -62,6 +62,7 @@ pub(super) struct MediaFile {
     /// if errors are tolerated, since a later frame may decode.
     may_be_unsupported: bool,
     other_pictures: OtherPictures,
+    no_metadata: bool,
     next_pts: i64,
     /// The highest timestamp of any picture packet so far.
     read_up_to: i64,
@@ -147,14 +148,19 @@ impl MediaFile {
             notes,
         };
         // A sound stream that is no track is still read, since it must turn out to be empty.
-        // In a transport stream, other pictures may turn out to continue these.
-        let is_read = |other: &_| sound.wants(other) || demuxer.is(&["mpegts"]) && is_moving_picture(other);
+        // Other pictures may turn out to move, and in a transport stream to continue these.
+        let may_join = demuxer.is(&["mpegts"]);
+        let is_watched = |other: &_| (may_join || !options.no_metadata) && is_moving_picture(other);
+        let beside = input.streams().filter(|other| !may_join && is_watched(other));
+        let other_pictures = OtherPictures::new(options, beside.map(|other| other.index()).collect());
+        let is_read = |other: &_| sound.wants(other) || is_watched(other);
         let other_streams = input.streams().filter(is_read).map(|other| other.index());
         demuxer.select(&[video].into_iter().chain(other_streams).collect::<Vec<_>>(), codec);
         demuxer.account_for(&[video].into_iter().chain(sound.indices()).collect::<Vec<_>>())?;
         demuxer.heed_checksums(path)?;
         let file = Self {
-            other_pictures: OtherPictures::new(options.tolerate_errors),
+            other_pictures,
+            no_metadata: options.no_metadata,
             demuxer,
             video,
             codec,
@@ -194,7 +200,7 @@ impl MediaFile {
             Received::NeedsInput => match self.read()? {
                 Some(next) if next.packet.stream() == self.video => self.feed_picture(next)?,
                 Some(next) if self.is_picture(&next) => {
-                    self.other_pictures.enter(next.packet.stream(), self.packets)
+                    self.other_pictures.enter(next.packet.stream(), self.packets)?
                 }
                 Some(next) => self.sound.take(&self.demuxer, next, self.read_up_to)?,
                 None => self.picture_decoder.send(None)?,
@@ -376,6 +382,10 @@ impl Reader for MediaFile {
             input.stream(self.video).is_some_and(|stream| stream.side_data().any(is_dolby_vision));
         omissions.extend(has_dolby_vision.then_some(Omission::DolbyVision));
         omissions.extend((input.nb_chapters() > 0).then_some(Omission::Chapters));
+        if self.no_metadata && omissions.iter().any(|item| *item != Omission::Sound) {
+            omissions.retain(|item| *item == Omission::Sound);
+            omissions.push(Omission::Metadata);
+        }
         let frames = self.ledger.lead_in;
         omissions.extend((frames > 0 && !self.starts_midway).then_some(Omission::LeadIn { frames }));
         omissions

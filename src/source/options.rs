@@ -19,6 +19,9 @@ pub struct Options {
     pub raw: Option<RawVideo>,
     /// Whether to leave out the sound.
     pub no_audio: bool,
+    /// Whether to leave out text tags, chapters, and all streams but the main picture and the sound. A
+    /// further stream of moving pictures is otherwise an error.
+    pub no_metadata: bool,
     /// The kind of sample for all sound, in place of each track's own.
     pub audio_pcm: Option<Pcm>,
     /// The kind of sample for lossy-coded sound, in place of the decoder's floating point.

@@ -270,7 +270,8 @@ fn valid_files_that_cannot_be_read_are_not_called_damaged() {
 }
 
 fn other_streams_are_noted_even_when_quiet() {
-    let folder = Folder::with(&format!("{CLIP} -map 0 -map 0 -c:v ffv1 in.mkv"));
+    let folder =
+        Folder::with(&format!("{CLIP} -f lavfi -i color=s=16x16:d=0.04 -map 0 -map 1 -c:v ffv1 in.mkv"));
     let output = folder.command(MJ2, "encode in.mkv -o out.mj2 -q").output().unwrap();
     assert!(String::from_utf8(output.stderr).unwrap().contains("left out: stream 1 (video, ffv1)"));
     let omissions = Source::open(&folder.path("in.mkv"), &Options::default()).unwrap().omissions();

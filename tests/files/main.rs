@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod catalogue;
 mod command_line;
 mod damage;
 mod display;
@@ -41,6 +42,7 @@ fn main() {
         stills::trials(),
         tags::trials(),
         inventory::trials(),
+        catalogue::trials(),
         command_line::trials(),
         damage::trials(),
         display::trials(),

@@ -119,7 +119,8 @@ fn pictures_that_go_on_in_another_stream_are_refused() {
     folder.write("in.ts", [part(2, 300), part(1, 400)].concat());
     folder.refuse("in.ts -o out.mj2", &["another stream of pictures", "not supported"]);
     folder.ffmpeg(&format!("{CLIP} -map 0 -map 0 side-by-side.ts"));
-    assert_eq!(folder.encode("side-by-side.ts -o out.mj2")["frames"], 25);
+    folder.refuse("side-by-side.ts -o out.mj2", &["stream 1", "--no-metadata"]);
+    assert_eq!(folder.encode("side-by-side.ts --no-metadata -o out.mj2")["frames"], 25);
 }
 
 fn a_change_of_range_is_named() {

@@ -31,6 +31,9 @@ pub struct InputArgs {
     /// Leave out the sound
     #[arg(long)]
     no_audio: bool,
+    /// Leave out text tags, chapters, and all streams but the main picture and the sound
+    #[arg(long)]
+    no_metadata: bool,
     /// Round all sound to integers of this many bits [default: each track's own]
     #[arg(long, value_name = "BITS", value_parser = pcm_parser(), conflicts_with = "no_audio")]
     audio_bits: Option<Pcm>,
@@ -48,6 +51,7 @@ impl InputArgs {
             filter: self.filter.clone(),
             raw: self.raw_size.zip(self.raw_format.clone()).map(|(size, pix_fmt)| RawVideo { size, pix_fmt }),
             no_audio: self.no_audio,
+            no_metadata: self.no_metadata,
             audio_pcm: self.audio_bits,
             tolerate_errors: self.tolerate_errors,
             ..Options::default()

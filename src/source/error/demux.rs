@@ -34,6 +34,8 @@ pub enum DemuxError {
     /// As where two recordings with different stream numbers were joined.
     #[error("another stream of pictures comes {}, which is not supported", if *is_before { "before the one that is read" } else { "after the one that is read" })]
     PicturesInTurn { is_before: bool },
+    #[error("stream {stream} holds further moving pictures, and an output has room for only one such stream")]
+    FurtherPictures { stream: usize },
     #[error("stream {stream} refers to another file for its samples, which is not supported")]
     ExternalSamples { stream: usize },
     #[error("the input's codec ({codec}) is not supported: this FFmpeg has no decoder for it")]

@@ -13,6 +13,8 @@ use serde::Serialize;
 pub enum Omission {
     /// All sound, as [`Options::no_audio`](crate::source::Options::no_audio) asks.
     Sound,
+    /// Text, further streams and data, as [`Options::no_metadata`](crate::source::Options::no_metadata) asks.
+    Metadata,
     Stream {
         index: usize,
         kind: StreamKind,
@@ -54,13 +56,13 @@ impl Omission {
     pub fn is_picture_or_sound(&self) -> bool {
         match self {
             Self::Stream { kind, .. } => *kind == StreamKind::Video,
-            other => !matches!(other, Self::Chapters | Self::DolbyVision),
+            other => !matches!(other, Self::Metadata | Self::Chapters | Self::DolbyVision),
         }
     }
 
     /// Whether the options said to leave it out.
     pub fn was_asked_for(&self) -> bool {
-        *self == Self::Sound
+        matches!(self, Self::Sound | Self::Metadata)
     }
 
     /// For a stream that is not read. `None` for a timecode track, which is kept another way.
@@ -85,6 +87,7 @@ impl fmt::Display for Omission {
             Self::Sound => f.write_str("the sound"),
             Self::Stream { index, kind, codec: Some(codec) } => write!(f, "stream {index} ({kind}, {codec})"),
             Self::Stream { index, kind, codec: None } => write!(f, "stream {index} ({kind})"),
+            Self::Metadata => f.write_str("the metadata and any further streams"),
             Self::Chapters => f.write_str("chapters"),
             Self::DolbyVision => f.write_str("Dolby Vision metadata"),
             Self::LeadIn { frames: 1 } => f.write_str("a first frame that needs one from before the input"),

@@ -2,11 +2,12 @@
 
 use std::error::Error;
 
-use mj2enc::{bench, check};
+use mj2enc::{bench, check, source};
 
 pub fn word(error: &(dyn Error + 'static)) -> Option<String> {
     match error.downcast_ref() {
         Some(check::Error::UnknownCase { .. }) => Some(format!("{error}; --list --full names them all")),
+        Some(check::Error::Source(cause @ source::Error::Demux(_))) => Some(super::word(cause)),
         _ => Some(match error.downcast_ref()? {
             bench::Error::ResidentWithoutGpu { reason } => {
                 let reason = reason.as_ref().map(|reason| format!(": {reason}"));

@@ -25,6 +25,7 @@ fn word_container(error: &DemuxError) -> Option<String> {
                 "{error}; encode each recording on its own, or add --tolerate-errors to leave that stream out"
             )
         }
+        DemuxError::FurtherPictures { .. } => format!("{error}; add --no-metadata to leave it out"),
         DemuxError::PipeCannotSeek => format!("{error}; give it as a file"),
         _ => return None,
     })
