@@ -13,6 +13,7 @@ mod pattern;
 mod planes;
 #[doc(hidden)]
 pub mod profile;
+pub mod record;
 pub mod verify;
 
 /// The headers of a codestream.

@@ -1,5 +1,7 @@
 //! The shell of the HTML reports: one file, with no script and nothing fetched.
 
+use std::time::SystemTime;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// A whole page with `title` as its heading. `style` is CSS added to the shared rules of `page.css`.
@@ -16,11 +18,16 @@ pub fn page(title: &str, style: &'static str, body: Markup) -> String {
             body {
                 h1 { (title) }
                 (body)
-                footer { "Written by mj2 " (env!("CARGO_PKG_VERSION")) "." }
+                footer { "Written by mj2 " (env!("CARGO_PKG_VERSION")) " at " (now()) "." }
             }
         }
     };
     page.into_string()
+}
+
+/// The date and time in UTC, as RFC 3339 writes them.
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
 /// A list of names and values, such as the hardware of a run.

@@ -31,7 +31,7 @@ pub use crate::picture::tracks::{
     VideoTrack, playable,
 };
 pub use error::{Error, Mismatch};
-pub use files::staging::abandon_unfinished_files;
+pub use files::{sidecar::Sidecar, staging::abandon_unfinished_files};
 pub use join::join;
 pub use output::{OutputKind, WriteOptions};
 pub use pattern::Pattern;

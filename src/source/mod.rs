@@ -9,6 +9,7 @@ mod demux;
 mod describe;
 mod error;
 mod ffi;
+mod framemd5;
 mod hardware;
 mod inventory;
 mod items;
@@ -33,6 +34,7 @@ pub use error::{
     StillProblem,
 };
 pub(crate) use ffi::digest;
+pub use framemd5::framemd5;
 pub use inventory::omissions::{Omission, StreamKind};
 pub(crate) use items::Step;
 pub use items::{Delivery, Item, Source, TimedFrame};

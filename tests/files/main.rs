@@ -13,6 +13,7 @@ mod export_input;
 mod failures;
 mod fit;
 mod fixity;
+mod fixity_reports;
 mod folder;
 mod images;
 mod inventory;
@@ -51,6 +52,7 @@ fn main() {
         failures::trials(),
         fit::trials(),
         fixity::trials(),
+        fixity_reports::trials(),
         images::trials(),
         mxf::trials(),
         outputs::trials(),

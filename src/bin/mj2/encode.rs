@@ -30,6 +30,7 @@ use crate::{
     input::InputArgs,
     overlap::{self, Turn},
     progress::Bar,
+    report::{ReportArgs, Reports},
     say, signals,
     summary::{Report, describe_device},
 };
@@ -70,6 +71,8 @@ pub struct Args {
     #[arg(short, long, help_heading = "Output")]
     quiet: bool,
     #[command(flatten)]
+    pub reports: ReportArgs,
+    #[command(flatten)]
     coding: CodingArgs,
     #[command(flatten)]
     input: InputArgs,
@@ -102,6 +105,7 @@ struct Session {
     args: Args,
     device: Arc<OnceLock<mj2enc::Result<Device>>>,
     announced: Once,
+    reports: Reports,
     /// The frame in hand, for the message on a signal.
     frame: Arc<AtomicU64>,
 }
@@ -109,15 +113,17 @@ struct Session {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let jobs = jobs(&args)?;
     let frame = signals::clean_up_on_signal(args.resume)?;
+    let reports = args.reports.begin(&jobs, args.overwrite)?;
     // Starting a GPU takes about as long as probing an input, so they overlap.
     let device = Arc::new(OnceLock::new());
     let (slot, options) = (device.clone(), args.device.options());
     let opening = thread::spawn(move || _ = slot.get_or_init(|| Device::open(&options)));
-    let session = Session { args, device, announced: Once::new(), frame };
+    let session = Session { args, device, announced: Once::new(), reports, frame };
     let outcomes = overlap::run_all(&jobs, |job, turn| {
         let Err(error) = session.encode(job, turn) else { return Ok(0) };
         turn.wait_to_be_first();
         let error = crate::wording::word_chain(&error);
+        session.reports.add_failure(job, &error);
         let name = if jobs.len() > 1 { format!("{}: ", job.input.display()) } else { String::new() };
         say(format_args!("error: {name}{error}"));
         if session.args.json {
@@ -132,6 +138,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     // A driver must not be half started when the program exits.
     _ = opening.join();
+    session.reports.finish()?;
     // Ending the process frees the GPU sooner than dropping it would.
     std::mem::forget(session);
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -186,6 +193,7 @@ impl Session {
                 say(check.to_string().trim_end());
             }
         }
+        self.reports.add(job, &report, check.as_ref())?;
         if self.args.json {
             self.print_json(&json)?;
         }

@@ -13,6 +13,7 @@ mod join;
 mod man;
 mod overlap;
 mod progress;
+mod report;
 mod signals;
 mod slurm;
 mod summary;

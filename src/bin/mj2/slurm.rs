@@ -63,9 +63,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .map(OsString::from)
         .chain(["-o".into(), std::path::absolute(&args.output)?.into()]);
     let command = encode::Args::augment_args(clap::Command::new("mj2 encode").no_binary_name(true));
-    let jobs = encode::jobs(&encode::Args::from_arg_matches(
-        &command.get_matches_from(line.chain(args.options.clone())),
-    )?)?;
+    let encode_args =
+        encode::Args::from_arg_matches(&command.get_matches_from(line.chain(args.options.clone())))?;
+    ensure!(encode_args.reports.is_empty(), "leave out --report and --framemd5, which no part can write");
+    let jobs = encode::jobs(&encode_args)?;
     // Whatever would fail on every node is refused before anything is submitted.
     let (mut counts, most) = (Vec::new(), most_array_tasks());
     for job in &jobs {

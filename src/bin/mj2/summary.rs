@@ -44,7 +44,7 @@ impl Report<'_> {
     }
 
     /// The notes that tell of a loss, or the others, in the program's words.
-    fn notes(&self, of_loss: bool) -> impl Iterator<Item = String> {
+    pub fn notes(&self, of_loss: bool) -> impl Iterator<Item = String> {
         self.summary.notes.iter().filter(move |note| note.is_loss() == of_loss).map(|note| word(note))
     }
 

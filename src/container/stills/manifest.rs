@@ -28,6 +28,12 @@ pub(super) fn manifest_paths(folder: &Path, prefix: &str) -> [PathBuf; 2] {
     companion_paths(folder, &format!("{prefix}checksums.sfv"))
 }
 
+/// The manifests of the sequence that `frame` is in, as far as they exist.
+#[cfg(feature = "check")]
+pub(crate) fn manifest_files(frame: &Path) -> Vec<PathBuf> {
+    manifest_paths(folder_of(frame), &prefix_of(frame)).into_iter().filter(|path| path.is_file()).collect()
+}
+
 #[derive(Default)]
 struct Manifest {
     /// By each file's path from the manifest's folder.

@@ -5,4 +5,6 @@ pub(super) mod numbered;
 pub(crate) mod older;
 mod sound;
 
+#[cfg(feature = "check")]
+pub(crate) use manifest::manifest_files;
 pub(crate) use sound::sound_files;

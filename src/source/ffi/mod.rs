@@ -10,6 +10,7 @@ mod nvdec;
 mod opened;
 mod pictures;
 mod planes;
+mod raw;
 mod reread;
 
 pub(super) use buffers::{
@@ -26,3 +27,4 @@ pub(super) use nvdec::{Nvdec, NvdecEngines, NvdecPicture};
 pub(super) use opened::{Opened, open_file};
 pub(super) use pictures::new_picture;
 pub(super) use planes::{Descriptor, PlaneRows, check_pixel_format, read_component_row};
+pub(super) use raw::{layout_name, raw_bytes};

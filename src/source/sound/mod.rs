@@ -4,7 +4,7 @@ mod backlog;
 mod decoder;
 mod dv;
 pub(crate) mod file;
-mod pcm;
+pub(crate) mod pcm;
 mod search;
 pub(crate) mod streams;
 pub(crate) mod sync;

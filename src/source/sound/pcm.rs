@@ -10,7 +10,7 @@ pub(super) fn silence(pcm: Pcm) -> u8 {
 
 /// The frame's samples with its channels interleaved, and full scale at 1. A double holds each of these
 /// kinds exactly, so a sample that keeps its depth keeps its value.
-pub(super) fn values(frame: &frame::Audio) -> Option<Vec<f64>> {
+pub(crate) fn values(frame: &frame::Audio) -> Option<Vec<f64>> {
     let planes = ffi::audio_planes(frame).1;
     Some(match frame.format() {
         Sample::U8(_) => interleave(&planes, |[byte]| (f64::from(byte) - 128.0) / 128.0),
@@ -29,7 +29,7 @@ fn interleave<const N: usize>(planes: &[&[u8]], value: impl Fn([u8; N]) -> f64) 
 }
 
 /// The bytes of values with full scale at 1.
-pub(super) fn to_bytes(values: &[f64], pcm: Pcm) -> Vec<u8> {
+pub(crate) fn to_bytes(values: &[f64], pcm: Pcm) -> Vec<u8> {
     let size = pcm.bytes();
     let full_scale = f64::from(8 * size as u32 - 1).exp2();
     let integer =
