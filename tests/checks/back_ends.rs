@@ -113,7 +113,7 @@ fn converted_copies_pass_and_others_fail(backend: &str) {
 fn wrong_copies_get_the_cpus_report(backend: &str) {
     let dir = with_clip("in.mov", "-c:v v210");
     for coding in ["", "--bytes 1200"] {
-        dir.mj2(&format!("encode in.mov -y -o a.mj2 --backend cpu {coding}"));
+        dir.mj2(&format!("encode in.mov -y -o a.mj2 --backend cpu --no-checksums {coding}"));
         let third = &dir.samples("a.mj2", 0)[2];
         let (start, end) = (third.offset as usize, third.offset as usize + third.size as usize);
         dir.alter("a.mj2", "bits.mj2", |bytes| {

@@ -56,7 +56,8 @@ fn every_kind_of_output_is_exact() {
 
 fn the_first_damaged_frame_is_named() {
     let dir = with_clip("yuv420p");
-    dir.mj2("encode in.mkv -o a.mj2");
+    // Checksums would give the damage away before any decoder or comparison had to.
+    dir.mj2("encode in.mkv -o a.mj2 --no-checksums");
     let samples = dir.samples("a.mj2", 0);
     let end = |frame: usize| samples[frame].offset as usize + samples[frame].size as usize;
     dir.alter("a.mj2", "bits.mj2", |bytes| [6, 3].into_iter().for_each(|frame| bytes[end(frame) - 100] ^= 4));
@@ -180,7 +181,12 @@ fn with_foreign_frame(encode: impl FnOnce(Format, &[u16]) -> Vec<u8>) -> TestDir
     let picture = Pattern::Natural.samples(&format, 1, 0).remove(0);
     fs::write(dir.path("in.raw"), picture.iter().map(|&sample| sample as u8).collect::<Vec<_>>()).unwrap();
     let description = Description::new(format, Rational::new(24, 1));
-    let mut writer = Writer::create(&dir.path("a.mj2"), &description, &WriteOptions::default()).unwrap();
+    let mut writer = Writer::create(
+        &dir.path("a.mj2"),
+        &description,
+        &WriteOptions { no_checksums: true, ..WriteOptions::default() },
+    )
+    .unwrap();
     writer.write_frame(encode(format, &picture).into(), 1).unwrap();
     writer.finish().unwrap();
     dir

@@ -311,7 +311,7 @@ fn reduced_and_early_layers_are_openjpegs() {
 
 fn a_failure_leaves_nothing() {
     let folder = Folder::with(&format!("{CLIP} -f lavfi -i sine -t 0.2 -c:v ffv1 -c:a pcm_s16le source.mkv"));
-    folder.encode("source.mkv -o coded/%d.j2c");
+    folder.encode("source.mkv -o coded/%d.j2c --no-checksums");
     folder.encode("source.mkv -o master.mov");
     refuse(&folder, "master.mov -y -o ./master.mov", &["is the input"]);
     refuse(&folder, "master.mov -o source.mkv", &["exists", "-y"]);

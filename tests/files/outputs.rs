@@ -152,7 +152,8 @@ fn movies_pass_4_gib() {
 
 fn separate_fields_are_woven_as_an_input() {
     let (folder, (description, codestream)) = (Folder::new(), one_pixel());
-    let mut writer = Writer::create(&folder.path("in.mj2"), &description, &WriteOptions::default()).unwrap();
+    let options = WriteOptions { no_checksums: true, ..WriteOptions::default() };
+    let mut writer = Writer::create(&folder.path("in.mj2"), &description, &options).unwrap();
     let size = (codestream.len() as u32 + 8).to_be_bytes();
     writer.write_frame([&codestream[..], &size, b"jp2c", &codestream].concat().into(), 1).unwrap();
     writer.finish().unwrap();

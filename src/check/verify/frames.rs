@@ -213,7 +213,9 @@ impl Measurement {
     /// Takes the checksum of the decoded samples of a frame that has one to hold it to.
     pub fn add_sample_checksum(&mut self, decoded: u32) {
         self.checksums.is_proved = self.checksums.coded_from == Some(decoded);
-        self.faults.extend((!self.checksums.is_proved).then_some(Fault::SampleChecksum));
+        // Damage to its bytes says all that this would.
+        let is_unexplained = !self.checksums.is_proved && self.checksums.damage.is_none();
+        self.faults.extend(is_unexplained.then_some(Fault::SampleChecksum));
     }
 
     pub fn add_decoder_warnings(&mut self, warnings: &[String]) {

@@ -168,7 +168,8 @@ impl Report {
         Self { frames, format, fixity, ..Self::default() }
     }
 
-    pub(super) fn add_frame(&mut self, frame: u64, measurement: Measurement) {
+    pub(super) fn add_frame(&mut self, frame: u64, mut measurement: Measurement) {
+        measurement.faults.extend(measurement.checksums.damage.is_some().then_some(Fault::Checksum));
         match measurement.checked_by {
             CheckedBy::Nothing => {}
             CheckedBy::OpenJpeg => self.checked_by_openjpeg += 1,

@@ -106,7 +106,6 @@ impl Inspector {
         let sample = self.read_bytes(store, offset, size);
         if let Some(checksums) = &self.checksums {
             frame.checksums = FrameCheck::of_bytes(checksums, index, sample.as_deref().unwrap_or_default());
-            frame.faults.extend(frame.checksums.damage.is_some().then_some(Fault::Checksum));
         }
         let sample = sample.map_err(|error| Fault::Unreadable(format!("it cannot be read: {error}")));
         match sample.and_then(|sample| self.find_fields(&sample, &mut frame)) {

@@ -93,7 +93,9 @@ impl fmt::Display for Damage {
             Content::Checksums => write!(f, "the list of checksums"),
             Content::Surplus => write!(f, "data after the last box"),
         }?;
-        self.file.iter().try_for_each(|file| write!(f, " ({})", file.display()))?;
+        // A name from a manifest must not steer the terminal.
+        let name = self.file.as_ref().map(|file| file.to_string_lossy().replace(char::is_control, "?"));
+        name.iter().try_for_each(|name| write!(f, " ({name})"))?;
         match &self.cause {
             Cause::Changed => write!(f, " does not match its checksum"),
             Cause::Missing => write!(f, " is missing or cut short"),

@@ -10,7 +10,7 @@ use std::{
     fs::File,
     io,
     ops::Range,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -177,7 +177,9 @@ impl Checksums {
     }
 
     fn read_and_check(&self, extent: &Extent) -> Option<Damage> {
-        let found = File::open(&self.files[extent.file]).and_then(|file| {
+        // Opening a FIFO would otherwise wait for a writer.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&self.files[extent.file]);
+        let found = file.and_then(|file| {
             let bytes = extent.bytes.clone().map_or_else(|| file.metadata().map(|about| 0..about.len()), Ok);
             checksum_of(&file, bytes?)
         });
