@@ -170,7 +170,8 @@ impl Decoding {
 
     fn take_picture(&mut self, picture: frame::Video) -> Result<()> {
         if self.track.facts.is_empty() {
-            let Rational(across, down) = known(self.pixel_aspect).unwrap_or(Rational(0, 1));
+            let Rational(across, down) =
+                known(self.pixel_aspect).or(known(picture.aspect_ratio())).unwrap_or(Rational(0, 1));
             self.track.facts = vec![
                 ("media_type", "video".into()),
                 ("codec_id", "rawvideo".into()),
