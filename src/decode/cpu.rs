@@ -59,12 +59,12 @@ pub(super) fn decode(request: &Request, options: &DecoderOptions, device: &Devic
         return Err(Error::Refused { message: Some("its components do not have the sizes in SIZ".into()) });
     }
     let mut bytes = device.allocate(request.frame_bytes())?;
-    let mut rest = &mut bytes[..];
+    let (mut rest, shift) = (&mut bytes[..], request.widening());
     for samples in &decoded.samples {
         let plane;
         (plane, rest) = rest.split_at_mut(samples.len() * request.sample_bytes());
         match request.sample_bytes() {
-            1 => plane.iter_mut().zip(samples).for_each(|(to, &sample)| *to = sample as u8),
+            1 => plane.iter_mut().zip(samples).for_each(|(to, &sample)| *to = (sample as u8) << shift),
             _ => plane
                 .as_chunks_mut()
                 .0

@@ -167,3 +167,33 @@ fn create_workers(
         None => Ok(cpu::create_workers(options, device)),
     }
 }
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests {
+    use super::*;
+    use crate::{
+        device::{Backend, DeviceOptions},
+        encode::{Encoder, plan::Config},
+        picture::{ColourModel, Format, Frame},
+    };
+
+    #[test]
+    fn shallow_samples_are_widened_only_on_request() {
+        /// The place of the first component's Ssiz.
+        const DEPTH: usize = 42;
+        let options = DeviceOptions { backend: Backend::Emulator, ..DeviceOptions::default() };
+        let (device, format) = (Device::open(&options).unwrap(), Format::new(4, 4, ColourModel::Grey, 8));
+        // After the level shift, these are the 16 values of 4 bits.
+        let frame = Frame::from_samples(&[Vec::from_iter(120..136)], &format).unwrap();
+        let packets = Encoder::new(&Config::new(format), &device).unwrap().encode_all([frame]).unwrap();
+        let mut bytes = packets[0].data.to_vec();
+        bytes[DEPTH] = 3;
+        let [refused, widened] = [false, true].map(|widens| {
+            let decoder = Decoder::new(&DecoderOptions { widens, ..DecoderOptions::default() }, &device);
+            decoder.unwrap().decode_all([bytes.clone()]).unwrap().remove(0)
+        });
+        assert_eq!(refused.unwrap_err(), Unsupported::Depth(4).into());
+        let Picture { format, layout, frame, .. } = widened.unwrap();
+        assert_eq!(frame.to_samples(&format, &layout).unwrap(), [Vec::from_iter((0..256).step_by(16))]);
+    }
+}

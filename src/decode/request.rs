@@ -36,6 +36,11 @@ impl Request {
         self.format.depth.div_ceil(8) as usize
     }
 
+    /// The bits by which samples are shifted up to the frame's depth.
+    pub fn widening(&self) -> u32 {
+        self.format.depth - self.headers.size.components[0].depth
+    }
+
     pub fn frame_bytes(&self) -> usize {
         self.format.samples() * self.sample_bytes()
     }
@@ -74,6 +79,7 @@ fn format_of(size: &ImageSize, options: &DecoderOptions) -> Result<Format, Unsup
     if size.components.iter().any(|each| (each.depth, each.signed) != (depth, signed)) {
         return Err(Unsupported::UnlikeComponents);
     }
+    let depth = if options.widens { depth.max(8) } else { depth };
     if !(8..=16).contains(&depth) {
         return Err(Unsupported::Depth(depth));
     }

@@ -61,7 +61,7 @@ impl FramePlan {
         mut blocks: Blocks,
     ) -> Option<Self> {
         let Request { bytes, headers, format, .. } = request;
-        headers.check_lengths().ok()?;
+        (request.widening() == 0 && headers.check_lengths().is_ok()).then_some(())?;
         let mut segments = headers.headers().flat_map(|header| &header.segments);
         segments.all(|(marker, _)| PLAIN_MARKERS.contains(marker)).then_some(())?;
         let extent = Extent { reduce: options.reduce, layers: options.layers.map_or(u16::MAX, NonZero::get) };

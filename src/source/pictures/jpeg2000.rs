@@ -103,7 +103,12 @@ impl Jpeg2000Decoder {
             let cpu =
                 DeviceOptions { backend: Backend::Cpu, threads: self.threads, ..DeviceOptions::default() };
             let device = gpu.map_or_else(|| Device::open(&cpu), |gpu| Ok(gpu.device.clone()))?;
-            let options = DecoderOptions { on_gpu: route == Route::Gpu, ..DecoderOptions::default() };
+            let options = DecoderOptions {
+                on_gpu: route == Route::Gpu,
+                widens: true,
+                shares_gpu: true,
+                ..DecoderOptions::default()
+            };
             self.queues.push_back((route, FrameQueue::new(&options, &device, self.field_order)?));
         }
         Ok(&mut self.queues.back_mut().expect("there is one for the route").1)
