@@ -45,7 +45,7 @@ impl Form {
 
     /// What [`Movie::description`] gives for a file of this form that was written from `description`.
     pub fn recorded(self, description: &Description) -> Description {
-        let Description { video: given, mut audio } =
+        let Description { video: given, mut audio, catalogue } =
             if self == Self::Mxf { mxf::recorded(description) } else { description.clone() };
         let format = given.format;
         let plain = Description::new(format, given.frame_rate).video;
@@ -82,7 +82,7 @@ impl Form {
                 }
             }
         }
-        Description { video, audio }
+        Description { video, audio, catalogue }
     }
 
     /// The names of the tags in `description` that this form has no place for.
@@ -105,6 +105,7 @@ impl Form {
         let mut names: Vec<_> =
             whole.differences(&kept).into_iter().map(|difference| difference.tag).collect();
         names.dedup();
+        names.extend(description.texts().into_iter().filter(|_| self != Self::Movie).map(|(kind, _)| kind));
         names
     }
 }

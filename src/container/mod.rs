@@ -1,6 +1,7 @@
 //! Boxes and files: Motion JPEG 2000, QuickTime, MXF, numbered codestreams and WAV.
 
 mod boxes;
+mod catalogue;
 mod channels;
 mod error;
 pub(crate) mod files;
@@ -33,6 +34,8 @@ pub use crate::picture::tracks::{
 pub use error::{Error, Mismatch};
 pub use files::{sidecar::Sidecar, staging::abandon_unfinished_files};
 pub use join::join;
+#[cfg(feature = "ffmpeg")]
+pub(crate) use movie::text::fits_chapter_list;
 pub use output::{OutputKind, WriteOptions};
 pub use pattern::Pattern;
 pub use resume::part::Part;

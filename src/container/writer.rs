@@ -158,7 +158,7 @@ impl Writer {
     }
 }
 
-fn check(Description { video, audio }: &Description) -> Result<()> {
+fn check(Description { video, audio, .. }: &Description) -> Result<()> {
     video.format.check().map_err(Error::Format)?;
     let terms = [video.frame_rate, video.pixel_aspect].map(|ratio| ratio.num.min(ratio.den));
     require!(video.timescale > 0 && !terms.contains(&0), ZeroRatio);

@@ -1,5 +1,6 @@
 //! Frames and their description: size, depth, subsampling, colour and place in memory.
 
+pub(crate) mod catalogue;
 pub(crate) mod checksum;
 mod colour;
 pub(crate) mod differences;
@@ -16,6 +17,7 @@ pub use tracks::{
     VideoTrack,
 };
 
+pub use catalogue::{Catalogue, Chapter};
 pub use colour::{Colour, DpxColour};
 pub use display::{CleanAperture, Stereo, StereoPacking};
 pub use format::{ColourModel, Format, MAX_SIDE, Rational, Size, Subsampling};

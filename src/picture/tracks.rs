@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    catalogue::Catalogue,
     colour::{Colour, DpxColour},
     display::{CleanAperture, Stereo},
     format::{ColourModel, Format, Rational, Subsampling},
@@ -20,6 +21,9 @@ pub struct Description {
     pub video: VideoTrack,
     /// The sound.
     pub audio: Vec<AudioTrack>,
+    /// The text tags and chapters.
+    #[serde(default, skip_serializing_if = "Catalogue::is_empty")]
+    pub catalogue: Catalogue,
 }
 
 impl Description {
@@ -49,8 +53,22 @@ impl Description {
             stereo: None,
             dpx_colour: None,
             premultiplied_alpha: false,
+            name: None,
         };
-        Self { video, audio: Vec::new() }
+        Self { video, audio: Vec::new(), catalogue: Catalogue::default() }
+    }
+
+    /// Each kind of text that this has, such as "chapters", with all of it in one string.
+    pub(crate) fn texts(&self) -> Vec<(&'static str, String)> {
+        let Catalogue { tags, chapters } = &self.catalogue;
+        let names = [&self.video.name].into_iter().chain(self.audio.iter().map(|track| &track.name));
+        let names: Vec<_> = names.flatten().collect();
+        let kinds = [
+            (!tags.is_empty()).then(|| ("text tags", format!("{tags:?}"))),
+            (!names.is_empty()).then(|| ("track names", format!("{names:?}"))),
+            (!chapters.is_empty()).then(|| ("chapters", serde_json::json!(chapters).to_string())),
+        ];
+        kinds.into_iter().flatten().collect()
     }
 }
 
@@ -95,6 +113,9 @@ pub struct VideoTrack {
     /// Whether the colour components have been multiplied by alpha.
     #[serde(default)]
     pub premultiplied_alpha: bool,
+    /// What a person has named the track.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 impl VideoTrack {
@@ -200,6 +221,9 @@ pub struct AudioTrack {
     /// Tracks that share a number other than 0 are alternatives, such as languages: one plays at a time.
     #[serde(default)]
     pub alternate_group: u16,
+    /// What a person has named the track.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 fn enabled_by_default() -> bool {
@@ -209,7 +233,16 @@ fn enabled_by_default() -> bool {
 impl AudioTrack {
     /// A track that plays along with any others, in no stated language and for no stated speakers.
     pub fn new(rate: u32, channels: u16, pcm: Pcm) -> Self {
-        Self { rate, channels, pcm, speakers: Vec::new(), language: None, enabled: true, alternate_group: 0 }
+        Self {
+            rate,
+            channels,
+            pcm,
+            speakers: Vec::new(),
+            language: None,
+            enabled: true,
+            alternate_group: 0,
+            name: None,
+        }
     }
 
     /// The language, if it is a determined one in the three small letters that a movie can record.

@@ -6,7 +6,7 @@ use ffmpeg_next::{
     media,
 };
 
-use super::ffi;
+use super::{catalogue::track_name, ffi};
 use crate::{
     container::read::{self, Entry},
     picture::{AudioTrack, Speaker},
@@ -29,7 +29,7 @@ pub(super) fn with_labels(mut track: AudioTrack, input: &Input, stream: &Stream)
     {
         track.speakers.clear();
     }
-    track.language = language(stream);
+    (track.language, track.name) = (language(stream), track_name(stream, &movie));
 
     let sound: Vec<_> =
         input.streams().filter(|other| other.parameters().medium() == media::Type::Audio).collect();

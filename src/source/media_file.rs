@@ -9,6 +9,7 @@ use ffmpeg_next::{
 };
 
 use super::{
+    catalogue,
     clock::Clock,
     decoder::is_lack,
     demux::{Demuxed, Demuxer, main_picture},
@@ -20,6 +21,7 @@ use super::{
         omissions::{Omission, is_moving_picture},
         other_pictures::OtherPictures,
     },
+    labels::movie_tracks,
     options::Options,
     pictures::interface::TimedPicture,
     pictures::{
@@ -33,7 +35,7 @@ use super::{
     sound_format::SoundFormat,
     timing::retimer::Retimer,
 };
-use crate::picture::{FieldOrder, Rational};
+use crate::picture::{Catalogue, FieldOrder, Rational};
 
 /// How far sound may trail its pictures in a file, in seconds.
 const LONGEST_LAG: f64 = 30.0;
@@ -62,7 +64,9 @@ pub(super) struct MediaFile {
     /// if errors are tolerated, since a later frame may decode.
     may_be_unsupported: bool,
     other_pictures: OtherPictures,
-    no_metadata: bool,
+    catalogue: (Catalogue, Option<String>),
+    /// Streams that the catalogue stands for.
+    chapter_streams: Vec<usize>,
     next_pts: i64,
     /// The highest timestamp of any picture packet so far.
     read_up_to: i64,
@@ -147,6 +151,17 @@ impl MediaFile {
             files: vec![path.into()],
             notes,
         };
+        let headers = movie_tracks(input);
+        let mut catalogue =
+            (catalogue::of(input, &stream, &headers), catalogue::track_name(&stream, &headers));
+        // Chapters stay with their frames when those are shown at another rate.
+        let stretch = f64::from(frame_rate) / f64::from(chosen.frame_rate);
+        catalogue
+            .0
+            .retime(|time| (time.saturating_sub(demuxer.start_time()) as f64 * stretch).round() as i64);
+        let chapter_streams =
+            input.streams().filter(|other| catalogue::is_chapter_text(input, other, &headers));
+        let chapter_streams = chapter_streams.map(|other| other.index()).collect();
         // A sound stream that is no track is still read, since it must turn out to be empty.
         // Other pictures may turn out to move, and in a transport stream to continue these.
         let may_join = demuxer.is(&["mpegts"]);
@@ -160,7 +175,8 @@ impl MediaFile {
         demuxer.heed_checksums(path)?;
         let file = Self {
             other_pictures,
-            no_metadata: options.no_metadata,
+            catalogue,
+            chapter_streams,
             demuxer,
             video,
             codec,
@@ -369,11 +385,16 @@ impl Reader for MediaFile {
         self.sound.formats(&mut self.demuxer, time)
     }
 
+    fn catalogue(&self) -> (Catalogue, Option<String>) {
+        self.catalogue.clone()
+    }
+
     fn omissions(&self) -> Vec<Omission> {
         let input = self.demuxer.input();
         let others =
             input.streams().filter(|stream| stream.index() != self.video && !self.sound.wants(stream));
         let (mut omissions, sound): (Vec<_>, Vec<_>) = others
+            .filter(|stream| !self.chapter_streams.contains(&stream.index()))
             .filter_map(|stream| Omission::of_stream(&stream))
             .partition(|item| *item != Omission::Sound);
         omissions.extend(sound.into_iter().next());
@@ -381,11 +402,6 @@ impl Reader for MediaFile {
         let has_dolby_vision =
             input.stream(self.video).is_some_and(|stream| stream.side_data().any(is_dolby_vision));
         omissions.extend(has_dolby_vision.then_some(Omission::DolbyVision));
-        omissions.extend((input.nb_chapters() > 0).then_some(Omission::Chapters));
-        if self.no_metadata && omissions.iter().any(|item| *item != Omission::Sound) {
-            omissions.retain(|item| *item == Omission::Sound);
-            omissions.push(Omission::Metadata);
-        }
         let frames = self.ledger.lead_in;
         omissions.extend((frames > 0 && !self.starts_midway).then_some(Omission::LeadIn { frames }));
         omissions

@@ -62,9 +62,10 @@ impl ProbedInput {
         let mut stream = Stream::new(reader, &header, &options, range.start, &memory)?;
         let (first, tags, start) = stream.peek()?;
         skipped::check_image_file(path, first.format, &options)?;
+        let mut description = Description::new(first.format, stream.timeline.frame_rate);
+        (description.audio, description.video.timescale) = (stream.sound.tracks(), stream.timeline.timescale);
+        stream.describe_text(&mut description, start);
         let timeline = &stream.timeline;
-        let mut description = Description::new(first.format, timeline.frame_rate);
-        (description.audio, description.video.timescale) = (stream.sound.tracks(), timeline.timescale);
         let elapsed = timeline.seconds(start) - timeline.seconds(0);
         let untrue = stream.container.describe(&mut description.video, &tags, &options, elapsed);
         if options.seek && range.start > 0 && stream.container.has_group_timecodes {

@@ -14,7 +14,7 @@ use super::{
     sound_format::SoundFormat,
     timing::timeline::standard_rate,
 };
-use crate::picture::AudioTrack;
+use crate::picture::{AudioTrack, Catalogue};
 
 /// The rate of images and headerless video that state none.
 pub(super) const DEFAULT_RATE: Rational = Rational(24, 1);
@@ -75,6 +75,11 @@ pub(super) trait Reader: Send {
     /// that is near. The events do not change by asking.
     fn sound_formats(&mut self, _time: f64) -> Result<Vec<Option<SoundFormat>>> {
         Ok(Vec::new())
+    }
+
+    /// The text tags, the chapters on the clock of the events, and the name of the picture track.
+    fn catalogue(&self) -> (Catalogue, Option<String>) {
+        Default::default()
     }
 
     /// What the input has been found to hold that the events lack.

@@ -20,7 +20,7 @@ use super::{
     sound::sync::Sound,
     timing::timeline::Timeline,
 };
-use crate::picture::AudioBlock;
+use crate::picture::{AudioBlock, Description};
 
 /// The most faults that are listed one by one.
 const MOST_DAMAGE: usize = 100_000;
@@ -59,6 +59,8 @@ pub(super) struct Stream {
     pub placed: u64,
     pictures_ended: bool,
     reader_ended: bool,
+    /// Whether the input has text that the options leave out.
+    lacks_text: bool,
 }
 
 impl Stream {
@@ -87,6 +89,7 @@ impl Stream {
             placed: 0,
             pictures_ended: false,
             reader_ended: false,
+            lacks_text: false,
         })
     }
 
@@ -122,9 +125,25 @@ impl Stream {
         }
     }
 
+    /// Gives `description` the input's text, unless the options leave that out. Its first frame is at `start`.
+    pub fn describe_text(&mut self, description: &mut Description, start: i64) {
+        (description.catalogue, description.video.name) = self.reader.catalogue();
+        description.catalogue.cut(self.timeline.seconds(start), f64::INFINITY);
+        if self.options.no_metadata {
+            self.lacks_text = !description.texts().is_empty();
+            (description.catalogue, description.video.name) = Default::default();
+            description.audio.iter_mut().for_each(|track| track.name = None);
+        }
+    }
+
     /// What the input has been found to hold that the outputs lack.
     pub fn omissions(&self) -> Vec<Omission> {
-        self.reader.omissions().into_iter().chain(self.sound.omissions()).collect()
+        let is_waived = |item: &Omission| {
+            self.options.no_metadata && matches!(item, Omission::Stream { .. } | Omission::DolbyVision)
+        };
+        let (waived, others): (Vec<_>, Vec<_>) = self.reader.omissions().into_iter().partition(is_waived);
+        let metadata = (self.lacks_text || !waived.is_empty()).then_some(Omission::Metadata);
+        others.into_iter().chain(metadata).chain(self.sound.omissions()).collect()
     }
 
     /// What has been left out or mended so far, unless the options asked for it.

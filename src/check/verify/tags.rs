@@ -57,6 +57,20 @@ pub(super) fn compare(
     for (tag, [expected, stored]) in model.into_iter().chain(tags) {
         report.fail(None, vec![Fault::Tag { tag, stored, expected }]);
     }
+    if form == Form::Movie {
+        source.catalogue.cut(0.0, movie.video().map_or(0.0, |(track, _)| track.seconds()));
+        let stored = stored.texts();
+        for (tag, expected) in source.texts() {
+            match stored.iter().find(|(kind, _)| *kind == tag).map(|(_, text)| text.clone()) {
+                // Files of version 0.1.0 and of other writers lack the box.
+                None => report.caveats.push(Caveat::Unrecorded(tag)),
+                Some(stored) if stored != expected => {
+                    report.fail(None, vec![Fault::Tag { tag, stored, expected }])
+                }
+                Some(_) => {}
+            }
+        }
+    }
     report.caveats.extend(form.omitted(&source).into_iter().map(Caveat::Unrecorded));
     Ok(())
 }

@@ -138,11 +138,15 @@ pub(super) fn audio(track: &AudioTrack, dialect: Dialect) -> Vec<u8> {
     })
 }
 
-pub(super) fn timecode(timecode: Timecode, video: &VideoTrack) -> Vec<u8> {
+pub(super) fn timecode(timecode: Timecode, video: &VideoTrack, reel: Option<&str>) -> Vec<u8> {
     const WRAPS_AT_24_HOURS: u32 = 2;
     let rate = timecode.rate.unwrap_or(video.frame_rate);
     entry(b"tmcd", |b| {
         b.u32(0).u32(u32::from(timecode.drop_frame) | WRAPS_AT_24_HOURS).u32(rate.num).u32(rate.den);
-        b.bytes(&[rate.as_f64().round() as u8, 0]).u16(0);
+        b.bytes(&[rate.as_f64().round() as u8, 0]);
+        match reel.map(|reel| super::text::leading(reel, i16::MAX as usize)) {
+            Some(reel) => b.add(b"name", |b| _ = b.u16(reel.len() as u16).u16(0).bytes(reel)),
+            None => b.u16(0),
+        };
     })
 }

@@ -1,11 +1,11 @@
-//! The `moov` box. Its dates are zero, so that the same job always gives the same file.
+//! The `moov` box. Its dates are the input's or zero, so that the same job always gives the same file.
 
 use num_integer::gcd;
 
-use super::{Dialect, Movie, entries, samples::Samples};
+use super::{Dialect, Movie, entries, samples::Samples, text};
 use crate::{
     container::boxes::Boxes,
-    picture::{AudioTrack, VideoTrack},
+    picture::{AudioTrack, Catalogue, VideoTrack},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +23,7 @@ struct Track<'a> {
     /// Seconds from the start of the movie to the first sample.
     delay: f64,
     sound: Option<&'a AudioTrack>,
+    name: Option<&'a str>,
 }
 
 impl Track<'_> {
@@ -35,7 +36,12 @@ impl Track<'_> {
 }
 
 pub(super) fn moov(movie: &Movie) -> Vec<u8> {
-    let tracks = tracks(movie);
+    let is_strict = movie.dialect == Dialect::Strict;
+    let mut catalogue = if is_strict { Catalogue::default() } else { movie.description.catalogue.clone() };
+    catalogue.cut(0.0, movie.video.duration() as f64 / f64::from(movie.description.video.timescale));
+    let date = text::header_date(&catalogue).map_or(0, u64::from);
+    let mut tracks = tracks(movie);
+    tracks.iter_mut().filter(|_| is_strict).for_each(|track| track.name = None);
     // The movie's timescale is a multiple of the picture's. Delays are counted in it, so with any delay it
     // must be fine enough to place sound to the sample.
     let least: u32 = if tracks.iter().any(|track| track.delay > 0.0) { 96_000 } else { 1000 };
@@ -47,18 +53,30 @@ pub(super) fn moov(movie: &Movie) -> Vec<u8> {
         b.add(b"moov", |b| {
             let v = version(duration);
             b.full(b"mvhd", v, 0, |b| {
-                b.time(v, 0).time(v, 0).u32(timescale).time(v, duration).u32(1 << 16).u16(1 << 8).zeros(10);
+                b.time(v, date)
+                    .time(v, date)
+                    .u32(timescale)
+                    .time(v, duration)
+                    .u32(1 << 16)
+                    .u16(1 << 8)
+                    .zeros(10);
                 matrix(b, VideoTrack::UPRIGHT).zeros(24).u32(tracks.len() as u32 + 1);
             });
             for (track, id) in tracks.iter().zip(1..) {
                 b.add(b"trak", |b| {
-                    track_header(b, track, id, timescale, movie);
+                    track_header(b, track, id, timescale, date, movie);
                     if track.media == Media::Video && movie.timecode.count > 0 {
                         b.add(b"tref", |b| _ = b.leaf(b"tmcd", &(tracks.len() as u32).to_be_bytes()));
                     }
-                    b.add(b"mdia", |b| media(b, track, movie.dialect));
+                    b.add(b"mdia", |b| media(b, track, date, movie.dialect));
+                    text::write_track_data(
+                        b,
+                        track.name,
+                        (track.media == Media::Video).then_some(&catalogue),
+                    );
                 });
             }
+            text::write_catalogue(b, &catalogue, tracks[0].delay);
         });
     })
 }
@@ -82,6 +100,7 @@ fn tracks(movie: &Movie) -> Vec<Track<'_>> {
         timescale: video.timescale / unit,
         delay,
         sound: None,
+        name: video.name.as_deref(),
     }];
     tracks.extend(sound.map(|(track, sound, start)| Track {
         media: Media::Sound,
@@ -90,6 +109,7 @@ fn tracks(movie: &Movie) -> Vec<Track<'_>> {
         timescale: track.rate,
         delay: lead + start,
         sound: Some(track),
+        name: track.name.as_deref(),
     }));
     if let Some(timecode) = video.timecode.filter(|_| movie.timecode.count > 0) {
         let rate = timecode.rate.unwrap_or(video.frame_rate);
@@ -97,11 +117,12 @@ fn tracks(movie: &Movie) -> Vec<Track<'_>> {
         let ticks = (seconds * f64::from(rate.num) + 1e-6).clamp(1.0, i32::MAX.into()) as u32;
         tracks.push(Track {
             media: Media::Timecode,
-            entry: entries::timecode(timecode, video),
+            entry: entries::timecode(timecode, video, movie.description.catalogue.tag(Catalogue::REEL_NAME)),
             samples: movie.timecode.retimed(|_| ticks),
             timescale: rate.num,
             delay,
             sound: None,
+            name: None,
         });
     }
     tracks
@@ -117,14 +138,14 @@ fn matrix(b: &mut Boxes, matrix: [i32; 9]) -> &mut Boxes {
 }
 
 /// `tkhd`, and the edit list of a track that begins late.
-fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, movie: &Movie) {
+fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, date: u64, movie: &Movie) {
     const IN_MOVIE: u32 = 2;
     let (enabled, group) = track.sound.map_or((true, 0), |sound| (sound.enabled, sound.alternate_group));
     let (delay, length) = track.span(movie_timescale);
     let duration = delay.saturating_add(length);
     let v = version(duration);
     b.full(b"tkhd", v, IN_MOVIE | u32::from(enabled), |b| {
-        b.time(v, 0).time(v, 0).u32(id).u32(0).time(v, duration).zeros(10).u16(group);
+        b.time(v, date).time(v, date).u32(id).u32(0).time(v, duration).zeros(10).u16(group);
         b.u16(if track.media == Media::Sound { 1 << 8 } else { 0 }).u16(0);
         if track.media == Media::Video {
             let video = &movie.description.video;
@@ -148,12 +169,12 @@ fn track_header(b: &mut Boxes, track: &Track, id: u32, movie_timescale: u32, mov
     }
 }
 
-fn media(b: &mut Boxes, track: &Track, dialect: Dialect) {
+fn media(b: &mut Boxes, track: &Track, date: u64, dialect: Dialect) {
     let duration = track.samples.duration();
     let v = version(duration);
     b.full(b"mdhd", v, 0, |b| {
-        b.time(v, 0)
-            .time(v, 0)
+        b.time(v, date)
+            .time(v, date)
             .u32(track.timescale)
             .time(v, duration)
             .u16(language(track.sound.and_then(AudioTrack::language_code)))
@@ -165,7 +186,8 @@ fn media(b: &mut Boxes, track: &Track, dialect: Dialect) {
         Media::Timecode => b"tmcd",
     };
     let component = if dialect == Dialect::QuickTime { b"mhlr" } else { &[0; 4] };
-    b.full(b"hdlr", 0, 0, |b| _ = b.bytes(component).bytes(handler).zeros(13));
+    let name = text::handler_name(track.name.unwrap_or_default(), dialect == Dialect::QuickTime);
+    b.full(b"hdlr", 0, 0, |b| _ = b.bytes(component).bytes(handler).zeros(12).bytes(&name));
     b.add(b"minf", |b| {
         match track.media {
             Media::Video => b.full(b"vmhd", 0, 1, |b| _ = b.zeros(8)),

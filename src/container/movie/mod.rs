@@ -3,6 +3,7 @@
 mod entries;
 mod index;
 mod samples;
+pub(super) mod text;
 
 use std::{fs::File, iter, os::unix::fs::FileExt, path::Path, sync::Arc};
 

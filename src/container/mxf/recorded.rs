@@ -36,7 +36,7 @@ pub(crate) fn recorded(given: &Description) -> Description {
         let plain = AudioTrack::new(track.rate, track.channels, stored_track(track).pcm);
         AudioTrack { speakers: labels.speakers(), language: labels.language_code(), ..plain }
     });
-    Description { video, audio: audio.collect() }
+    Description { video, audio: audio.collect(), catalogue: Default::default() }
 }
 
 /// Gives `kept` the tags of `given` that it has in other words: another code for the same, or whole pixels.

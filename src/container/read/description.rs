@@ -26,6 +26,7 @@ impl Movie {
         let ticks = track.samples().next().map_or(1, |sample| sample.duration.max(1));
         let rate = Rational::new(track.timescale, ticks).in_lowest_terms();
         let mut description = Description::new(entry.format(coded), rate);
+        (description.catalogue, description.video.name) = (track.catalogue.clone(), track.name.clone());
         let video = &mut description.video;
         entry.describe(video);
         (video.timescale, video.matrix) = (track.timescale, track.matrix);
@@ -100,6 +101,7 @@ fn audio_track(track: &Track, entry: &SoundEntry) -> Option<AudioTrack> {
     Some(AudioTrack {
         speakers: entry.speakers.clone(),
         language: track.language.clone(),
+        name: track.name.clone(),
         enabled: track.enabled,
         alternate_group: track.alternate_group,
         ..AudioTrack::new(track.sound_rate(entry).round() as u32, entry.channels.try_into().ok()?, pcm)

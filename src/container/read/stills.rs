@@ -119,6 +119,8 @@ impl Track {
             enabled: true,
             alternate_group: 0,
             language: None,
+            name: None,
+            catalogue: Default::default(),
             display_size: (0.0, 0.0),
             edits: Vec::new(),
             durations: runs.iter().map(|run| (run.count, 1)).collect(),

@@ -9,7 +9,10 @@ use super::{
     samples::{self, Run, Sample},
     sound::SoundEntry,
 };
-use crate::picture::Rational;
+use crate::{
+    container::catalogue,
+    picture::{Catalogue, Rational},
+};
 
 /// One stretch of an edit list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +43,10 @@ pub struct Track {
     pub alternate_group: u16,
     /// An ISO 639-2 code, unless the language is undetermined or has one of QuickTime's numbers.
     pub language: Option<String>,
+    /// What a person has named it.
+    pub name: Option<String>,
+    /// The file's text tags and chapters, in the picture track of a movie that this program wrote.
+    pub(crate) catalogue: Catalogue,
     /// The display matrix of ISO/IEC 14496-12.
     pub matrix: [i32; 9],
     /// The display width and height, in pixels.
@@ -76,7 +83,12 @@ impl Track {
         let (alternate_group, _volume) = (fields.get_u16(), fields.get_u32());
         let matrix = [(); 9].map(|()| fields.get_i32());
         let display_size = [(); 2].map(|()| f64::from(fields.get_u32()) / 65536.0).into();
+        let user_data = trak.all(b"udta").next().map(Boxes::leading).unwrap_or_default();
+        let name = user_data.all(b"name").find_map(|name| str::from_utf8(name).ok()?.split('\0').next());
+        let catalogue = user_data.all(b"uuid").find_map(catalogue::parse).unwrap_or_default();
         Ok(Self {
+            name: name.filter(|name| !name.is_empty()).map(String::from),
+            catalogue,
             id,
             handler,
             codec,

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     container::read::Reader,
     decode::Picture,
-    picture::{AudioBlock, AudioTrack, Description, Format, Pcm},
+    picture::{AudioBlock, AudioTrack, Description, Format, Pcm, catalogue::microseconds},
 };
 
 /// A piece of the output. `P` is a picture, as it is decoded or in the output's form.
@@ -94,6 +94,9 @@ impl Items {
             ticks.ceil() as i64
         };
         let lead = sound.iter().map(lead).fold(0, i64::max);
+        let [from, to, delay] = [start, end, lead].map(|ticks| ticks as f64 / f64::from(timescale));
+        description.catalogue.cut(from, to);
+        description.catalogue.retime(|time| if time > 0 { time + microseconds(delay) } else { 0 });
         for sound in &mut sound {
             sound.origin -= rescale(lead, timescale, sound.track.rate);
         }

@@ -228,6 +228,12 @@ impl Job {
             notes.extend(has_sound.then_some(Note::SoundLeftOut));
             description.audio.clear();
         }
+        if let Some((track, _)) = reader.movie().video().filter(|_| self.fps.is_some()) {
+            // Chapters stay with their frames when those are shown at another rate.
+            let stretch =
+                reader.time(count) as f64 / f64::from(description.video.timescale) / track.seconds();
+            description.catalogue.retime(|time| (time as f64 * stretch).round() as i64);
+        }
         let total = frames.end - start;
         let items = Items::new(reader, self.input.clone(), &mut description, frames, !kind.is_movie(), notes);
         let mistimed =

@@ -12,6 +12,7 @@
 //! The decoder works ahead, a thread for each core puts frames into the output's form, and the calling
 //! thread writes them in order.
 
+mod catalogue;
 mod colour;
 mod conversion;
 mod error;

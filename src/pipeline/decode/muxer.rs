@@ -12,6 +12,7 @@ use ffmpeg_next::{
 };
 
 use super::{
+    catalogue,
     error::{Error, Result},
     ffi,
     kind::Kind,
@@ -23,7 +24,7 @@ use crate::{
         files::staging::{Staging, link_target, refuse_existing},
         read::TimecodeEntry,
     },
-    picture::{self, AudioBlock, AudioTrack, Description, Timecode},
+    picture::{self, AudioBlock, AudioTrack, Catalogue, Description, Timecode},
 };
 
 /// Where a movie's video packets come from.
@@ -83,13 +84,24 @@ impl Muxer {
         if let Some((mut stream, rate)) = output.stream_mut(0).zip(timecode_rate) {
             stream.set_avg_frame_rate(ffi::ratio(rate));
         }
-        let label = |output: &mut Output, index, key, value: Option<&str>| {
-            if let Some((mut stream, value)) = output.stream_mut(index).zip(value) {
-                stream.set_metadata(Dictionary::from_iter([(key, value)]));
+        catalogue::describe(&mut output, &description.catalogue)?;
+        let named =
+            if catalogue::needs_named_tags(&description.catalogue) { "+use_metadata_tags" } else { "" };
+        let flags = format!("{flags}{named}");
+        let label = |output: &mut Output, index, name: Option<&str>, others: &[(&str, Option<&str>)]| {
+            let names = [("title", name), ("handler_name", name.filter(|_| kind != Kind::Ffv1))];
+            if let Some(mut stream) = output.stream_mut(index) {
+                stream.set_metadata(catalogue::dictionary(names.into_iter().chain(others.iter().copied())));
             }
         };
         let timecode = tags.timecode.map(|timecode| timecode_text(timecode, tags.frame_rate));
-        label(&mut output, 0, "timecode", timecode.as_deref());
+        let reel = description.catalogue.tag(Catalogue::REEL_NAME).filter(|_| kind != Kind::Ffv1);
+        label(
+            &mut output,
+            0,
+            tags.name.as_deref(),
+            &[("timecode", timecode.as_deref()), (Catalogue::REEL_NAME, reel)],
+        );
         let mut sound = Vec::new();
         for track in &description.audio {
             let review = (kind == Kind::Review).then(|| ReviewSound::new(track)).transpose()?;
@@ -97,13 +109,13 @@ impl Muxer {
                 Some(review) => ffi::add_sound(&mut output, &review.encoder, track.enabled)?,
                 None => ffi::add_sound(&mut output, &ffi::pcm_sound(track), track.enabled)?,
             };
-            label(&mut output, index, "language", track.language_code());
+            label(&mut output, index, track.name.as_deref(), &[("language", track.language_code())]);
             sound.push((track.clone(), review));
         }
         // A track's delay is counted in the movie's ticks, which should so be as fine as a sample of sound.
         let ticks =
             description.audio.first().map_or(tags.timescale, |track| track.rate).max(1000).to_string();
-        let options = Dictionary::from_iter([("movflags", flags), ("movie_timescale", &ticks)]);
+        let options = Dictionary::from_iter([("movflags", &*flags), ("movie_timescale", &ticks)]);
         let mut muxer =
             Self { output, staging, file, target, video, time_base, durations: HashMap::new(), sound };
         let written = muxer.output.write_header_with(options).map(drop);

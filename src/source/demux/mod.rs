@@ -81,6 +81,11 @@ impl Demuxer {
         self.is(&["image2"]) || self.input().format().name().ends_with("_pipe")
     }
 
+    /// What is taken from each timestamp so that the clock starts with the file, in microseconds.
+    pub fn start_time(&self) -> i64 {
+        self.file.start_time()
+    }
+
     pub fn is_piped(&self) -> bool {
         self.file.opened().len.is_none()
     }

@@ -20,7 +20,6 @@ pub enum Omission {
         kind: StreamKind,
         codec: Option<&'static str>,
     },
-    Chapters,
     DolbyVision,
     /// Frames at the start of a stream that was cut out of a longer one, which refer to frames before the cut.
     LeadIn {
@@ -56,7 +55,7 @@ impl Omission {
     pub fn is_picture_or_sound(&self) -> bool {
         match self {
             Self::Stream { kind, .. } => *kind == StreamKind::Video,
-            other => !matches!(other, Self::Metadata | Self::Chapters | Self::DolbyVision),
+            other => !matches!(other, Self::Metadata | Self::DolbyVision),
         }
     }
 
@@ -88,7 +87,6 @@ impl fmt::Display for Omission {
             Self::Stream { index, kind, codec: Some(codec) } => write!(f, "stream {index} ({kind}, {codec})"),
             Self::Stream { index, kind, codec: None } => write!(f, "stream {index} ({kind})"),
             Self::Metadata => f.write_str("the metadata and any further streams"),
-            Self::Chapters => f.write_str("chapters"),
             Self::DolbyVision => f.write_str("Dolby Vision metadata"),
             Self::LeadIn { frames: 1 } => f.write_str("a first frame that needs one from before the input"),
             Self::LeadIn { frames } => {

@@ -138,7 +138,7 @@ impl Programme {
     }
 
     fn header(&self) -> Result<Header> {
-        let Description { video, audio } = &self.description;
+        let Description { video, audio, .. } = &self.description;
         let identity = Identity { standard: Standard::Archive, id: self.id, created: [0; 6] };
         let mut tracks =
             vec![(labels::JPEG_2000_ELEMENT, picture_descriptor(Standard::Archive, video, &self.first)?)];

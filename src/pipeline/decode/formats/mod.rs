@@ -35,7 +35,7 @@ pub fn plan(kind: Kind, description: &Description, device: &Device, notes: &mut 
     planning.keep_if("chroma siting", video.chroma_siting.is_none_or(is_usual));
     if kind.is_movie() {
         planning.kept.extend(["pixel aspect", "HDR metadata", "languages", "choice of sound track"]);
-        planning.kept.push("timecode");
+        planning.kept.extend(["timecode", "text tags", "track names", "chapters"]);
         planning.keep_if("field order", kind != Kind::Review);
     }
     // Bare codestreams with WAV keep the same of the sound as these outputs do, and no tag of the picture.
