@@ -27,8 +27,15 @@ fn framemd5_has_the_sums_that_ffmpeg_gives() {
         ("-pix_fmt yuv420p9le -c:v ffv1".into(), "in.mkv"),
         ("-pix_fmt rgb48be".into(), "scan/%d.dpx"),
     ];
-    for (options, input) in cases {
-        folder.ffmpeg(&format!("{PICTURE} {options} {input}"));
+    cases.iter().for_each(|(options, input)| _ = folder.ffmpeg(&format!("{PICTURE} {options} {input}")));
+    // A track's matrix begins 44 bytes after the type of its header. This one is a quarter turn.
+    folder.ffmpeg(&format!("{PICTURE} -c:v mpeg4 turned.mov"));
+    let mut movie = folder.read("turned.mov");
+    let matrix = movie.windows(4).rposition(|kind| kind == b"tkhd").unwrap() + 44;
+    movie[matrix..matrix + 20]
+        .copy_from_slice([0, 1 << 16, 0, -1 << 16, 0].map(i32::to_be_bytes).as_flattened());
+    folder.write("turned.mov", movie);
+    for input in cases.iter().map(|case| case.1).chain(["turned.mov"]) {
         folder.encode(&format!("{input} -o out.mj2 --framemd5 sums.md5"));
         let lines = |text: Vec<u8>| {
             let text = String::from_utf8(text).unwrap();

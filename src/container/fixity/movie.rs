@@ -37,17 +37,20 @@ pub(crate) enum Stretch {
     Index,
 }
 
+/// A stretch's place among all of them, and its checksum.
+type Placed = (usize, u32);
+
 /// The checksums of a movie that is being written.
 pub(crate) struct Recorder {
     /// Every stretch so far with its length, in the file's order.
     stretches: Vec<(Stretch, u64)>,
-    /// Checksums, each with its place in `stretches`. They come from the writing threads in any order.
-    checksums: (Sender<(usize, u32)>, Receiver<(usize, u32)>),
+    /// They come from the writing threads in any order.
+    checksums: (Sender<Placed>, Receiver<Placed>),
     origin: String,
 }
 
 /// The duty to give one stretch its checksum.
-pub(crate) struct Slot(usize, Sender<(usize, u32)>);
+pub(crate) struct Slot(usize, Sender<Placed>);
 
 impl Slot {
     pub fn fill(self, checksum: u32) {

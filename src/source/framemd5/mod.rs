@@ -3,12 +3,16 @@
 //! The sums are of what FFmpeg's own decoders give, in their own pixel format. So the input is read apart from
 //! any job, with none of this library's readers, conversions or kernels.
 
+mod upright;
+
 use std::{
     fmt::Write,
     path::{Path, PathBuf},
 };
 
-use ffmpeg_next::{Frame, Rational, Stream, format::Sample, format::stream::Disposition, frame, media};
+use ffmpeg_next::{
+    Frame, Rational, Stream, format::Sample, format::stream::Disposition, frame, media, packet::side_data,
+};
 use rayon::prelude::*;
 
 use super::{
@@ -17,7 +21,10 @@ use super::{
     error::{Damage, Error, PictureError, Result},
     ffi::{self, Memory, StreamFacts, Threads},
     options::Options,
-    pictures::{pixels, tags::known},
+    pictures::{
+        pixels,
+        tags::{PictureTags, integers, known},
+    },
     reader::DEFAULT_RATE,
     sound::pcm,
     survey,
@@ -73,6 +80,8 @@ struct Decoding {
     is_video: bool,
     time_base: Rational,
     pixel_aspect: Rational,
+    /// The stream's display matrix.
+    matrix: Option<[i32; 9]>,
     track: Track,
     /// Pictures wait until there are this many, which are then summed at once.
     at_once: usize,
@@ -145,6 +154,10 @@ impl Decoding {
             // With a chosen rate, the demuxer's timestamps count frames.
             time_base: if chosen.is_some() { tick } else { stream.time_base() },
             pixel_aspect: facts.pixel_aspect,
+            matrix: stream
+                .side_data()
+                .find(|data| data.kind() == side_data::Type::DisplayMatrix)
+                .and_then(|data| integers(data.data())),
             track: Track { tick, facts: Vec::new(), sums: Vec::new() },
             at_once: threads,
             pictures: Vec::new(),
@@ -168,10 +181,15 @@ impl Decoding {
         }
     }
 
-    fn take_picture(&mut self, picture: frame::Video) -> Result<()> {
+    fn take_picture(&mut self, mut picture: frame::Video) -> Result<()> {
+        let mut aspect = known(self.pixel_aspect).or(known(picture.aspect_ratio()));
+        if let Some(chain) = PictureTags::of(&picture).matrix.or(self.matrix).and_then(upright::filters) {
+            picture = upright::turn(&picture, &chain)?;
+            aspect =
+                aspect.map(|aspect| if chain.starts_with("transpose") { aspect.invert() } else { aspect });
+        }
         if self.track.facts.is_empty() {
-            let Rational(across, down) =
-                known(self.pixel_aspect).or(known(picture.aspect_ratio())).unwrap_or(Rational(0, 1));
+            let Rational(across, down) = aspect.unwrap_or(Rational(0, 1));
             self.track.facts = vec![
                 ("media_type", "video".into()),
                 ("codec_id", "rawvideo".into()),
