@@ -22,11 +22,17 @@ struct FileState {
 /// The regular files of an input at one moment. A pipe has none.
 pub(super) struct InputState {
     input: PathBuf,
+    added: Vec<PathBuf>,
     files: Vec<FileState>,
 }
 
 impl InputState {
     pub fn of(input: &Path) -> Self {
+        Self::with_sound(input, &[])
+    }
+
+    /// `added` are files of sound that go with the input.
+    pub fn with_sound(input: &Path, added: &[PathBuf]) -> Self {
         let paths = match survey::files(input) {
             _ if input == Path::new("-") => vec!["/dev/stdin".into()],
             Ok(frames) if frames != [input] => [sound_files(&frames[0]), frames].concat(),
@@ -39,12 +45,13 @@ impl InputState {
                 ((about.mtime(), about.mtime_nsec()), (about.ctime(), about.ctime_nsec()));
             Some(FileState { path, len: about.len(), modified, changed, inode: about.ino() })
         };
-        Self { input: input.into(), files: paths.into_iter().filter_map(state).collect() }
+        let files = paths.into_iter().chain(added.to_vec()).filter_map(state).collect();
+        Self { input: input.into(), added: added.to_vec(), files }
     }
 
     /// Fails, naming the first file that differs, unless all is as it was.
     pub fn check_unchanged(&self) -> Result<(), Error> {
-        let now = Self::of(&self.input).files;
+        let now = Self::with_sound(&self.input, &self.added).files;
         if now == self.files {
             return Ok(());
         }

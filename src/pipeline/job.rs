@@ -115,6 +115,7 @@ impl Job {
         if files != [&*self.input] {
             files.extend(container::stills::sound_files(&files[0]));
         }
+        files.extend_from_slice(&self.source.audio);
         Ok([survey::fingerprint(&files)?, source::digest(choices.as_bytes())])
     }
 }

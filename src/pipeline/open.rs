@@ -77,7 +77,7 @@ impl Job {
         let mut job = self.clone();
         job.source.cancel = self.source.cancel.child();
         let kind = Writer::check_name(&self.output, &self.write_options())?;
-        let input_state = InputState::of(&self.input);
+        let input_state = InputState::with_sound(&self.input, &self.source.audio);
         let seek = self.part.is_some() || self.resume;
         let options = source::Options { seek, ..job.source_options()? };
         let digests = seek.then(|| self.digests()).transpose()?;

@@ -3,6 +3,7 @@
 //! Opening a source sets FFmpeg's log callback for the whole process, since much damage shows only there.
 //! Lines from other users of FFmpeg go on to its default handler.
 
+mod added_sound;
 mod catalogue;
 mod clock;
 mod decoder;

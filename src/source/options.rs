@@ -1,6 +1,6 @@
 //! What the user chooses about the input.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr};
 
 use crate::{Rational, Size, picture::Pcm};
 
@@ -17,8 +17,11 @@ pub struct Options {
     pub filter: Option<String>,
     /// The size and format of headerless video.
     pub raw: Option<RawVideo>,
-    /// Whether to leave out the sound.
+    /// Whether to leave out the input's own sound.
     pub no_audio: bool,
+    /// Files whose sound is added after the input's own tracks. Each begins with the input's first frame.
+    #[serde(skip)]
+    pub audio: Vec<PathBuf>,
     /// Whether to leave out text tags, chapters, and all streams but the main picture and the sound. A
     /// further stream of moving pictures is otherwise an error.
     pub no_metadata: bool,

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    added_sound::AddedSound,
     demux::{self, Demuxer},
     error::{Error, Result},
     ffi::{self, Memory},
@@ -177,12 +178,26 @@ impl ProbedInput {
             && self
                 .files
                 .iter()
+                .chain(&self.options.audio)
                 .filter_map(|path| about(path).ok())
                 .any(|own| others.contains(&identity(own)))
     }
 }
 
 fn open_reader(
+    path: &Path,
+    options: &Options,
+    memory: &Memory,
+    nvdec: Option<&NvdecDecoders>,
+) -> Result<(Box<dyn Reader>, Header)> {
+    let (mut reader, mut header) = open_input(path, options, memory, nvdec)?;
+    if !options.audio.is_empty() {
+        reader = Box::new(AddedSound::open(reader, &mut header, options, memory)?);
+    }
+    Ok((reader, header))
+}
+
+fn open_input(
     path: &Path,
     options: &Options,
     memory: &Memory,

@@ -13,6 +13,8 @@ pub fn trials() -> Vec<Trial> {
         outputs_with_no_place_for_text_say_so["ffmpeg"],
         long_chapter_lists_are_kept_whole["ffmpeg"],
         verify_compares_the_text["ffmpeg"],
+        separate_sound_begins_with_the_first_frame["ffmpeg"],
+        separate_sound_settles_which_wav_is_meant["ffmpeg"],
     ]
 }
 
@@ -164,4 +166,55 @@ fn verify_compares_the_text() {
     folder.ffmpeg("-i in.mkv -c copy -metadata title=Other other.mkv");
     let output = folder.command(MJ2, "verify out.mj2 --source other.mkv").output().unwrap();
     assert!(!output.status.success() && String::from_utf8(output.stdout).unwrap().contains("text tags"));
+}
+
+fn with_noises() -> Folder {
+    let folder = Folder::new();
+    for (name, seed) in [("a.wav", 1), ("b.flac", 2), ("c.wav", 3)] {
+        folder.ffmpeg(&format!("-f lavfi -i anoisesrc=d=1:r=8000:seed={seed} -sample_fmt s16 {name}"));
+    }
+    folder
+}
+
+fn separate_sound_begins_with_the_first_frame() {
+    let folder = with_noises();
+    folder.ffmpeg("-itsoffset 0.2 -f lavfi -i testsrc2=s=16x16:r=10:d=1 -i c.wav -c:v ffv1 -c:a copy in.mkv");
+    let sound = |name, track| folder.sound(name, track, "s16le");
+    folder.encode("in.mkv -o out.mov --audio a.wav --audio b.flac --verify");
+    for (track, name) in ["c.wav", "a.wav", "b.flac"].into_iter().enumerate() {
+        assert!(sound("out.mov", track) == sound(name, 0), "{name}");
+    }
+    let start = |stream| number(&folder.stream("out.mov", stream)["start_time"]);
+    assert_eq!([start("v:0"), start("a:0"), start("a:1")], [0.2, 0.0, 0.2]);
+    folder.run(MJ2, "verify out.mov --source in.mkv --audio a.wav --audio b.flac");
+    let wrong = folder.command(MJ2, "verify out.mov --source in.mkv --audio b.flac --audio a.wav").output();
+    assert_eq!(wrong.unwrap().status.code(), Some(1));
+
+    for part in 1..=2 {
+        folder
+            .encode(&format!("in.mkv -o {part}.mj2 --frames 3..9 --no-audio --audio a.wav --part {part}/2"));
+    }
+    folder.run(MJ2, "join 1.mj2 2.mj2 -o joined.mj2");
+    assert!(sound("joined.mj2", 0) == sound("a.wav", 0)[3 * 1600..9 * 1600]);
+    folder.encode("in.mkv -o 2.mj2 --frames 3..9 --no-audio --audio c.wav --part 2/2");
+    folder.expect_failure(&mut folder.command(MJ2, "join 1.mj2 2.mj2 -o mixed.mj2"), &["1.mj2", "2.mj2"]);
+
+    folder.ffmpeg("-i in.mkv -an -c copy silent.mkv");
+    folder.refuse("in.mkv -o new.mj2 --audio silent.mkv", &["silent.mkv", "no sound"]);
+    folder.refuse("in.mkv -o new.mj2 --audio missing.wav", &["missing.wav"]);
+    folder.refuse("in.mkv -y -o out.mov --audio out.mov", &["out.mov", "input"]);
+}
+
+fn separate_sound_settles_which_wav_is_meant() {
+    let folder = with_noises();
+    folder.ffmpeg("-f lavfi -i testsrc2=s=16x16:r=10:d=1 %d.png");
+    folder.refuse("%d.png -o out.mj2 --fps 10", &["a.wav", "c.wav"]);
+    for is_alone in [false, true] {
+        if is_alone {
+            std::fs::remove_file(folder.path("a.wav")).unwrap();
+        }
+        folder.encode("%d.png -o out.mj2 --fps 10 --audio c.wav");
+        assert_eq!(folder.probe("-show_streams out.mj2")["streams"].as_array().unwrap().len(), 2);
+        assert!(folder.sound("out.mj2", 0, "s16le") == folder.sound("c.wav", 0, "s16le"));
+    }
 }

@@ -27,7 +27,7 @@ use mj2enc::{
 
 use crate::{
     coding::{CodingArgs, DeviceArgs},
-    input::InputArgs,
+    input::SourceArgs,
     overlap::{self, Turn},
     progress::Bar,
     report::{ReportArgs, Reports},
@@ -75,7 +75,7 @@ pub struct Args {
     #[command(flatten)]
     coding: CodingArgs,
     #[command(flatten)]
-    input: InputArgs,
+    input: SourceArgs,
     #[command(flatten)]
     device: DeviceArgs,
     /// Where to decode ProRes, H.264, HEVC, VP9 and AV1; auto takes the GPU if it is faster and reports damage

@@ -1,5 +1,7 @@
 //! The options that say how to read an input, shared by several subcommands.
 
+use std::path::PathBuf;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mj2enc::{
     Rational, Size,
@@ -56,6 +58,23 @@ impl InputArgs {
             tolerate_errors: self.tolerate_errors,
             ..Options::default()
         }
+    }
+}
+
+/// The options for an input that may be given separate sound.
+#[derive(clap::Args, Clone, Debug)]
+pub struct SourceArgs {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Add this file's sound, from the input's first frame on; may be repeated. With --no-audio it replaces
+    /// the input's own
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    audio: Vec<PathBuf>,
+}
+
+impl SourceArgs {
+    pub fn options(&self) -> Options {
+        Options { audio: self.audio.clone(), ..self.input.options() }
     }
 }
 

@@ -20,7 +20,7 @@ use serde_json::json;
 
 use crate::{
     coding::{DeviceArgs, denoise_parser, profile_parser},
-    input::InputArgs,
+    input::SourceArgs,
     say,
     wording::word_chain,
 };
@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    input: InputArgs,
+    input: SourceArgs,
     #[command(flatten)]
     device: DeviceArgs,
 }

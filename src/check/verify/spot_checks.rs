@@ -46,6 +46,7 @@ impl SoftwareSource {
             frames,
             seek: true,
             no_audio: true,
+            audio: Vec::new(),
             threads: Some(threads),
             ..self.options.clone()
         };

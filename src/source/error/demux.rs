@@ -1,6 +1,6 @@
 //! Why an input's container or sound cannot be read or kept.
 
-use std::{io, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use crate::{picture::Rational, source::sound_format::SoundFormat};
 
@@ -52,6 +52,9 @@ pub enum DemuxError {
 pub enum SoundError {
     #[error("the sound in stream {stream} ({codec}) is not supported: this FFmpeg cannot decode it")]
     Undecodable { stream: usize, codec: &'static str },
+    /// One of [`Options::audio`](crate::source::Options::audio).
+    #[error("cannot add the sound of {}: {cause}", path.display())]
+    UnreadableFile { path: PathBuf, cause: String },
     /// `frame` is the first one of the new format; `None` if no frames lie on one side of it.
     #[error("{}sound track {track} changes from {from} to {to}", at(*frame))]
     Changes { track: usize, frame: Option<u64>, from: SoundFormat, to: SoundFormat },

@@ -11,7 +11,7 @@ mod pnm;
 mod raster;
 pub(crate) mod sequence;
 mod several;
-mod sound;
+pub(super) mod sound;
 mod still;
 mod store;
 mod tiff;

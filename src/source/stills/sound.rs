@@ -44,7 +44,7 @@ struct Wav {
 
 /// Sound that begins with the first file of the sequence.
 #[derive(Default)]
-pub(super) struct SequenceSound {
+pub(crate) struct SequenceSound {
     wavs: Vec<Wav>,
     pub tracks: Vec<AudioTrack>,
 }
@@ -53,26 +53,49 @@ impl SequenceSound {
     /// `frame` is any file of the sequence.
     pub fn open(frame: &Path, options: &Options, memory: &Memory) -> Result<Self> {
         let mut sound = Self::default();
-        for path in if options.no_audio { Vec::new() } else { find(frame)? } {
-            let unreadable = |cause: String| StillError::UnreadableSound { path: path.clone(), cause }.into();
-            if !path.is_file() {
-                return Err(unreadable("it is not a regular file".into()));
+        let found = match (!options.no_audio).then(|| find(frame)) {
+            // The user has said which sound is meant.
+            Some(Err(Error::Still(StillError::UnclearSound { .. }))) if !options.audio.is_empty() => {
+                sound_files(frame)
             }
-            let open = || {
-                Ok((
-                    Demuxer::open(&path, options, memory)?.input().duration(),
-                    SoundFile::open(&path, options, memory)?,
-                ))
-            };
-            let (microseconds, file) = open().map_err(|error| match error {
-                Error::Cancelled => error,
-                _ => unreadable(error.to_string()),
-            })?;
-            let (first_track, seconds) = (sound.tracks.len(), microseconds.max(0) as f64 / 1e6);
-            sound.tracks.extend(file.tracks());
-            sound.wavs.push(Wav { path, file, first_track, seconds, reached: f64::NEG_INFINITY });
+            found => found.transpose()?.unwrap_or_default(),
+        };
+        let is_given = |path: &Path| {
+            options.audio.iter().any(|given| given.canonicalize().ok() == path.canonicalize().ok())
+        };
+        for path in found.iter().filter(|path| !is_given(path)) {
+            let unreadable = |cause| StillError::UnreadableSound { path: path.clone(), cause }.into();
+            sound.add(path, options, memory, unreadable)?;
         }
         Ok(sound)
+    }
+
+    /// Adds a file's tracks, and gives its length in seconds.
+    pub fn add(
+        &mut self,
+        path: &Path,
+        options: &Options,
+        memory: &Memory,
+        unreadable: impl Fn(String) -> Error,
+    ) -> Result<f64> {
+        if !path.metadata().map_err(|cause| unreadable(cause.to_string()))?.is_file() {
+            return Err(unreadable("it is not a regular file".into()));
+        }
+        let options = &Options { raw: None, ..options.clone() };
+        let open = || {
+            Ok((
+                Demuxer::open(path, options, memory)?.input().duration(),
+                SoundFile::open(path, options, memory)?,
+            ))
+        };
+        let (microseconds, file) = open().map_err(|error| match error {
+            Error::Cancelled => error,
+            _ => unreadable(error.to_string()),
+        })?;
+        let (first_track, seconds) = (self.tracks.len(), microseconds.max(0) as f64 / 1e6);
+        self.tracks.extend(file.tracks());
+        self.wavs.push(Wav { path: path.into(), file, first_track, seconds, reached: f64::NEG_INFINITY });
+        Ok(seconds)
     }
 
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {

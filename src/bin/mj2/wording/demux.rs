@@ -38,6 +38,7 @@ fn word_sound(error: &SoundError) -> String {
              --no-audio, or use --filter fps=RATE to drop or repeat frames",
             rate.num, rate.den
         ),
+        SoundError::UnreadableFile { .. } => error.to_string(),
         SoundError::Overlaps { .. } => format!("{error}; add --tolerate-errors to leave out the overlap"),
         SoundError::BeginsLate { is_piped: true, .. } => {
             format!("{error}; give the input as a file, which can be searched first, or add --no-audio")
