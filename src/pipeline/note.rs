@@ -30,6 +30,10 @@ pub enum Note {
         "this output has no place for the input's variable timing; from frame {frame} on, frames play at other times"
     )]
     TimingLost { frame: u64 },
+    #[error(
+        "an MXF file has no checksums, so damage to it may show only against its source; a .mj2 or .mov file has them"
+    )]
+    NoChecksums,
     #[error("{0}")]
     Shortfall(Shortfall),
     #[error("resumed after {}", counted(frames, "frame"))]

@@ -131,6 +131,7 @@ impl Job {
             OutputKind::Codestreams(_) | OutputKind::Stdout => Form::Codestreams,
         };
         notes.extend(Some(form.omitted(&description)).filter(|tags| !tags.is_empty()).map(Note::Unrecorded));
+        notes.extend((kind == OutputKind::Mxf && !self.no_checksums).then_some(Note::NoChecksums));
         let journal_head = self.resume.then(|| {
             let identity = json!([digests, self.part, input_state.versions()]).to_string();
             format!("mj2 journal {}", source::digest(identity.as_bytes()))

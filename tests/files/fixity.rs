@@ -294,6 +294,9 @@ fn files_without_checksums_say_what_is_unproved() {
     for arguments in ["old.mj2", "--quick old.mj2", "bare.mj2"] {
         folder.expect_verdict(arguments, true, &["Not proved: that it is as it was written"]);
     }
+    let summary = folder.encode("in.mov --no-audio --fps 24 -o out.mxf");
+    assert!(summary["notes"].to_string().contains("has no checksums"), "{summary}");
+    folder.expect_verdict("out.mxf", true, &["Not proved: that it is as it was written"]);
     folder.encode("in.mov --bytes 600 -o lossy.mj2");
     folder.expect_verdict("lossy.mj2", true, &["every byte is", "Not proved: how near the frames come"]);
 }
