@@ -46,9 +46,10 @@ pub struct DeviceOptions {
     pub threads: Option<usize>,
     /// The CUDA devices that share the batches; the first one unless set.
     pub gpus: Vec<usize>,
-    /// The most bytes to take of each GPU, of which 0.7 GB are left to its driver. Unless set it is 8 GB. It is
-    /// then more only if a single frame needs more, or up to 16 GB for an [`Encoder`](crate::Encoder) that is sent
-    /// frames on the card, where that gains a fifth in speed. It never changes the output.
+    /// The most bytes to take of each GPU, of which 0.7 GB are left to its driver. It never changes the output.
+    ///
+    /// Unless it is set, work is planned for 8 GB, and takes more only where that is much faster: for a frame that
+    /// needs more, and up to 16 GB for an [`Encoder`](crate::Encoder) that is sent frames on the card.
     pub gpu_memory: Option<usize>,
 }
 
@@ -123,10 +124,10 @@ impl Device {
         Ok(Self { shared: self.shared.clone(), gpus })
     }
 
-    /// The most bytes that its allocations may hold of any GPU; `None` on the CPU back end.
+    /// The bytes that it plans to take of any GPU, at most; `None` on the CPU back end.
     #[cfg(feature = "ffmpeg")]
     pub(crate) fn gpu_cap(&self) -> Option<usize> {
-        self.gpus.iter().map(Gpu::cap).min()
+        self.gpus.iter().map(Gpu::planned).min()
     }
 
     /// The back end that was opened; never [`Backend::Auto`].

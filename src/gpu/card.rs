@@ -13,7 +13,7 @@ use super::{
 };
 use crate::error::{NoGpu, Result, Shortage};
 
-/// The most that a device takes of a card unless it is told otherwise. A job that reads and writes files is
+/// What a device plans to take of a card unless it is told otherwise. A job that reads and writes files is
 /// no faster with more.
 const DEFAULT_CAP: usize = 8_000_000_000;
 
@@ -51,13 +51,16 @@ struct Account {
     /// The bytes in the live allocations, which never exceed `cap`.
     held: AtomicUsize,
     cap: AtomicUsize,
-    /// What `cap` was at first, unless the user has set it.
-    default_cap: Option<usize>,
+    /// What budgets are made from. It is `cap` if the user has set that. By default it is half of it, since a
+    /// need that outgrows its estimate would otherwise be met on the CPU, at a far greater cost in speed.
+    planned: usize,
+    is_default: bool,
 }
 
 impl Account {
-    fn new(cap: usize, is_default: bool) -> Arc<Self> {
-        Arc::new(Self { held: 0.into(), cap: cap.into(), default_cap: is_default.then_some(cap) })
+    fn new(planned: usize, is_default: bool) -> Arc<Self> {
+        let cap = if is_default { 2 * planned } else { planned };
+        Arc::new(Self { held: 0.into(), cap: cap.into(), planned, is_default })
     }
 }
 
@@ -105,23 +108,19 @@ impl Gpu {
         self.driver.load(module)
     }
 
-    /// The bytes that one use may plan to take, of those that are free now and within the cap.
+    /// The bytes that one use may plan to take, of those that are free now and within [`Gpu::planned`].
     pub fn budget(&self, share: Share) -> Result<usize> {
+        Ok(self.available(self.planned())? / 100 * share.percent())
+    }
+
+    /// The same, up to the cap itself.
+    pub fn wide_budget(&self, share: Share) -> Result<usize> {
         Ok(self.available(self.cap())? / 100 * share.percent())
     }
 
-    /// The same under the cap that [`Gpu::widen_cap`] would give.
-    pub fn wide_budget(&self, share: Share) -> Result<usize> {
-        Ok(self.available(self.wide_cap())? / 100 * share.percent())
-    }
-
-    /// Allows twice the default cap, unless the user has set one.
-    pub fn widen_cap(&self) {
-        self.account.cap.fetch_max(self.wide_cap(), Relaxed);
-    }
-
-    fn wide_cap(&self) -> usize {
-        self.cap().max(self.account.default_cap.map_or(0, |cap| 2 * cap))
+    /// The bytes that all budgets together are made from.
+    pub fn planned(&self) -> usize {
+        self.account.planned
     }
 
     fn available(&self, cap: usize) -> Result<usize> {
@@ -130,8 +129,8 @@ impl Gpu {
 
     /// The same card with an account of its own, for one of `count` users of what is available.
     pub fn portion(&self, count: usize) -> Result<Self> {
-        let cap = (self.available(self.cap())? / count.max(1)).max(1);
-        Ok(Self { account: Account::new(cap, self.account.default_cap.is_some()), ..self.clone() })
+        let planned = (self.available(self.planned())? / count.max(1)).max(1);
+        Ok(Self { account: Account::new(planned, self.account.is_default), ..self.clone() })
     }
 
     pub fn held(&self) -> usize {
@@ -139,13 +138,13 @@ impl Gpu {
     }
 
     /// The most bytes that its allocations may hold.
-    pub fn cap(&self) -> usize {
+    pub(super) fn cap(&self) -> usize {
         self.account.cap.load(Relaxed)
     }
 
     /// Doubles the cap if the user has not set it, and says whether it did.
     pub fn raise_default_cap(&self) -> bool {
-        let double = |cap: usize| cap.checked_mul(2).filter(|_| self.account.default_cap.is_some());
+        let double = |cap: usize| cap.checked_mul(2).filter(|_| self.account.is_default);
         self.account.cap.fetch_update(Relaxed, Relaxed, double).is_ok()
     }
 
@@ -182,5 +181,21 @@ impl Drop for Allocation {
         // SAFETY: this is one whole allocation, and the views of it have ended.
         unsafe { self.gpu.driver.free(self.address, self.len) };
         self.gpu.account.held.fetch_sub(self.len, Relaxed);
+    }
+}
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cap_that_the_user_set_leaves_no_room_above_the_plan() {
+        // Each plans on a million bytes.
+        let (default, set) = (Gpu::emulated().portion(8000).unwrap(), Gpu::emulated_with(Some(1_000_000)));
+        for (gpu, most) in [(default, 2_000_000), (set, 1_000_000)] {
+            assert_eq!(gpu.budget(Share::Batches).unwrap(), 700_000);
+            let _all = gpu.allocate(most).unwrap();
+            assert_eq!(gpu.allocate(1).err(), Some(Shortage::GpuCap { bytes: 1 }.into()));
+        }
     }
 }

@@ -123,7 +123,7 @@ pub struct HardwareArgs {
     /// The CUDA devices to use, such as 0,1 [default: 0]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     gpu: Vec<usize>,
-    /// The most memory to take of each GPU, such as 4G [default: 8G, or what one frame needs]
+    /// The most memory to take of each GPU, such as 4G [default: 8G, unless more is much faster]
     #[arg(long, value_name = "BYTES", value_parser = parse_memory)]
     gpu_memory: Option<usize>,
 }

@@ -42,7 +42,7 @@ const HOST_BATCH_BYTES: usize = 300 << 20;
 /// Each worker has a stream of its own, so that one's copies overlap another's kernels. The MQ coder is
 /// as slow for one frame as for several, so frames come in batches.
 ///
-/// Frames that the caller has on the card already are coded a fifth faster in twice the default cap (UHD on an
+/// Frames that the caller has on the card already are coded a fifth faster in twice the default memory (UHD on an
 /// H100), so they get that unless they are `from_files`, which are the slower part.
 pub(crate) fn create_workers(
     plan: &Arc<Plan>,
@@ -74,10 +74,9 @@ pub(crate) fn create_workers(
     let room = budget / per_frame;
     let full_batch = plan.batch.unwrap_or((batch_samples / plan.format.samples()).min(MOST_FRAMES_IN_BATCH));
     let count = (room / plan.batch.unwrap_or(2)).clamp(room.clamp(1, 2), most_workers);
-    // The estimate has enough slack for a quarter of a frame more in each batch.
-    let batch_within = |budget: usize| full_batch.min((budget / per_frame + count / 4) / count).max(1);
+    let batch_within = |budget: usize| full_batch.min(budget / per_frame / count).max(1);
     let usual_batch = batch_within(budget);
-    let batch = if from_files { usual_batch } else { batch_within(wide_budget.max(budget)) };
+    let batch = if from_files { usual_batch } else { batch_within(wide_budget) };
     let host_batch = (HOST_BATCH_BYTES / plan.frame_bytes()).clamp(1, usual_batch);
 
     let mut workers: Vec<Box<dyn Worker>> = Vec::new();
@@ -85,7 +84,6 @@ pub(crate) fn create_workers(
         let card = Arc::new(Card {
             gpu: gpu.clone(),
             batch,
-            usual_batch,
             host_batch,
             tables: Mutex::default(),
             idle: Mutex::default(),
@@ -114,8 +112,6 @@ fn recipe(plan: &Plan) -> Recipe<'_> {
 struct Card {
     gpu: Gpu,
     batch: usize,
-    /// The most frames in a batch for which the cap on memory is not widened.
-    usual_batch: usize,
     host_batch: usize,
     /// With the end of their upload.
     tables: Mutex<Option<(Arc<Tables>, Event)>>,
@@ -189,9 +185,6 @@ impl Worker for GpuWorker {
     fn load(&mut self, frames: &[Frame], timer: &mut StageTimer) -> Result<()> {
         let slot = self.slot.insert(self.card.take_slot(&self.plan)?);
         let room = slot.shared.room_for(frames.len());
-        if room > self.card.usual_batch {
-            self.card.gpu.widen_cap();
-        }
         if slot.capacity < frames.len() && slot.reserve(room).is_err() {
             // Someone else has taken memory. Start again with just what these frames need.
             slot.stages = Stages::default();
