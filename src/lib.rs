@@ -19,8 +19,9 @@
 //! # Ok::<(), mj2enc::Error>(())
 //! ```
 //!
-//! Each [`Packet`] is one codestream, and [`container`] puts them in a Motion JPEG 2000 file. With
-//! the `ffmpeg` feature, `pipeline` goes from an input file to an output file in one call.
+//! Each [`Packet`] is one codestream, and [`container`] puts them in a Motion JPEG 2000 or MXF file. With
+//! the `openjpeg` feature, `decode` turns codestreams back into pictures, on the same [`Device`]. With
+//! `ffmpeg`, `pipeline` goes from an input file to an output file in one call, in either direction.
 //!
 //! # Speed
 //!
@@ -30,6 +31,7 @@
 //! - Frames that are already on the GPU go in as [`Plane::on_gpu`].
 //! - A [`Layout`] describes packed and semi-planar samples, so there is no need to repack them.
 //! - Opening a GPU takes a third of a second. One [`Device`] serves any number of encoders.
+//! - A [`Device`] takes at most 8 GB of a card, unless [`DeviceOptions::gpu_memory`] says otherwise.
 
 // Public only for the program.
 #[cfg(feature = "check")]
