@@ -22,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         jobs_on_the_gpu_write_the_same_file["ffmpeg", "gpu"],
         long_jobs_take_the_kernels_unasked_even_when_resumed["ffmpeg"],
         a_full_card_leaves_frames_to_ffmpeg["ffmpeg"],
+        reading_ahead_keeps_within_its_share_of_the_card["ffmpeg"],
     ]
 }
 
@@ -36,7 +37,7 @@ fn clip(width: u32, height: u32, noise: u32, pix_fmt: &str) -> String {
 /// The seed's lowest digits go through both encoders and all six profiles. The rest is chosen at random.
 fn random_clip(seed: u64, largest: u32) -> String {
     let mut random = Rng::with_seed(seed);
-    let (has_options, profile) = (seed % 2 == 0, seed / 2 % 6);
+    let (has_options, profile) = (seed.is_multiple_of(2), seed / 2 % 6);
     let pix_fmt = match profile {
         0..4 => "yuv422p10le",
         _ if seed / 12 % 3 == 1 => "yuv444p10le",
@@ -235,4 +236,20 @@ fn a_full_card_leaves_frames_to_ffmpeg() {
         counts.push(by_kernels.into_iter().filter(|&is_so| is_so).count());
     }
     assert_eq!((counts.first(), counts.last()), (Some(&0), Some(&(FRAMES - 1))));
+}
+
+/// The encoder plans on the rest, and would have to shrink or wait if it were taken.
+fn reading_ahead_keeps_within_its_share_of_the_card() {
+    const CAP: usize = 16 << 20;
+    let folder = Folder::with("-f lavfi -i testsrc2=s=128x96 -frames:v 150 -c:v prores -profile:v 3 in.mov");
+    let options =
+        DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(CAP), ..DeviceOptions::default() };
+    let device = Device::open(&options).unwrap();
+    let options = Options { threads: Some(9), ..Options::default() };
+    let input = ProbedInput::open(&folder.path("in.mov"), &options).unwrap();
+    let delivery = Delivery { device: Some(&device), on_gpu: Some(Decoding::Gpu), ..Delivery::default() };
+    for frame in Source::new(input, &delivery).unwrap().frames().skip(1) {
+        assert!(frame.unwrap().planes[0].host_bytes().is_err());
+        assert!(device.gpu_memory() <= CAP / 4, "it holds {} bytes", device.gpu_memory());
+    }
 }

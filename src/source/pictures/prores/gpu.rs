@@ -83,7 +83,7 @@ impl GpuDecoder {
         let rooms: Vec<usize> = batch.iter().map(|(coded, _)| self.room_for(coded)).collect();
         let (largest, all) = (rooms.iter().copied().max().unwrap_or(0), rooms.iter().sum::<usize>());
         // Freeing and pinning stall the GPU, so there is room for later packets that are larger.
-        self.stream.reserve_amply(&mut self.packets, all, 2 * all)?;
+        self.stream.reserve_amply(&mut self.packets, all, all + all / 2)?;
         if self.staging.len() < largest {
             self.staging = self.target.gpu.host_buffers.take(largest + largest / 2)?;
         }

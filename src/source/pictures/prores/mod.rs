@@ -27,6 +27,8 @@ use crate::{
 const BATCH_BYTES: usize = 140 << 20;
 /// Small frames gain nothing from larger batches, and would wait longer.
 const LARGEST_BATCH: usize = 32;
+/// Reading a batch takes several times as long as decoding it, so this many should be able to overlap.
+const FEWEST_BATCHES: usize = 6;
 
 /// Threads that each take a batch of consecutive packets. The pictures come out in order.
 pub(crate) struct ProresDecoder {
@@ -80,11 +82,13 @@ impl ProresDecoder {
         match self.memory.decode_target.get() {
             None => (1, self.software_window),
             Some(target) => {
-                // Each worker has a batch, and two more wait for the encoder.
-                let (frame_bytes, batches) = (gpu::frame_bytes(&target.format), self.workers + 2);
-                let affordable = (target.budget / frame_bytes).max(1);
-                let batch = (BATCH_BYTES / frame_bytes).min(affordable / batches).clamp(1, LARGEST_BATCH);
-                (batch, affordable.min(batches * batch))
+                // The other half is for the packets, and for frames that wait in the encoder's queue.
+                let frame_bytes = gpu::frame_bytes(&target.format);
+                let affordable = (target.budget / 2 / frame_bytes).max(1);
+                let batch =
+                    (BATCH_BYTES / frame_bytes).min(affordable / FEWEST_BATCHES).clamp(1, LARGEST_BATCH);
+                // Each worker may have a batch, while two more wait for the encoder.
+                (batch, affordable.min((self.workers + 2) * batch))
             }
         }
     }
