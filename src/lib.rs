@@ -31,7 +31,7 @@
 //! - Frames that are already on the GPU go in as [`Plane::on_gpu`].
 //! - A [`Layout`] describes packed and semi-planar samples, so there is no need to repack them.
 //! - Opening a GPU takes a third of a second. One [`Device`] serves any number of encoders.
-//! - A [`Device`] takes at most 8 GB of a card, unless [`DeviceOptions::gpu_memory`] says otherwise.
+//! - A [`Device`] plans for 8 GB of a card, unless [`DeviceOptions::gpu_memory`] says otherwise.
 
 // Public only for the program.
 #[cfg(feature = "check")]
