@@ -42,13 +42,18 @@ impl Drop for Loan {
 }
 
 impl FramePool {
+    /// A pool for one user.
+    pub fn new(gpu: &Gpu) -> Arc<Self> {
+        Arc::new(Self { gpu: gpu.clone(), slabs: Mutex::default(), idle: Mutex::default() })
+    }
+
     /// The pool that all of this GPU's readers and decoders share.
     pub fn of(gpu: &Gpu) -> Arc<Self> {
         static POOLS: Mutex<Vec<Weak<FramePool>>> = Mutex::new(Vec::new());
         let mut pools = POOLS.lock();
         pools.retain(|pool| pool.strong_count() > 0);
         pools.iter().filter_map(Weak::upgrade).find(|pool| pool.gpu.is(gpu)).unwrap_or_else(|| {
-            let pool = Arc::new(Self { gpu: gpu.clone(), slabs: Mutex::default(), idle: Mutex::default() });
+            let pool = Self::new(gpu);
             pools.push(Arc::downgrade(&pool));
             pool
         })

@@ -5,7 +5,8 @@ use std::{num::NonZero, ops::Range};
 use fastrand::Rng;
 use libtest_mimic::Trial;
 use mj2enc::{
-    Backend, Bytes, Coder, ColourModel, Device, DeviceOptions, Format, Rate, Settings, Size, Subsampling,
+    Backend, Bytes, Coder, ColourModel, Device, DeviceOptions, Format, Frame, Plane, Rate, Settings, Size,
+    Subsampling,
     check::{Pattern, openjpeg},
     codestream::Codestream,
     decode::{DecodedBy, Decoder, DecoderOptions, Error, Picture, Unsupported},
@@ -25,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         frames_that_stay_on_the_gpu_can_be_encoded,
         a_full_decoder_holds_its_sender_back,
         little_memory_changes_no_sample,
+        memory_that_others_take_leaves_the_frames_to_the_kernels,
         profiling_names_the_stages_that_ran,
     ]
 }
@@ -230,6 +232,21 @@ fn little_memory_changes_no_sample() {
         DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(CAP), ..DeviceOptions::default() };
     let streams: Vec<_> = streams.iter().cycle().take(40).cloned().collect();
     assert_kernels_match(&DecoderOptions::default(), &Device::open(&options).unwrap(), &streams);
+}
+
+/// The decoder plans for 2.8 MB, and then only 1.7 MB are left.
+fn memory_that_others_take_leaves_the_frames_to_the_kernels() {
+    let options =
+        DeviceOptions { backend: Backend::Emulator, gpu_memory: Some(4_000_000), ..DeviceOptions::default() };
+    let (device, format) = (Device::open(&options).unwrap(), Format::new(120, 90, ColourModel::Rgb, 10));
+    let decoder = Decoder::new(&DecoderOptions::default(), &device).unwrap();
+    let _taken = device.upload(&Frame { planes: vec![Plane::new(vec![0; 2_300_000], 1)] }).unwrap();
+    let stream = picture_of(format, Settings { block: Some(Size::square(16)), ..Settings::default() });
+    for picture in decoder.decode_all(vec![stream; 30]).unwrap() {
+        let picture = picture.unwrap();
+        assert_eq!(picture.decoded_by, DecodedBy::Kernels);
+        assert!(samples(&picture) == Pattern::Natural.samples(&format, 1, 0));
+    }
 }
 
 fn profiling_names_the_stages_that_ran() {

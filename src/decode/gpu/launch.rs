@@ -4,7 +4,10 @@
 //! The second makes coefficients and samples, which is quick and needs much memory for each. So the frames
 //! take turns in the second step, and use the same memory for their coefficients.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use super::{
     arguments::{BlockArgs, CodeTables, FrameRecord, Synthesis},
@@ -38,10 +41,12 @@ pub(super) struct Launcher {
     stream: Stream,
     device: Device,
     pool: Arc<FramePool>,
-    /// What `memory` may grow to, unless a single frame needs more.
-    pub most_bytes: usize,
+    /// What `memory` may grow to, unless a single frame needs more. A decoder's launchers share it, so
+    /// that a shortage in one makes them all give memory back.
+    pub most_bytes: Arc<AtomicUsize>,
     /// The input of every frame that was started, then their scratch words, and then room for coefficients.
     memory: Buffer<u8>,
+    limit_when_reserved: usize,
     coefficients_start: usize,
     staging: Option<HostBuffer>,
     tables: Buffer<CodeTables>,
@@ -54,15 +59,21 @@ pub(super) struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(gpu: &Gpu, device: &Device, most_bytes: usize) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        device: &Device,
+        pool: Arc<FramePool>,
+        most_bytes: Arc<AtomicUsize>,
+    ) -> Result<Self> {
         let mut stream = Stream::new(gpu)?;
         Ok(Self {
             tables: stream.buffer_with(std::slice::from_ref(&*TABLES))?,
             stream,
             device: device.clone(),
-            pool: FramePool::of(gpu),
+            pool,
             most_bytes,
             memory: Buffer::default(),
+            limit_when_reserved: 0,
             coefficients_start: 0,
             staging: None,
             records: Vec::new(),
@@ -71,6 +82,18 @@ impl Launcher {
             damage: Buffer::default(),
             levels: Buffer::default(),
         })
+    }
+
+    /// Frees the memory of the frames that were started.
+    pub fn release(&mut self) {
+        self.memory = Buffer::default();
+    }
+
+    /// The same, if the limit has fallen since that memory was taken.
+    pub fn release_surplus(&mut self) {
+        if self.limit_when_reserved > self.most_bytes.load(Relaxed) {
+            self.release();
+        }
     }
 
     /// The first step.
@@ -100,14 +123,11 @@ impl Launcher {
         self.coefficients_start = frames.iter().map(|frame| frame.plan.block_bytes()).sum();
         let coefficients = frames.iter().map(|frame| frame.plan.coefficient_bytes());
         let least = self.coefficients_start + coefficients.clone().max().unwrap_or(0);
-        let wanted = (self.coefficients_start + coefficients.sum::<usize>()).min(self.most_bytes).max(least);
-        if self.stream.reserve_amply(&mut self.memory, wanted, self.most_bytes.min(GROWTH * wanted)).is_err()
-        {
-            // Someone else has taken memory, so this launcher stops asking for as much.
-            self.most_bytes = self.most_bytes.min(wanted / 2);
-            self.stream.reserve(&mut self.memory, least)?;
-        }
-        Ok(())
+        self.release_surplus();
+        let limit = self.most_bytes.load(Relaxed);
+        self.limit_when_reserved = limit;
+        let wanted = (self.coefficients_start + coefficients.sum::<usize>()).min(limit).max(least);
+        self.stream.reserve_amply(&mut self.memory, wanted, limit.min(GROWTH * wanted))
     }
 
     fn upload(&mut self, mut frames: &[PlannedFrame], timer: &mut StageTimer) -> Result<()> {

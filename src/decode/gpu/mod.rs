@@ -9,7 +9,13 @@ mod plan;
 mod tables;
 mod words;
 
-use std::sync::Arc;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 
@@ -30,8 +36,8 @@ use crate::{
     codestream::PacketReader,
     device::Device,
     encode::backend::StageTimer,
-    error::{self as device_error, Error::OutOfMemory},
-    gpu::{Gpu, Share},
+    error::{self as device_error, Error::OutOfMemory, Shortage},
+    gpu::{FramePool, Gpu, Share},
     picture::{GpuBytes, PlaneData},
 };
 
@@ -41,6 +47,11 @@ const MOST_WORKERS: usize = 4;
 const LEAST_WORKER_BYTES: usize = 600 << 20;
 /// Small frames would otherwise make batches that take long to fill.
 const MOST_FRAMES_IN_BATCH: usize = 256;
+/// How often a shortage halves the workers' memory, before frames are launched one at a time.
+const HALVINGS: u32 = 3;
+/// Together the pauses outlast another worker's launch, after which that worker gives memory back.
+const PAUSES: u32 = 10;
+const PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) fn create_workers(
     options: &DecoderOptions,
@@ -63,8 +74,10 @@ pub(super) fn create_workers(
         ready_bytes,
     };
     let readers = Arc::<Mutex<Vec<PacketReader>>>::default();
+    // The pool is the decoder's own, since a source that reads ahead can fill the shared one.
+    let (pool, most_bytes) = (FramePool::new(gpu), Arc::new(AtomicUsize::new(worker_bytes)));
     let worker = |_| {
-        let launcher = Launcher::new(gpu, device, worker_bytes)?;
+        let launcher = Launcher::new(gpu, device, pool.clone(), most_bytes.clone())?;
         let (options, device, readers) = (options.clone(), device.clone(), readers.clone());
         Ok(Box::new(GpuWorker {
             launcher,
@@ -72,6 +85,8 @@ pub(super) fn create_workers(
             device,
             readers,
             spare: Vec::new(),
+            gpu: gpu.clone(),
+            least_bytes: worker_bytes >> HALVINGS,
             finish_bytes: ready_bytes / 2,
         }) as _)
     };
@@ -86,6 +101,9 @@ struct GpuWorker {
     readers: Arc<Mutex<Vec<PacketReader>>>,
     /// The lists of earlier frames. New ones would cost page faults for every frame.
     spare: Vec<Blocks>,
+    gpu: Gpu,
+    /// No shortage lowers the workers' limit on memory below this.
+    least_bytes: usize,
     /// The most bytes of frames to finish at once. It leaves room for another worker to finish some too.
     finish_bytes: usize,
 }
@@ -105,36 +123,80 @@ impl Worker for GpuWorker {
         let requests = batch.iter().map(|request| (request, spare.pop().unwrap_or_default()));
         let items: Vec<Item> = device.map_in_turn(requests, plan).collect();
         timer.lap("read packets");
-        let mut rest = &items[..];
-        while !rest.is_empty() {
-            // The last fifth is the least that is left for coefficients.
-            let room = self.launcher.most_bytes / 5 * 4;
-            let items =
-                take_within(&mut rest, room, |item| item.1.as_ref().map_or(0, FramePlan::block_bytes));
-            self.launch(items, outlet, timer);
-        }
+        self.launch_all(&items, outlet, timer);
         self.spare.extend(items.into_iter().filter_map(|(_, plan)| Some(plan?.blocks)));
     }
 }
 
 impl GpuWorker {
-    /// If others have taken the GPU's memory, it starts fewer frames at a time, and at last uses OpenJPEG.
-    fn launch(&mut self, mut items: &[Item], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
+    /// Others may take memory that the decoder had planned for. OpenJPEG is a hundred times slower than the
+    /// kernels, so it comes only after all that could make room: smaller launches, a higher default cap,
+    /// and a little time for the other workers to give memory back.
+    fn launch_all(&mut self, mut rest: &[Item], outlet: &mut dyn Outlet, timer: &mut StageTimer) {
+        let mut failures = 0;
+        while !rest.is_empty() {
+            // The last fifth is the least that is left for coefficients.
+            let limit = self.launcher.most_bytes.load(Relaxed);
+            let room = if failures < HALVINGS { limit / 5 * 4 } else { 0 };
+            let mut items =
+                take_within(&mut &rest[..], room, |item| item.1.as_ref().map_or(0, FramePlan::block_bytes));
+            let count = items.len();
+            let launched = self.launch(&mut items, outlet, timer);
+            rest = &rest[count - items.len()..];
+            let Err(shortage) = launched else {
+                if !items.is_empty() {
+                    return;
+                }
+                failures = 0;
+                continue;
+            };
+            self.launcher.release();
+            failures += 1;
+            if failures > 1 && matches!(shortage, Shortage::GpuCap { .. }) && self.gpu.raise_default_cap() {
+                continue;
+            }
+            if failures <= HALVINGS {
+                self.launcher.most_bytes.fetch_min((limit / 2).max(self.least_bytes), Relaxed);
+            } else if failures <= HALVINGS + PAUSES {
+                // Earlier batches give their memory back once the receiver has taken their pictures.
+                outlet.wait_for_room(rest[0].0);
+                std::thread::sleep(PAUSE);
+            } else {
+                let next = take_within(&mut rest, self.finish_bytes, |item| item.0.frame_bytes());
+                if outlet.wait_for_room(next[next.len() - 1].0) {
+                    self.deliver(next, Vec::new(), outlet, timer);
+                }
+            }
+        }
+    }
+
+    /// Takes from `items` those that it has sent results for. It stops early at a shortage, or once nobody
+    /// wants any more.
+    fn launch(
+        &mut self,
+        items: &mut &[Item],
+        outlet: &mut dyn Outlet,
+        timer: &mut StageTimer,
+    ) -> Result<(), Shortage> {
         let started = self.launcher.start(&planned(items), timer);
-        if matches!(started, Err(OutOfMemory(_))) && items.len() > 1 {
-            return items.chunks(items.len().div_ceil(2)).for_each(|half| self.launch(half, outlet, timer));
+        if let Err(OutOfMemory(shortage)) = started {
+            return Err(shortage);
         }
         while !items.is_empty() {
-            let next = take_within(&mut items, self.finish_bytes, |item| item.0.frame_bytes());
+            let mut later = *items;
+            let next = take_within(&mut later, self.finish_bytes, |item| item.0.frame_bytes());
             if !outlet.wait_for_room(next[next.len() - 1].0) {
-                return;
+                break;
             }
             match started.clone().and_then(|()| self.launcher.finish(&planned(next), timer)) {
                 Ok(planes) => self.deliver(next, planes, outlet, timer),
-                Err(OutOfMemory(_)) => self.deliver(next, Vec::new(), outlet, timer),
+                Err(OutOfMemory(shortage)) => return Err(shortage),
                 Err(error) => next.iter().for_each(|_| outlet.send(Err(error.clone().into()))),
             }
+            *items = later;
         }
+        self.launcher.release_surplus();
+        Ok(())
     }
 
     /// `planes` are those of the items with a plan, as far as the kernels gave any. OpenJPEG does the rest.
