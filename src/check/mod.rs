@@ -8,11 +8,10 @@ mod fit;
 pub mod fixity;
 pub mod info;
 pub(crate) mod nvjpeg2000;
+mod package;
 pub(crate) mod page;
 mod pattern;
 mod planes;
-#[doc(hidden)]
-pub mod profile;
 pub mod record;
 pub mod verify;
 
@@ -29,7 +28,7 @@ pub use pattern::{Band, Filter, Pattern};
 
 use crate::container::read::{Movie, Store};
 #[doc(hidden)]
-pub use crate::decode::openjpeg;
+pub use crate::{decode::openjpeg, profile::checker as profile};
 
 /// Opens whatever `mj2 encode` writes: a movie, numbered files (as a pattern or a folder), or a file
 /// of codestreams.

@@ -12,6 +12,8 @@ use std::{
 pub enum Error {
     #[error("{} exists", .0.display())]
     Exists(PathBuf),
+    #[error("{} holds {name}, and a package needs a folder of its own", folder.display())]
+    FolderInUse { folder: PathBuf, name: String },
     #[error("{} is not a regular file", .0.display())]
     NotRegularFile(PathBuf),
     #[error(

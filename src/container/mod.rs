@@ -12,9 +12,10 @@ mod further_tags;
 mod join;
 mod jp2;
 mod movie;
-#[allow(dead_code, unused_imports)]
+#[cfg_attr(not(feature = "check"), allow(dead_code, unused_imports))]
 pub(crate) mod mxf;
 mod output;
+pub mod package;
 mod pattern;
 #[cfg(feature = "ffmpeg")]
 pub(crate) mod plain;

@@ -19,6 +19,7 @@ mod job;
 mod note;
 mod observer;
 mod open;
+pub mod package;
 mod sound_spool;
 mod summary;
 mod tags;

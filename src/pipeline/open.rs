@@ -108,6 +108,11 @@ impl Job {
             config.frame_rate = input.mean_frame_rate().unwrap_or(config.frame_rate);
         }
         config.check()?;
+        if let Some(profile) = profile {
+            profile
+                .check_delivery(config.coded_format(), config.frame_rate)
+                .map_err(crate::error::Error::from)?;
+        }
         notes.extend(config.notes().into_iter().map(Note::Config));
 
         let mut description = input.description().clone();

@@ -1,12 +1,18 @@
 //! The rules of delivery profiles, as data that an encode follows and that a checker holds files to.
 
+#[cfg(feature = "ffmpeg")]
+pub(crate) mod app2e;
+#[cfg(feature = "ffmpeg")]
+pub mod checker;
+#[cfg(feature = "ffmpeg")]
+mod delivery;
 mod levels;
 mod rules;
 mod shape;
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "check")]
+#[cfg(feature = "ffmpeg")]
 pub(crate) use self::rules::ProfileLevels;
 pub(crate) use self::{
     levels::{MEGA, ProfileLevel},

@@ -4,7 +4,7 @@ use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{
     Profile,
-    rules::{ALL, Rules, Tiling},
+    rules::{ALL, ProfileLevels, Rules, Tiling},
 };
 use crate::{
     codestream::{Coder, Progression, Wavelet},
@@ -44,10 +44,13 @@ impl Rules {
     pub fn nearest(profile: Profile, shape: &Shape, rsiz: u16) -> &'static Self {
         let distance = |rules: &&Self| {
             let room = i64::from(rules.largest.width);
+            // App 2E keeps each of Part 1's IMF profiles for pictures that are too wide for the one before.
+            let goes_by_width = matches!(rules.profile_levels, ProfileLevels::Imf { .. });
+            let height = if goes_by_width { 0 } else { shape.picture.height };
             (
                 rules.coder != shape.coder,
                 rules.wavelet != shape.wavelet,
-                if rules.holds(shape.picture) { (false, room) } else { (true, -room) },
+                if rules.holds(Size { height, ..shape.picture }) { (false, room) } else { (true, -room) },
                 rules.tiling == Tiling::None && shape.tiles() > 1,
                 rules.rsiz >> 8 != rsiz >> 8,
             )

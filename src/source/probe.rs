@@ -15,6 +15,7 @@ use super::{
     notes::Note,
     options::{FrameRange, Options},
     oversize::Oversize,
+    package::PackageReader,
     pictures::{choice::NvdecDecoders, samples::Samples, skipped},
     reader::{Header, Reader},
     stills::{
@@ -25,6 +26,7 @@ use super::{
     timing::mean_rate,
 };
 use crate::{
+    container::package::Package,
     encode::plan::Config,
     picture::{Description, FieldOrder, Format, Layout, Rational},
 };
@@ -205,6 +207,9 @@ fn open_input(
 ) -> Result<(Box<dyn Reader>, Header)> {
     fn boxed((reader, header): (impl Reader + 'static, Header)) -> (Box<dyn Reader>, Header) {
         (Box::new(reader), header)
+    }
+    if Package::is_named_by(path) {
+        return PackageReader::open(path, options, memory).map(boxed);
     }
     if let Some(files) = numbering::find(path)? {
         return Sequence::open(files, options, memory).map(boxed);

@@ -15,9 +15,13 @@ use super::{
     oversize::Oversize,
     stills::{numbering, sequence},
 };
+use crate::container::package::Package;
 
 /// The files of an input that can be read more than once.
 pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    if Package::is_named_by(path) {
+        return Ok(Package::open(path)?.files());
+    }
     let files = numbering::find(path)?.unwrap_or_else(|| vec![path.into()]);
     match files[0].metadata() {
         Ok(about) if about.is_file() && path != Path::new("-") => Ok(files),
@@ -30,6 +34,15 @@ pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The number of frames before any filter, by the container's index or its packets.
 pub(crate) fn count_frames(path: &Path, options: &Options) -> Result<u64> {
+    if Package::is_named_by(path) {
+        return Ok(Package::open(path)?
+            .playlist()?
+            .picture()?
+            .resources
+            .iter()
+            .map(|played| played.duration)
+            .sum());
+    }
     let (files, memory) = (files(path)?, Memory::default());
     if let Some(frames) = sequence::count_frames(path, &files, options)? {
         return Ok(frames);

@@ -8,6 +8,7 @@ mod back_ends;
 mod bench;
 mod conformance;
 mod delivery;
+mod package;
 mod pictures;
 mod profiles;
 mod reading;
@@ -24,6 +25,7 @@ fn main() {
         back_ends::trials(),
         profiles::trials(),
         delivery::trials(),
+        package::trials(),
         conformance::trials(),
         bench::trials(),
     ]);

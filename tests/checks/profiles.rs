@@ -87,7 +87,7 @@ fn the_advice_in_the_message_fits_the_picture() {
     let misfits = [
         ("dci --bytes 20000", "4400x64", "format=yuv420p", "4096x1716"),
         ("dci --bytes 20000", "64x48", "setsar=10/11,format=yuv411p", "1998x1080"),
-        ("imf", "8200x16", "format=yuv420p10le", "8192x16"),
+        ("imf", "8200x16", "format=gbrap10le", "8192x16"),
         ("imf", "64x48", "format=gbrap12le", "64x48"),
         ("broadcast", "64x48", "format=yuva444p16le", "64x48"),
     ];

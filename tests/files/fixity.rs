@@ -235,7 +235,7 @@ fn rhash_checks_the_manifest() {
     };
     folder.encode("in.mov -o out/%d.jp2");
     assert_eq!(rhash("out", "checksums.sfv"), 7);
-    folder.encode("in.mov --profile imf --bitrate 1M -o reel/%d.j2c");
+    folder.encode("in.mov --profile imf --filter fps=24 --frames ..6 --bitrate 1M -o reel/%d.j2c");
     assert_eq!((rhash(".", "reel.checksums.sfv"), folder.names("reel").len()), (7, 6));
     // Stretches add to one manifest, and replacing the sequence replaces it.
     for frames in ["3..", "0..3"] {

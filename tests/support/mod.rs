@@ -3,7 +3,7 @@
 use libtest_mimic::{Arguments, Trial};
 use mj2enc::{Backend, Device, DeviceOptions};
 
-/// Lists test functions, each with the programs that it needs, "gpu", or Python's "mxfuse":
+/// Lists test functions, each with the programs that it needs, "gpu", or Python's "mxfuse" or "clairmeta":
 /// `trials![plain_test, test_with_needs["ffmpeg", "gpu"]]`.
 macro_rules! trials {
     ($($test:ident $([$($need:expr),*])?),* $(,)?) => {
@@ -28,8 +28,9 @@ pub fn run(trials: impl IntoIterator<Item = Vec<Trial>>) -> ! {
 fn is_present(need: &str) -> bool {
     match need {
         "gpu" => Device::open(&DeviceOptions { backend: Backend::Gpu, ..DeviceOptions::default() }).is_ok(),
-        "mxfuse" => {
-            let python = std::process::Command::new("python3").args(["-c", "import mxfuse"]).output();
+        "mxfuse" | "clairmeta" => {
+            let python =
+                std::process::Command::new("python3").args(["-c", &format!("import {need}")]).output();
             python.is_ok_and(|output| output.status.success())
         }
         program => which::which(program).is_ok(),

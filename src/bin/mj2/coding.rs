@@ -172,7 +172,7 @@ fn backend_parser() -> impl TypedValueParser<Value = Backend> {
 }
 
 /// Reads one of the library's enums by the names that it is serialised with.
-fn named<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+pub fn named<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: DeserializeOwned + Clone + Send + Sync + 'static,
 {
@@ -191,7 +191,7 @@ fn parse_memory(text: &str) -> Result<usize, String> {
 }
 
 /// Reads a number with an optional decimal prefix: k, M or G.
-fn parse_amount(text: &str) -> Result<u64, String> {
+pub fn parse_amount(text: &str) -> Result<u64, String> {
     let prefixes = [(['k', 'K'], 1e3), (['m', 'M'], 1e6), (['g', 'G'], 1e9)];
     let prefixed =
         prefixes.into_iter().find_map(|(letters, scale)| Some((text.strip_suffix(letters)?, scale)));

@@ -5,13 +5,16 @@ mod bench_job;
 mod coding;
 mod completions;
 mod conformance;
+mod dcp;
 mod decode;
 mod encode;
+mod imf;
 mod info;
 mod input;
 mod join;
 mod man;
 mod overlap;
+mod package;
 mod progress;
 mod report;
 mod signals;
@@ -34,6 +37,8 @@ use clap::Parser;
 enum Command {
     Encode(encode::Args),
     Decode(decode::Args),
+    Dcp(dcp::Args),
+    Imf(imf::Args),
     Join(join::Args),
     Slurm(slurm::Args),
     /// Check files against their own checksums, decode every frame, and compare it with its source
@@ -61,6 +66,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Encode(args) => encode::run(args),
         Command::Decode(args) => decode::run(args),
+        Command::Dcp(args) => dcp::run(args),
+        Command::Imf(args) => imf::run(args),
         Command::Join(args) => join::run(args),
         Command::Slurm(args) => slurm::run(args),
         Command::Verify(args) => verify::run(args),

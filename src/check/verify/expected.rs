@@ -113,7 +113,8 @@ impl Expected {
     /// One code if the picture is scaled, since the encoder's single precision may round the other way.
     pub fn tolerance(&self) -> u16 {
         let components = self.0.resize().into_iter().flatten().flat_map(|resize| resize.components);
-        components.flat_map(|it| [it.across, it.down]).any(|taps| taps.count() > 1).into()
+        let scales = components.flat_map(|it| [it.across, it.down]).any(|taps| taps.count() > 1);
+        (scales || self.0.convert_to_rgb).into()
     }
 
     /// How far rounding alone may move a decoded sample from the expected one, in codes.

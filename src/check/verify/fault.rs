@@ -19,6 +19,9 @@ pub enum Fault {
     Unreadable(String),
     #[error("{0}")]
     Profile(String),
+    /// A file of a package is not what its lists or its playlist say, or breaks its profile.
+    #[error("{0}")]
+    Package(String),
     #[error("it is {width}x{height} with {components} components; the limits are {max_side} and 4")]
     TooLarge { width: u32, height: u32, components: usize, max_side: u32 },
     #[error("it is {found} {property}, and its track {stated}")]
@@ -105,6 +108,8 @@ impl From<Error> for Fault {
 pub(super) enum Caveat {
     #[error("the input is damaged in {}, the first at {first}", counted(*.count, "place"))]
     Damage { count: u64, first: String },
+    #[error("the package's sound, timing and tags are conformed, and were not compared")]
+    Conformed,
     #[error("the pictures were filtered")]
     Filtered,
     #[error("the pictures were converted to {0}")]

@@ -154,7 +154,8 @@ impl Input {
         gpu: Option<&Device>,
     ) -> Result<Self> {
         let lossy_audio_pcm = reading.lossy_audio_pcm.or(sound::rounded_to(&file.movie));
-        let reading = source::Options { lossy_audio_pcm, ..reading.clone() };
+        let no_audio = reading.no_audio || file.package.is_some();
+        let reading = source::Options { lossy_audio_pcm, no_audio, ..reading.clone() };
         let input = ProbedInput::open(path, &reading)?;
         // Frames may come on the GPU only if OpenJPEG's checks can find any one of them again by its number.
         let can_reread =

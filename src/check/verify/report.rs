@@ -218,7 +218,7 @@ impl Report {
         }
     }
 
-    fn warn(&mut self, frame: Option<u64>, warning: String) {
+    pub(super) fn warn(&mut self, frame: Option<u64>, warning: String) {
         if self.warned.len() < MAX_WARNINGS || self.warned.contains_key(&warning) {
             self.warned.entry(warning).and_modify(|first| *first = frame.min(*first)).or_insert(frame);
         }

@@ -19,11 +19,13 @@ use crate::{
     check::{
         self, Error, Result,
         fixity::{Fixity, checksums_of},
+        package::{PackageFindings, check_package},
         profile::Checker,
     },
     codestream::Codestream,
     container::{
         fixity::{Checksums, Scope},
+        package::Package,
         read::{self, Codestreams, Movie, Sample, Store, Track, VideoEntry},
     },
     device::Device,
@@ -41,6 +43,8 @@ pub(super) struct StoredFile {
     pub fields: usize,
     jp2_header: Option<Vec<u8>>,
     checksums: Option<Arc<Checksums>>,
+    /// What is wrong with it as a package, if it is one. Only its pictures are then like its source's.
+    pub package: Option<PackageFindings>,
 }
 
 impl StoredFile {
@@ -56,6 +60,7 @@ impl StoredFile {
             store,
             first,
             checksums,
+            package: Package::is_named_by(path).then(|| check_package(path)).transpose()?,
             fields: fields.len(),
             jp2_header: jp2_header.map(Vec::from),
         })
@@ -151,7 +156,14 @@ impl<'a> Review<'a> {
         let mut report = Report::new(track.sample_count(), expected.map(Expected::format), fixity);
         report.caveats.extend(expected.and_then(Expected::conversion));
         tags::check_codec(track, &mut report);
-        file.movie.flaws.iter().for_each(|flaw| report.fail(None, vec![Fault::Container(flaw.clone())]));
+        // Those of a package are among its findings, with the names of their files.
+        let flaws = file.movie.flaws.iter().filter(|_| file.package.is_none());
+        flaws.for_each(|flaw| report.fail(None, vec![Fault::Container(flaw.clone())]));
+        let is_package = file.package.is_some();
+        if let Some(PackageFindings { faults, warnings }) = file.package.clone() {
+            faults.into_iter().for_each(|fault| report.fail(None, vec![Fault::Package(fault)]));
+            warnings.into_iter().for_each(|warning| report.warn(None, warning));
+        }
         let checker = options.profile.map(|profile| {
             let known =
                 options.frame_rate.or(file.usual_rate()).or(description.map(|it| it.video.frame_rate));
@@ -177,9 +189,13 @@ impl<'a> Review<'a> {
             store: file.store.clone(),
             inspector: inspector.into(),
             report,
-            sound: Sound::new(&file.movie, track, description.map(|it| &it.audio[..])),
+            sound: Sound::new(
+                &file.movie,
+                track,
+                description.filter(|_| !is_package).map(|it| &it.audio[..]),
+            ),
             samples: Box::new(track.samples()),
-            timing: description.map(|it| Timing::new(&file.movie, track, it.video.timescale)),
+            timing: description.map(|it| Timing::new(&file.movie, track, it.video.timescale, is_package)),
             demands: expected.map(|expected| Demands::new(expected, options.min_psnr)),
             findings: Vec::new(),
             progress,
@@ -246,9 +262,15 @@ impl<'a> Review<'a> {
         timing.into_iter().for_each(|timing| timing.finish(&mut report));
         let tracks_with_sound = sound.finish(&mut store, &mut report)?;
         if let Some(SourceAccount { description, caveats, rounded_sound }) = source {
-            tags::compare(&file.movie, &mut store, &description, &tracks_with_sound, &mut report)?;
+            if file.package.is_none() {
+                tags::compare(&file.movie, &mut store, &description, &tracks_with_sound, &mut report)?;
+            }
             let rounded = (1..).zip(&tracks_with_sound).filter(|(_, index)| rounded_sound.contains(index));
             report.caveats.extend(rounded.map(|(number, _)| Caveat::SoundRounded { number }).chain(caveats));
+            if file.package.is_some() {
+                report.caveats.retain(|caveat| !matches!(caveat, Caveat::LeftOut(source::Omission::Sound)));
+                report.caveats.push(Caveat::Conformed);
+            }
         }
         Ok(report.finish())
     }

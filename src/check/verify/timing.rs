@@ -15,18 +15,23 @@ pub(super) struct Timing {
     stored: u64,
     /// Whether the file has one frame rate, so that a frame can only be in the place nearest to its time.
     is_mxf: bool,
+    /// How often the last frame may be repeated.
+    held: u64,
     source_frames: u64,
     first_fault: Option<(u64, Fault)>,
 }
 
 impl Timing {
-    pub fn new(movie: &Movie, track: &Track, source_timescale: u32) -> Self {
+    pub fn new(movie: &Movie, track: &Track, source_timescale: u32, is_package: bool) -> Self {
+        // At 29.97 and 59.94, an IMF package is filled up to a multiple of five frames.
+        let is_filled = is_package && matches!(track.timescale, 30000 | 60000);
         Self {
-            stored_tick: movie.is_timed.then(|| 1.0 / f64::from(track.timescale)),
+            stored_tick: (movie.is_timed && !is_package).then(|| 1.0 / f64::from(track.timescale)),
             source_tick: 1.0 / f64::from(source_timescale),
             source_ticks: 0,
             stored: track.sample_count(),
             is_mxf: movie.is_mxf(),
+            held: if is_filled { 4 } else { 0 },
             source_frames: 0,
             first_fault: None,
         }
@@ -51,7 +56,7 @@ impl Timing {
 
     pub fn finish(self, report: &mut Report) {
         let Self { stored, source_frames, .. } = self;
-        if stored != source_frames {
+        if !(source_frames..=source_frames + self.held).contains(&stored) {
             report.fail(Some(stored.min(source_frames)), vec![Fault::FrameCount { stored, source_frames }]);
         }
         self.first_fault.into_iter().for_each(|(frame, fault)| report.fail(Some(frame), vec![fault]));

@@ -16,12 +16,12 @@ const CODES: &str = "\
     wawln wowol xhxho yiyid yoyor zazha zhzhochi zuzul";
 
 /// The tag of RFC 5646 for a code of three letters.
-pub(super) fn tag(code: &str) -> &str {
+pub(crate) fn tag(code: &str) -> &str {
     CODES.split(' ').find(|word| word[2..5] == *code || word[5..] == *code).map_or(code, |word| &word[..2])
 }
 
 /// The code of three letters for a tag such as `en-GB`.
-pub(super) fn code(tag: &str) -> Option<String> {
+pub(crate) fn code(tag: &str) -> Option<String> {
     let language = tag.split('-').next()?.to_ascii_lowercase();
     let code = CODES.split(' ').find(|word| word[..2] == language).map_or(&*language, |word| &word[2..5]);
     let is_code = code.len() == 3 && code.bytes().all(|letter| letter.is_ascii_lowercase());

@@ -4,7 +4,7 @@ mod channels;
 pub(crate) mod colour;
 pub(crate) mod klv;
 pub(crate) mod labels;
-mod language;
+pub(crate) mod language;
 pub(crate) mod partition;
 mod picture;
 pub(crate) mod property;
@@ -23,7 +23,6 @@ mod write;
 pub use self::read::error::{Error, Flaw};
 pub(crate) use self::{
     channels::McaLabel,
-    klv::Label,
     picture::{descriptor_mismatches, is_jpeg_2000, listed_model, picture_descriptor},
     read::{EssenceTrack, Kind, Mxf},
     recorded::{recorded, restore_equivalents},

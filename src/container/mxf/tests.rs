@@ -8,8 +8,9 @@ use uuid::Uuid;
 
 use super::*;
 use crate::{
-    container::read::{Clip, Movie, read_at},
+    container::package::Clip,
     picture::{AudioTrack, ColourModel, Description, Format, Pcm, Rational},
+    read::{Movie, read_at},
 };
 
 const RATE: Rational = Rational::new(24, 1);

@@ -1,6 +1,6 @@
 //! Stretches of several track files as one movie, as a playlist has them.
 
-use std::{fs::File, path::PathBuf};
+use std::fs::File;
 
 use super::{
     Movie,
@@ -10,21 +10,22 @@ use super::{
     store::Store,
     track::Track,
 };
-use crate::{container::mxf::samples_before, picture::Rational};
-
-/// A stretch of the first picture or sound track of a file.
-#[derive(Clone, Debug)]
-pub(crate) struct Clip {
-    pub path: PathBuf,
-    /// The edit units that are left out at the start.
-    pub entry_point: u64,
-    /// The edit units that play; `None` for all the rest.
-    pub duration: Option<u64>,
-    /// The edit units in a second.
-    pub edit_rate: Rational,
-}
+use crate::container::{
+    mxf::samples_before,
+    package::{Clip, Package, Playlist},
+};
 
 impl Movie {
+    /// Opens the picture and the sound that a playlist plays.
+    pub(crate) fn open_playlist(package: &Package, playlist: &Playlist) -> Result<(Self, Store)> {
+        let (mut movie, store) = Self::open_clips(&package.clips(playlist)?)?;
+        if let Some(Entry::Video(entry)) = movie.tracks.first_mut().map(|track| &mut track.entry) {
+            let stated = playlist.light_level.map(|level| (level.max_content, level.max_frame_average));
+            entry.light_levels = stated.or(entry.light_levels);
+        }
+        Ok((movie, store))
+    }
+
     /// Opens a movie that has a track for each list of clips, which play one after another.
     pub(crate) fn open_clips(lists: &[Vec<Clip>]) -> Result<(Self, Store)> {
         let mut store = Store::default();

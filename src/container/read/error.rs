@@ -25,6 +25,8 @@ pub enum Error {
     Mxf(#[from] mxf::Error),
     #[error("{0}")]
     Checksum(Box<crate::container::fixity::Damage>),
+    #[error(transparent)]
+    Package(#[from] crate::container::package::Error),
     #[error("in `{0}`: {1}")]
     InBox(FourCc, Box<Error>),
     #[error("{}: {}", .0.display(), .1)]

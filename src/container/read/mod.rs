@@ -3,7 +3,6 @@
 //! No count or length in a file is trusted: time and memory are bounded by the file's size.
 
 mod boxes;
-#[allow(dead_code)]
 mod clips;
 #[cfg(feature = "openjpeg")]
 pub(crate) mod decoded;
@@ -26,8 +25,6 @@ use std::{
 
 use boxes::{Boxes, Header};
 use bytes::Buf;
-#[allow(unused_imports)]
-pub(crate) use clips::Clip;
 #[cfg(feature = "openjpeg")]
 pub use decoded::{Reader, error::FrameError};
 pub use entry::{Entry, Mastering, TimecodeEntry, VideoEntry};
@@ -40,6 +37,8 @@ pub use track::{Edit, Track};
 
 pub use super::mxf::{Error as MxfError, Flaw};
 use super::mxf::{Mxf, klv::Head};
+
+use super::package::Package;
 
 /// SOC and SIZ, with which every codestream starts.
 const START: [u8; 4] = [0xFF, 0x4F, 0xFF, 0x51];
@@ -64,8 +63,12 @@ pub struct Movie {
 }
 
 impl Movie {
-    /// Opens a movie, an MXF file, a JP2 file or a file of codestreams.
+    /// Opens a movie, an MXF file, a JP2 file, a file of codestreams, or a package's folder or playlist.
     pub fn open(path: &Path) -> Result<(Self, Store)> {
+        if Package::is_named_by(path) {
+            let package = Package::open(path)?;
+            return Self::open_playlist(&package, &package.playlist()?);
+        }
         let mut store = Store::default();
         store.add(path)?;
         Ok((Self::read(&mut store)?, store))

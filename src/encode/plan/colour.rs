@@ -20,7 +20,9 @@ impl Config {
         if self.converts_to_rgb() {
             let is_full = format.model == ColourModel::YCbCr && format.subsampling == Subsampling::NONE;
             ensure(is_full, Invalid::NotConvertible { format: format.to_string() })?;
-            ensure(self.settings.rate != Rate::Lossless, Invalid::LosslessConversion)?;
+            // IMF has no other place for most such pictures, and its masters are coded reversibly.
+            let is_allowed = self.settings.rate != Rate::Lossless || self.settings.profile.is_some();
+            ensure(is_allowed, Invalid::LosslessConversion)?;
         } else if coded == *format {
             return Ok(None);
         }

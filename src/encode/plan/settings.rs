@@ -122,8 +122,8 @@ pub struct Config {
     pub stereo: Option<Stereo>,
     /// Frames per second, which turns a bit rate into a cap for each frame.
     pub frame_rate: Rational,
-    /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a lossy rate and a
-    /// matrix that [`Colour::luma_weights`] knows. A profile overrides it.
+    /// Whether to code 4:4:4 YCbCr as full-range RGB of the same depth. It needs a matrix that
+    /// [`Colour::luma_weights`] knows, and a lossy rate or [`Profile::Imf`]. Other profiles override it.
     pub convert_to_rgb: bool,
     /// The choices that shape the codestream.
     pub settings: Settings,
@@ -171,7 +171,7 @@ impl Config {
     }
 
     pub(crate) fn converts_to_rgb(&self) -> bool {
-        self.convert_to_rgb && self.settings.profile.is_none()
+        self.convert_to_rgb && matches!(self.settings.profile, None | Some(Profile::Imf))
     }
 
     /// The frame rate that turns a bit rate into a cap.

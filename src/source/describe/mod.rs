@@ -39,6 +39,8 @@ pub(super) struct Container {
     pub may_vary_rate: bool,
     /// Whether only the first picture of each group has a timecode, as in MPEG-2.
     pub has_group_timecodes: bool,
+    /// What a playlist says of the light level, which then replaces any other.
+    pub light_level: Option<picture::LightLevel>,
     side_data: Vec<(OnStream, Vec<u8>)>,
     headers: Headers,
     /// The pixel aspect that the container puts in place of the pictures' own.
@@ -186,8 +188,10 @@ impl Container {
         if !filtered || tags.colour.transfer == unfiltered.colour.or(self.facts.tags).transfer {
             video.mastering =
                 tags.mastering.or(on_stream(OnStream::MasteringDisplayMetadata).and_then(mastering_display));
-            video.light_level =
-                tags.light_level.or(on_stream(OnStream::ContentLightLevel).and_then(light_level));
+            video.light_level = self
+                .light_level
+                .or(tags.light_level)
+                .or(on_stream(OnStream::ContentLightLevel).and_then(light_level));
             video.dpx_colour = unfiltered.dpx_colour.or(entry.dpx_colour);
         }
         video.premultiplied_alpha =

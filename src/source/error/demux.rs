@@ -64,6 +64,10 @@ pub enum SoundError {
     /// It cannot all be kept and stay in step with the picture.
     #[error("{}the timestamps of sound track {track} overlap the sound before them", at(*frame))]
     Overlaps { track: usize, frame: Option<u64> },
+    #[error("it has no sound")]
+    NoneInStem,
+    #[error("it is damaged: {0}")]
+    DamagedStem(String),
     #[error("the timestamps of sound track {track} jump by over an hour")]
     Jumps { track: usize },
     /// `rate` is the input's own.

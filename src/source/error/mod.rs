@@ -34,6 +34,8 @@ pub enum Error {
     Sound(SoundError),
     #[error(transparent)]
     Still(#[from] StillError),
+    #[error(transparent)]
+    Package(#[from] crate::container::package::Error),
     #[error("cannot decode on the GPU: {0}")]
     Nvdec(NvdecRefusal),
     #[error("the input gives no frames")]

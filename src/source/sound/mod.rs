@@ -6,5 +6,6 @@ mod dv;
 pub(crate) mod file;
 pub(crate) mod pcm;
 mod search;
+pub(crate) mod stem;
 pub(crate) mod streams;
 pub(crate) mod sync;

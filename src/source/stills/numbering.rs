@@ -20,7 +20,9 @@ const IMAGE_EXTENSIONS: [&str; 32] = [
 /// The images that `path` stands for, in order; `None` if it is a plain file.
 pub(crate) fn find(path: &Path) -> Result<Option<Vec<PathBuf>>> {
     let pattern = match path.metadata() {
-        Ok(found) if found.is_dir() => folder_pattern(path)?,
+        Ok(found) if found.is_dir() && !crate::container::package::Package::is_named_by(path) => {
+            folder_pattern(path)?
+        }
         // A file that exists is just a file, whatever is in its name.
         Ok(_) => return Ok(None),
         Err(_) => match Pattern::parse(path) {

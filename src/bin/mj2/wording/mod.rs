@@ -6,6 +6,7 @@ mod container;
 mod demux;
 mod device;
 mod export;
+mod package;
 mod pipeline;
 mod settings;
 mod source;
@@ -16,12 +17,13 @@ use std::error::Error;
 /// Gives the whole message for the errors that it knows, and `None` where the library's own will do.
 type Wording = fn(&(dyn Error + 'static)) -> Option<String>;
 
-const WORDINGS: [Wording; 9] = [
+const WORDINGS: [Wording; 10] = [
     check::word,
     container::word,
     demux::word,
     device::word,
     export::word,
+    package::word,
     pipeline::word,
     settings::word,
     source::word,

@@ -49,6 +49,7 @@ impl Checker {
         let breaches = &mut findings.breaches;
         check_picture(rules, codestream, breaches);
         breaches.extend(rules.breaches(&shape(codestream)).into_iter().map(|(_, rule)| rule));
+        breaches.extend(rules.rate_breach(self.frame_rate));
         check_markers(rules, codestream, breaches);
         check_tile_parts(rules, codestream, breaches);
         if let Some((rsiz, coding, quantisation)) = &self.first {
