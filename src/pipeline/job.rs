@@ -115,7 +115,11 @@ impl Job {
         if files != [&*self.input] {
             files.extend(container::stills::sound_files(&files[0]));
         }
-        files.extend_from_slice(&self.source.audio);
-        Ok([survey::fingerprint(&files)?, source::digest(choices.as_bytes())])
+        let mut input = survey::fingerprint(&files)?;
+        // Samples taken evenly from all the files together could miss a small one.
+        for sound in self.source.audio.chunks(1) {
+            input = source::digest((input + &survey::fingerprint(sound)?).as_bytes());
+        }
+        Ok([input, source::digest(choices.as_bytes())])
     }
 }
