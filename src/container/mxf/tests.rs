@@ -8,9 +8,11 @@ use uuid::Uuid;
 
 use super::*;
 use crate::{
-    container::package::Clip,
+    container::{
+        package::Clip,
+        read::{Movie, read_at},
+    },
     picture::{AudioTrack, ColourModel, Description, Format, Pcm, Rational},
-    read::{Movie, read_at},
 };
 
 const RATE: Rational = Rational::new(24, 1);
