@@ -191,6 +191,12 @@ fn each_channel_reaches_its_slot() {
     make("71.wav", &[1, 2, 3, 4, 7, 8, 5, 6], ":c=7.1");
     assert_eq!(slots("--audio 71.wav", 16), [1, 2, 3, 4, 5, 6, 0, 0, 0, 0, 7, 8, 0, 0, 0, 0]);
     assert!(dir.playlist("dcp").contains("71/L,R,C,LFE,Lss,Rss,-,-,-,-,Lrs,Rrs,-,-,-,-"));
+    for file in [dir.package_files("dcp", "pcm"), dir.package_files("dcp", "j2c")].concat() {
+        assert_eq!(
+            dir.judge("ffmpeg", &format!("-v error -nostdin -i {file} -c copy -f null -")),
+            (true, String::new())
+        );
+    }
     make("51.wav", &[1, 2, 3, 4, 5, 6], ":c=5.1");
     make("film_HI.wav", &[9], "");
     assert_eq!(slots("--audio film_HI.wav --audio 51.wav", 8), [1, 2, 3, 4, 5, 6, 9, 0]);

@@ -48,6 +48,9 @@ impl Header {
         };
         labels
             .extend(self.tracks.iter().filter_map(|(_, set)| set.get::<Label>(&property::CONTAINER_FORMAT)));
+        // asdcplib lists this in every DCP track file. Without it, FFmpeg takes the file for one clip, and
+        // reports an error at each frame.
+        labels.extend((self.identity.standard == Standard::Dcp).then_some(labels::SEVERAL_WRAPPINGS));
         labels.dedup();
         labels
     }
