@@ -18,6 +18,8 @@ pub struct DecoderOptions {
     /// What three colour components mean, which a container says and a codestream does not. Unless it
     /// is set they are X'Y'Z' under a cinema profile, and otherwise RGB. Subsampled ones are always YCbCr.
     pub model: Option<ColourModel>,
+    /// A limit on the GPU memory that it plans with, for a caller that has plans of its own.
+    pub(crate) most_gpu_bytes: Option<usize>,
     /// Whether samples of under 8 bits are shifted up to 8, which OpenJPEG then decodes, and not refused.
     pub(crate) widens: bool,
     /// Whether an encoder is about to plan for the same GPU's memory.

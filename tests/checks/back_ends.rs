@@ -31,6 +31,7 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = trials![
         a_pipe_is_verified_on_the_cpu["ffmpeg"],
         a_full_card_changes_no_verdict["ffmpeg"],
+        the_kernels_keep_every_frame_under_a_small_cap["ffmpeg"],
         the_file_must_hold_what_was_verified["ffmpeg"]
     ];
     trials.extend(on("emulator", &["ffmpeg"]).into_iter().chain(on("gpu", &["ffmpeg", "gpu"])));
@@ -213,4 +214,15 @@ fn a_full_card_changes_no_verdict() {
         on_gpu.push(found["checked_on_gpu"].clone());
     }
     assert!(on_gpu[0] == 0 && on_gpu[3] == FRAMES, "{on_gpu:?}");
+}
+
+/// The frames do not all fit under the cap, so a plan that holds too many leaves some to OpenJPEG.
+fn the_kernels_keep_every_frame_under_a_small_cap() {
+    let dir = TestDir::new();
+    dir.ffmpeg("-f lavfi -i color=gray:s=512x256:r=25:d=1.28 -pix_fmt gray16le -c:v ffv1 in.nut");
+    dir.mj2("encode in.nut -o a.mj2 --backend cpu --coder ht --levels 0");
+    for source in ["", "--source in.nut"] {
+        let report = report(&dir, &format!("a.mj2 {source} --gpu-memory 12M"), "emulator");
+        assert!(report["passed"] == true && report["decoded_by_kernels"] == 32, "{report}");
+    }
 }

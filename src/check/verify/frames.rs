@@ -8,7 +8,7 @@ use std::{
 use super::{
     expected::Expected,
     fault::Fault,
-    quantisers::{Account, BoundedTile, TileSums},
+    quantisers::{Account, BoundedTile},
     stored::{Field, StoredFrame},
     tile_sums::Pictures,
 };
@@ -153,26 +153,28 @@ impl Measurer {
             [top, bottom] => weave(top, bottom).compare(format, &source)?,
             _ => decoded[0].compare(format, &source)?,
         });
-        self.account_for_error(stored, measurement, packets, |field, tiles| {
-            let rows = (decoded.len() == 2).then(|| field_rows(format, &source, field));
-            let (source, origin) =
-                (rows.as_ref().unwrap_or(&source), stored.fields[field].headers.size.origin);
-            let pictures = Pictures { format, source, decoded: &decoded[field].samples, origin };
-            Ok(tiles.iter().map(|tile| pictures.sum_tile(tile)).collect())
-        })
+        let mut account = Account::default();
+        for (index, field) in stored.fields.iter().enumerate() {
+            let tiles = self.bound_tiles(stored, field, measurement, packets);
+            let rows = (decoded.len() == 2 && !tiles.is_empty()).then(|| field_rows(format, &source, index));
+            let (source, origin) = (rows.as_ref().unwrap_or(&source), field.headers.size.origin);
+            let pictures = Pictures { format, source, decoded: &decoded[index].samples, origin };
+            tiles.iter().for_each(|tile| tile.judge(&pictures.sum_tile(tile), &mut account));
+        }
+        measurement.add_account(&account);
+        Ok(())
     }
 
-    /// Holds a lossy frame that has been compared to its quantisers. `sum_tiles` is given the number of a
-    /// field, and its tiles.
-    pub fn account_for_error<E>(
+    /// The tiles of one field of a frame that has been compared, if it is to be held to its quantisers.
+    pub fn bound_tiles<'a>(
         &self,
         stored: &StoredFrame,
+        field: &Field,
         measurement: &mut Measurement,
-        packets: &mut PacketReader,
-        mut sum_tiles: impl FnMut(usize, &[BoundedTile]) -> Result<Vec<TileSums>, E>,
-    ) -> Result<(), E> {
+        packets: &'a mut PacketReader,
+    ) -> Vec<BoundedTile<'a>> {
         let (Some(expected), Some(comparison)) = (&self.expected, &measurement.comparison) else {
-            return Ok(());
+            return Vec::new();
         };
         // An error that the encoder itself reported, with that of rounding, needs no further account.
         let explained =
@@ -181,31 +183,25 @@ impl Measurer {
             || !self.bounds_by_quantisers
             || comparison.squared_error() <= explained
         {
-            return Ok(());
+            return Vec::new();
         }
-        let (psnr, mut account) = (comparison.psnr(), Account::default());
-        for (index, field) in stored.fields.iter().enumerate() {
-            match packets.read(&field.headers, &field.bytes, Extent::ALL) {
-                Ok(tiles) => {
-                    let bounded = |tile| BoundedTile::new(tile, expected.rounding(), stored.may_be_empty);
-                    let tiles: Vec<_> = tiles.iter().map(bounded).collect();
-                    tiles
-                        .iter()
-                        .zip(sum_tiles(index, &tiles)?)
-                        .for_each(|(tile, sums)| tile.judge(&sums, &mut account));
-                }
-                Err(reason) => measurement.unexplained = Some(Fault::NoBound { psnr, reason }),
-            }
-        }
-        let beyond =
-            account.component_beyond_bound.map(|component| Fault::BeyondQuantisers { psnr, component });
-        measurement.unexplained = beyond.or(measurement.unexplained.take());
-        measurement.unresolved_error = account.unresolved_error;
-        Ok(())
+        let tiles = packets.read(&field.headers, &field.bytes, Extent::ALL).unwrap_or_else(|reason| {
+            measurement.unexplained = Some(Fault::NoBound { psnr: comparison.psnr(), reason });
+            &[]
+        });
+        tiles.iter().map(|tile| BoundedTile::new(tile, expected.rounding(), stored.may_be_empty)).collect()
     }
 }
 
 impl Measurement {
+    /// Takes what the frame's tiles say of its error.
+    pub fn add_account(&mut self, account: &Account) {
+        if let Some((component, comparison)) = account.component_beyond_bound.zip(self.comparison.as_ref()) {
+            self.unexplained = Some(Fault::BeyondQuantisers { psnr: comparison.psnr(), component });
+        }
+        self.unresolved_error = account.unresolved_error;
+    }
+
     pub fn of_panic() -> Self {
         Self { faults: vec![Fault::Internal], ..Self::default() }
     }

@@ -28,6 +28,7 @@ use std::{convert::identity, mem, path::Path};
 use self::{
     expected::Expected,
     frames::Measurer,
+    gpu::Workload,
     review::{Review, SourceAccount, StoredFile},
     spot_checks::{SoftwareSource, is_on_gpu},
     stored::{ReadAhead, places},
@@ -44,6 +45,7 @@ use super::{
     fixity::{Fixity, checksums_of},
 };
 use crate::{
+    codestream::Codestream,
     container::fixity::Scope,
     device::Device,
     source::{self, Delivery, Item, ProbedInput, Source},
@@ -91,7 +93,12 @@ fn decode_and_compare(file: &Path, options: &Options, progress: impl Fn(u64, u64
         software: input.as_mut().and_then(|input| input.software.take()),
         threads: options.threads(),
         pixels: file.pixels(),
-        frames: Some(track.sample_count()),
+        workload: Workload {
+            frames: Some(track.sample_count()),
+            frame_bytes: file.frame_bytes(),
+            is_lossless: file.first.as_ref().is_some_and(Codestream::is_reversible),
+            decodes_source: input.as_ref().is_some_and(|input| input.source.decodes_on_gpu()),
+        },
         waiting_frames: 1,
     };
     let readers = if gpu.is_some() { options.threads().min(MOST_READERS) } else { 1 };

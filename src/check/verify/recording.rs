@@ -12,6 +12,7 @@ use super::{
     expected::Expected,
     fault::Fault,
     frames::{Measurement, Measurer, digest},
+    gpu::Workload,
     options::Options,
     report::Report,
     review::{Review, SourceAccount, StoredFile},
@@ -24,7 +25,11 @@ use crate::{
     codestream::Codestream,
     container::files::staging::folder_of,
     device::Device,
-    encode::{Packet, plan::Config},
+    encode::{
+        Packet,
+        plan::{Config, Rate},
+    },
+    picture::Format,
     pipeline::{self, HeldSound, Job, Observer, OpenJob, Progress, SoundSpool, Summary},
     source::{self, Item, Source},
 };
@@ -168,7 +173,7 @@ impl Observer for Recorder<'_> {
                 Err(error) => StoredFrame::unreadable(Error::from(error).into()),
             }
         });
-        let frame_bytes = config.format.samples() * config.format.depth.div_ceil(8) as usize;
+        let bytes_of = |format: Format| format.samples() * format.depth.div_ceil(8) as usize;
         let setup = Setup {
             measurer: Measurer {
                 expected: Some(expected.clone()),
@@ -179,8 +184,13 @@ impl Observer for Recorder<'_> {
             software: None,
             threads: self.device.threads(),
             pixels: u64::from(expected.format().width) * u64::from(expected.format().height),
-            frames: None,
-            waiting_frames: (WAITING_BYTES / frame_bytes).clamp(1, MOST_WAITING_FRAMES),
+            workload: Workload {
+                frames: None,
+                frame_bytes: bytes_of(expected.format()),
+                is_lossless: config.settings.rate == Rate::Lossless,
+                decodes_source: false,
+            },
+            waiting_frames: (WAITING_BYTES / bytes_of(config.format)).clamp(1, MOST_WAITING_FRAMES),
         };
         self.started = FrameChecks::start(setup, stored).map(|checks| (expected, checks));
         sender

@@ -22,14 +22,14 @@ use crate::{
         package::{PackageFindings, check_package},
         profile::Checker,
     },
-    codestream::Codestream,
+    codestream::{Codestream, ComponentSize},
     container::{
         fixity::{Checksums, Scope},
         package::Package,
         read::{self, Codestreams, Movie, Sample, Store, Track, VideoEntry},
     },
     device::Device,
-    picture::{AudioBlock, Description, Rational},
+    picture::{AudioBlock, Description, MAX_SIDE, Rational},
     source::{self, FrameRange, Note, Source},
 };
 
@@ -75,6 +75,20 @@ impl StoredFile {
         let (width, height) =
             size.map_or((entry.width.into(), entry.height.into()), |size| (size.width(), size.height()));
         u64::from(width) * u64::from(height)
+    }
+
+    /// The bytes of the first frame once it is decoded, or the most that it may have.
+    pub fn frame_bytes(&self) -> usize {
+        let pixels = self.pixels() as usize;
+        let of_component = |it: &ComponentSize| {
+            (pixels / (it.subsampling.x * it.subsampling.y).max(1) as usize)
+                .saturating_mul(it.depth.div_ceil(8) as usize)
+        };
+        let bytes = |first: &Codestream| {
+            first.size.components.iter().map(of_component).fold(0, usize::saturating_add)
+        };
+        // A frame past our limits fails before it is decoded.
+        self.first.as_ref().map_or(pixels.saturating_mul(8), bytes).min(8 * (MAX_SIDE as usize).pow(2))
     }
 
     /// The rate that the longest run of frames has.

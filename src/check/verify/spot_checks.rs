@@ -28,7 +28,7 @@ const MOST_WORKERS: usize = 3;
 const BUSY_SHARE: f64 = 0.75;
 /// To read a frame again, the input's packets are skimmed up to it. Further frames may cause so many
 /// passes in all, which keeps the time linear in the length of the film and spares slow disks.
-const MOST_PASSES: u64 = 4;
+const MOST_PASSES: u64 = 2;
 
 /// An input that can be opened again, for one frame at a time.
 pub(super) struct SoftwareSource {

@@ -6,7 +6,7 @@ use crossbeam_channel::{Sender, bounded};
 
 use super::{
     frames::{FramePair, Measurement, Measurer},
-    gpu::{self, GpuChecks},
+    gpu::{self, GpuChecks, Workload},
     spot_checks::{SoftwareSource, SpotChecks, SpotResult},
     stored::StoredFrame,
 };
@@ -22,8 +22,7 @@ pub(super) struct Setup<'a> {
     pub threads: usize,
     /// In each frame.
     pub pixels: u64,
-    /// The number of frames, if it is known.
-    pub frames: Option<u64>,
+    pub workload: Workload,
     /// The fewest source frames that may wait to be measured.
     pub waiting_frames: usize,
 }
@@ -37,7 +36,7 @@ impl Setup<'_> {
         /// The wavelet's planes take the place of OpenJPEG's.
         const BYTES_PER_PIXEL: u64 = 3 * 16;
         let fitting = MEMORY / self.pixels.saturating_mul(BYTES_PER_PIXEL).max(1);
-        (fitting.min(self.frames.unwrap_or(u64::MAX)) as usize).min(self.threads).max(1)
+        (fitting.min(self.workload.frames.unwrap_or(u64::MAX)) as usize).min(self.threads).max(1)
     }
 }
 
@@ -55,12 +54,13 @@ impl FrameChecks {
     /// Each of the `stored` frames is measured once its source has been added.
     pub fn start(setup: Setup, stored: impl Iterator<Item = StoredFrame> + Send + 'static) -> Result<Self> {
         let host_workers = setup.host_workers();
-        let Setup { gpu, software, threads, frames, waiting_frames, .. } = setup;
+        let Setup { gpu, software, threads, workload, waiting_frames, .. } = setup;
         let measurer = Arc::new(setup.measurer);
         if let Some(workers) =
-            gpu.map(|device| gpu::Workers::new(&measurer, device, frames)).transpose()?.flatten()
+            gpu.map(|device| gpu::Workers::new(&measurer, device, &workload)).transpose()?.flatten()
         {
-            let spot_checks = SpotChecks::start(&measurer, software, frames, (host_workers, threads))?;
+            let spot_checks =
+                SpotChecks::start(&measurer, software, workload.frames, (host_workers, threads))?;
             let (sources, waiting) = bounded(waiting_frames.max(workers.batch));
             let GpuChecks { pool, feeder } = workers.start(stored, waiting, spot_checks.chooser())?;
             return Ok(Self {

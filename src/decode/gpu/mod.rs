@@ -61,6 +61,7 @@ pub(super) fn create_workers(
     gpu.load(&MODULE)?;
     // A fifth of the budget is for pictures that wait to be received, and the workers share the rest.
     let budget = gpu.budget(Share::Batches)? / if options.shares_gpu { 2 } else { 1 };
+    let budget = budget.min(options.most_gpu_bytes.unwrap_or(usize::MAX));
     let (count, ready_bytes) = ((budget / LEAST_WORKER_BYTES).clamp(1, MOST_WORKERS), budget / 5);
     let worker_bytes = (budget - ready_bytes) / count;
     // A batch passes its limit by up to a frame, and must leave room for coefficients. Besides each

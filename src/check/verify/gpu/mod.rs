@@ -5,6 +5,7 @@
 
 mod arguments;
 mod difference;
+mod memory;
 mod tile_sums;
 mod worker;
 
@@ -13,8 +14,9 @@ use std::{iter, sync::Arc, time::Duration};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::Mutex;
 
+pub(super) use self::memory::Workload;
 use self::{
-    tile_sums::Wavelet,
+    memory::MemoryPlan,
     worker::{DecodedPair, Worker},
 };
 use super::{
@@ -25,7 +27,6 @@ use super::{
 };
 use crate::{
     check::Result,
-    convert::gpu::Batch,
     decode::{CodestreamSender, Decoder, DecoderOptions, PictureReceiver},
     device::Device,
     error::Error::OutOfMemory,
@@ -34,14 +35,6 @@ use crate::{
     pool::OrderedPool,
 };
 
-/// While one waits for the GPU, the others read the packets of lossy frames.
-const MOST_WORKERS: usize = 4;
-/// A batch of so many bytes or frames takes longer than its launches do. More memory is better spent on
-/// the decoder, whose speed grows with the frames that it holds.
-const BATCH_BYTES: usize = 96 << 20;
-const MOST_FRAMES: usize = 32;
-/// The workers take one part in so many of the memory for batches, and leave the rest to the decoder.
-const MEMORY_PARTS: usize = 4;
 /// How long a batch that is not full waits for one more source frame.
 const LINGER: Duration = Duration::from_micros(200);
 /// More frames than the decoder holds. It bounds only those that bypass it.
@@ -62,23 +55,19 @@ pub(super) struct GpuChecks {
 
 impl Workers {
     /// `None` if the GPU has no room for even one frame, or cannot convert the source's.
-    pub fn new(measurer: &Arc<Measurer>, device: &Device, frames: Option<u64>) -> Result<Option<Self>> {
+    pub fn new(measurer: &Arc<Measurer>, device: &Device, workload: &Workload) -> Result<Option<Self>> {
         let Ok(preparation) = measurer.expected.as_ref().map(Expected::preparation).transpose() else {
             return Ok(None);
         };
+        let gpu = &device.gpus()[0];
         let recipe = preparation.as_ref().map(|preparation| preparation.recipe());
-        let (per_frame, for_wavelet) =
-            recipe.map_or((1, 0), |it| (Batch::bytes_per_frame(&it), Wavelet::bytes(&it.result)));
-        let memory = device.gpus()[0].budget(Share::Batches)? / MEMORY_PARTS;
-        let frames = frames.map_or(usize::MAX, |frames| frames as usize);
-        let count = (memory / (per_frame + for_wavelet)).min(frames).clamp(1, MOST_WORKERS);
-        let batch = ((memory / count).saturating_sub(for_wavelet).min(BATCH_BYTES) / per_frame)
-            .min(frames)
-            .clamp(1, MOST_FRAMES);
+        let budgets = [gpu.budget(Share::Batches)?, gpu.budget(Share::WaitingFrames)?];
+        let MemoryPlan { workers: count, batch, for_decoder } =
+            MemoryPlan::new(workload, recipe.as_ref(), budgets);
         let preparation = preparation.map(Arc::new);
         let workers = (0..count).map(|_| Worker::new(measurer, preparation.clone(), device, batch));
-        // The decoder comes last, since it plans with the memory that is left.
-        let options = DecoderOptions { on_gpu: true, ..DecoderOptions::default() };
+        let options =
+            DecoderOptions { on_gpu: true, most_gpu_bytes: Some(for_decoder), ..DecoderOptions::default() };
         match workers
             .collect::<Result<_, _>>()
             .and_then(|workers| Ok((workers, Decoder::new(&options, device)?)))

@@ -19,7 +19,7 @@ use crate::{
     picture::Format,
 };
 
-/// The memory for one frame.
+/// The memory for the coefficients of one frame, and for the sums of a batch.
 #[derive(Default)]
 pub(super) struct Wavelet {
     /// Two halves with room for a tile each. A level reads one and writes the other, so the sub-bands of
@@ -44,14 +44,16 @@ impl Wavelet {
         2 * format.samples() * size_of::<ErrorPair>()
     }
 
+    /// The frames have one format. Their tiles take turns in the same memory.
     pub fn sum_tiles(
         &mut self,
         stream: &mut Stream,
-        frame: &ComparedFrame,
-        tiles: &[BoundedTile],
+        tiles: &[(&ComparedFrame, &BoundedTile)],
     ) -> Result<Vec<TileSums>> {
-        let half = frame.format.samples();
-        let places: Vec<_> = tiles.iter().flat_map(|tile| block_places(tile, half)).collect();
+        let Some(half) = tiles.first().map(|(frame, _)| frame.format.samples()) else {
+            return Ok(Vec::new());
+        };
+        let places: Vec<_> = tiles.iter().flat_map(|(_, tile)| block_places(tile, half)).collect();
         let mut clipped = vec![[0; 4]; tiles.len()];
         stream.reserve(&mut self.coefficients, 2 * half)?;
         stream.reserve_table(&mut self.blocks, places.len().max(1))?;
@@ -60,7 +62,9 @@ impl Wavelet {
         stream.write(self.blocks.view(), &places)?;
         stream.write(self.clipped.view(), &clipped)?;
         let mut first = 0;
-        for (index, tile) in tiles.iter().enumerate().filter(|(_, tile)| !tile.limits.is_empty()) {
+        for (index, (frame, tile)) in
+            tiles.iter().enumerate().filter(|(_, (_, tile))| !tile.limits.is_empty())
+        {
             self.transform(stream, frame, tile, index)?;
             let (blocks, count) = (first..first + tile.limits.len(), tile.limits.len());
             let arguments = SumBlocksArgs {
@@ -87,7 +91,7 @@ impl Wavelet {
             blocks: sums.by_ref().take(tile.limits.len()).collect(),
             clipped,
         };
-        Ok(tiles.iter().zip(clipped).map(of_tile).collect())
+        Ok(tiles.iter().map(|&(_, tile)| tile).zip(clipped).map(of_tile).collect())
     }
 
     /// Queues all levels of the tile with this `index`.

@@ -12,7 +12,7 @@ use crate::{
         verify::{
             expected::{Expected, Preparation},
             frames::{CheckedBy, FramePair, Measurement, Measurer},
-            quantisers::BoundedTile,
+            quantisers::Account,
         },
     },
     codestream::PacketReader,
@@ -21,6 +21,7 @@ use crate::{
     device::Device,
     error::Error::OutOfMemory,
     gpu::{Buffer, Stream},
+    picture::Format,
 };
 
 /// A frame, and what the decoder made of it if it is one codestream.
@@ -42,6 +43,8 @@ pub(super) struct Worker {
     summed_rows: Buffer<FrameRows>,
     wavelet: Wavelet,
     packets: PacketReader,
+    /// One for each frame of a batch, whose tiles are all needed at once.
+    batch_packets: Vec<PacketReader>,
 }
 
 impl Worker {
@@ -65,6 +68,7 @@ impl Worker {
             summed_rows: Buffer::default(),
             wavelet: Wavelet::default(),
             packets: PacketReader::default(),
+            batch_packets: Vec::new(),
         })
     }
 
@@ -101,7 +105,7 @@ impl Worker {
             }
             None => Vec::new(),
         };
-        let mut comparisons = comparisons.into_iter().enumerate();
+        let (mut comparisons, mut places) = (comparisons.into_iter().enumerate(), Vec::new());
         let measure = |(frame @ DecodedPair { pair, .. }, picture): (&DecodedPair, Option<&Picture>)| {
             let Some(picture) = picture else { return self.measure_on_host(pair) };
             let mut measurement = measurer.begin(&pair.stored);
@@ -112,18 +116,42 @@ impl Worker {
             {
                 measurement.add_sample_checksum(checksum);
             }
-            let Some((index, comparison)) = pair.source.as_ref().and_then(|_| comparisons.next()) else {
-                return Ok(measurement);
-            };
-            measurement.comparison = Some(comparison);
-            let (format, origin) = (&picture.format, pair.stored.fields[0].headers.size.origin);
-            let frame = ComparedFrame { pairs: self.differences.pairs(format), index, format, origin };
-            let sum_tiles =
-                |_, tiles: &[BoundedTile]| self.wavelet.sum_tiles(&mut self.stream, &frame, tiles);
-            measurer.account_for_error(&pair.stored, &mut measurement, &mut self.packets, sum_tiles)?;
+            if let Some((index, comparison)) = pair.source.as_ref().and_then(|_| comparisons.next()) {
+                measurement.comparison = Some(comparison);
+                places.push(((pair.index - batch[0].pair.index) as usize, index, picture.format));
+            }
             Ok(measurement)
         };
-        batch.iter().zip(pictures).map(measure).collect()
+        let mut measurements: Vec<_> = batch.iter().zip(pictures).map(measure).collect::<Result<_>>()?;
+        self.account_for_errors(batch, &places, &mut measurements)?;
+        Ok(measurements)
+    }
+
+    /// Holds lossy frames to their quantisers, with one wait for the GPU. Each of `places` is that of a frame
+    /// in the batch and among those compared, with its format.
+    fn account_for_errors(
+        &mut self,
+        batch: &[DecodedPair],
+        places: &[(usize, usize, Format)],
+        measurements: &mut [Measurement],
+    ) -> Result<()> {
+        let Self { stream, measurer, differences, wavelet, batch_packets, .. } = self;
+        batch_packets.resize_with(places.len().max(batch_packets.len()), PacketReader::default);
+        let frames = places.iter().zip(batch_packets).map(|(&(place, index, ref format), packets)| {
+            let stored = &batch[place].pair.stored;
+            let tiles = measurer.bound_tiles(stored, &stored.fields[0], &mut measurements[place], packets);
+            let origin = stored.fields[0].headers.size.origin;
+            (ComparedFrame { pairs: differences.pairs(format), index, format, origin }, tiles)
+        });
+        let frames: Vec<_> = frames.collect();
+        let tiles = frames.iter().flat_map(|(frame, tiles)| tiles.iter().map(move |tile| (frame, tile)));
+        let mut sums = wavelet.sum_tiles(stream, &Vec::from_iter(tiles))?.into_iter();
+        for (&(place, ..), (_, tiles)) in places.iter().zip(&frames) {
+            let mut account = Account::default();
+            tiles.iter().zip(&mut sums).for_each(|(tile, sums)| tile.judge(&sums, &mut account));
+            measurements[place].add_account(&account);
+        }
+        Ok(())
     }
 
     /// The checksum of each picture's samples.
