@@ -166,7 +166,11 @@ impl<'a> Review<'a> {
     ) -> Self {
         let ((track, entry), (expected, description)) = (file.video(), source.unzip());
         // The inspector checks each frame as it reads it.
-        let fixity = Fixity::new(file.checksums.as_deref(), Scope::AllButFrames, drop);
+        let mut fixity = Fixity::new(file.checksums.as_deref(), Scope::AllButFrames, drop);
+        if file.package.is_some() {
+            // The hashes of its packing list stand in for checksums of our own.
+            fixity.unproved.clear();
+        }
         let mut report = Report::new(track.sample_count(), expected.map(Expected::format), fixity);
         report.caveats.extend(expected.and_then(Expected::conversion));
         tags::check_codec(track, &mut report);
