@@ -116,6 +116,8 @@ fn help_describes_every_command() {
         .skip_while(|line| *line != "Commands:")
         .skip(1)
         .take_while(|line| !line.is_empty())
+        // A long description goes on in a line that is indented further.
+        .filter(|line| !line.starts_with("   "))
         .collect();
     assert!(
         commands.len() >= 10 && commands.iter().all(|line| line.split_whitespace().count() > 3),

@@ -81,7 +81,7 @@ fn numbered_files_have_their_sound_beside_them() {
     folder.encode("in.mkv --frames 10..12 --no-audio -o part/%d.j2c");
     assert_eq!(folder.names("part"), ["10.j2c", "11.j2c", "checksums.sfv"]);
     folder.refuse("in.mkv -o one.j2c", &["%06d.j2c"]);
-    folder.refuse("in.mkv -o out.mp4", &[".mj2 or .mov"]);
+    folder.refuse("in.mkv -o out.mp4", &[".mj2, .mov or .mxf"]);
 }
 
 fn cinema_and_imf_sound_goes_beside_the_folder() {

@@ -126,7 +126,7 @@ fn pictures_that_go_on_in_another_stream_are_refused() {
 fn a_change_of_range_is_named() {
     let folder = Folder::new();
     let part = |pix_fmt| {
-        folder.ffmpeg(&format!("{CLIP} -frames:v 5 -pix_fmt {pix_fmt} -c:v libx264 -bf 0 -f mpegts -"))
+        folder.ffmpeg(&format!("{CLIP} -frames:v 5 -vf setparams=colorspace=bt709 -colorspace bt709 -pix_fmt {pix_fmt} -c:v libx264 -bf 0 -f mpegts -"))
     };
     folder.write("in.ts", [part("yuv420p"), part("yuvj420p")].concat());
     folder.refuse("in.ts -o out.mj2", &["frame 5", "range", "--filter scale=out_range=tv"]);

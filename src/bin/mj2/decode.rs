@@ -16,7 +16,7 @@ use crate::{coding::HardwareArgs, input::parse_rate, say, signals, summary::with
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A movie, numbered files (a pattern or a folder), or a file of codestreams
+    /// A movie, an MXF file, a package, numbered files (a pattern or a folder), or a file of codestreams
     file: PathBuf,
     /// A pattern such as frames/%06d.tif (or .dpx, .png); a .mkv (FFV1), .mov (uncompressed), .mp4 (review
     /// copy), .y4m or .raw file; or - for Y4M on standard output

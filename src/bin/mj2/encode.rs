@@ -78,7 +78,7 @@ pub struct Args {
     input: SourceArgs,
     #[command(flatten)]
     device: DeviceArgs,
-    /// Where to decode ProRes, H.264, HEVC, VP9 and AV1; auto takes the GPU if it is faster and reports damage
+    /// Where to decode ProRes, JPEG 2000, H.264, HEVC, VP9 and AV1; auto takes the GPU if it is faster and reports damage
     #[arg(long, default_value = "auto", value_parser = decoding_parser(), help_heading = "Hardware")]
     decoder: Decoding,
 }

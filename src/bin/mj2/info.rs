@@ -11,7 +11,7 @@ use mj2enc::check::{self, info::Info};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A movie, numbered files (a pattern or a folder), or a file of codestreams, from any encoder
+    /// A movie, an MXF file, a package, numbered files (a pattern or a folder), or a file of codestreams, from any encoder
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]

@@ -15,6 +15,7 @@ use mj2enc::{
         fixity::check_bytes,
         verify::{Fault, Options, Recording, Report, verify},
     },
+    container::package::Package,
 };
 use serde_json::json;
 
@@ -31,7 +32,7 @@ const BACKEND_HELP: &str =
 #[derive(clap::Args)]
 #[command(mut_arg("batch", |batch| batch.hide(true)), mut_arg("backend", |backend| backend.help(BACKEND_HELP)))]
 pub struct Args {
-    /// Movies, numbered files (a pattern or a folder), or files of codestreams
+    /// Movies, MXF files, packages, numbered files (a pattern or a folder), or files of codestreams
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Only check the bytes against their checksums, at the speed of reading
@@ -110,6 +111,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// The result for one file, as text and as JSON.
 fn verify_one(file: &Path, options: &Options, quick: bool) -> anyhow::Result<(String, serde_json::Value)> {
     if quick {
+        ensure!(
+            !Package::is_named_by(file),
+            "--quick does not check a package's hashes; verify the package without it"
+        );
         let fixity = show_progress(file, |progress| check_bytes(file, progress))?;
         return Ok((fixity.to_string(), json!({ "passed": fixity.passed(), "fixity": fixity })));
     }

@@ -51,6 +51,7 @@ fn a_playlist_plays_with_its_entry_points_and_repeats() {
         }
     }
     dir.mj2("verify all.mov --source imf");
+    dir.fails("verify imf --quick", &["hashes"]);
 }
 
 fn reels_are_one_input() {
