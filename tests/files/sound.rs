@@ -243,6 +243,11 @@ fn sound_inside_dv_frames_is_kept() {
     folder.ffmpeg("-i in.dv -map 0 -c copy both.avi");
     folder.encode(&format!("both.avi {SMALL} -o out.mj2"));
     assert!(!folder.stream("out.mj2", "a:1").is_null() && folder.stream("out.mj2", "a:2").is_null());
+    // A track of other sound does not stand for that in the frames.
+    folder.ffmpeg("-i in.dv -f lavfi -i sine=r=48000:d=0.1 -map_metadata -1 -map 0:v -map 1 -ac 2 -c:v copy -c:a pcm_s16le dub.mov");
+    folder.encode(&format!("dub.mov {SMALL} -o out.mj2"));
+    assert!(folder.sound("out.mj2", 0, "s16le") == folder.sound("dub.mov", 0, "s16le"));
+    assert!(folder.sound("out.mj2", 1, "s16le") == folder.sound("in.dv", 0, "s16le"));
 }
 
 /// FFmpeg does not write this kind, so the frames are made to say that their noise is of it.

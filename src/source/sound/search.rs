@@ -14,7 +14,12 @@ use super::{
 use crate::{
     picture::{AudioTrack, Pcm},
     source::{
-        demux::Demuxer, error::Result, ffi::Memory, labels, options::Options, reader::DecodedSound,
+        demux::Demuxer,
+        error::Result,
+        ffi::Memory,
+        labels,
+        options::Options,
+        reader::{DecodedSound, Event},
         sound_format::SoundFormat,
     },
 };
@@ -119,6 +124,40 @@ impl Search<'_> {
             .end
             .filter(|_| !seek && filter.is_none())
             .map_or(u64::MAX, |end| end.saturating_add(TRAILING_FRAMES))
+    }
+
+    /// Whether the container's first sound stream is other sound than the DV frames hold, as after dubbing.
+    /// It goes by the start of the input, so that all parts of a job agree.
+    pub fn is_dubbed(&self, demuxer: &mut Demuxer, first: &FoundStream) -> Result<bool> {
+        /// So many samples in a row are alike only in the same sound.
+        const RUN: usize = 32;
+        let (Some((video, Id::DVVIDEO)), Some(index)) = (self.video, first.index) else { return Ok(false) };
+        let Some(stream) = demuxer.input().stream(index) else { return Ok(false) };
+        let options = Options { audio_pcm: Some(Pcm::S16), ..self.options.clone() };
+        let mut decoder = SoundDecoder::open(demuxer.input(), &stream, 0, &options, self.memory)?;
+        let first_channel = |sound: &DecodedSound| -> Vec<u8> {
+            sound.data.chunks(sound.format.block_align()).flat_map(|block| [block[0], block[1]]).collect()
+        };
+        let (mut own, mut runs) = (Vec::new(), Vec::new());
+        for count in 0..PACKETS_AHEAD {
+            let Some(packet) = demuxer.look_ahead(count)? else { break };
+            if packet.stream() == video {
+                let pairs = dv::pairs(packet.data().unwrap_or_default(), None, Some(Pcm::S16));
+                let run = pairs
+                    .first()
+                    .map(first_channel)
+                    .and_then(|left| left.first_chunk::<{ 2 * RUN }>().copied());
+                // Silence would be found in any track.
+                runs.extend(run.filter(|run| run.chunks(2).any(|sample| sample != &run[..2])));
+            } else if packet.stream() == index {
+                for event in decoder.decode(Some(packet))? {
+                    if let Event::Sound(sound) = event {
+                        own.extend(first_channel(&sound));
+                    }
+                }
+            }
+        }
+        Ok(!runs.is_empty() && !runs.iter().any(|run| memchr::memmem::find(&own, run).is_some()))
     }
 
     /// The tracks inside DV frames: those of the first chosen frame that has any, or else of the last before it.

@@ -51,14 +51,18 @@ impl SoundStreams {
         memory: &Memory,
     ) -> Result<Self> {
         let (mut streams, mut dv_tracks) = (Vec::new(), Vec::new());
+        let mut is_dubbed = false;
         if !options.no_audio {
             let search = Search { path, options, memory, video };
             streams = search.streams(demuxer)?;
             dv_tracks = search.dv_tracks(demuxer, !streams.is_empty())?;
+            is_dubbed = streams.first().map_or(Ok(false), |first| search.is_dubbed(demuxer, first))?;
         }
         streams.iter().for_each(|stream| demuxer.heed(stream.id));
-        let copied_pairs =
-            streams.iter().map(|stream| usize::from(stream.track.channels)).sum::<usize>().div_ceil(2);
+        let channels = streams.iter().map(|stream| usize::from(stream.track.channels)).sum::<usize>();
+        let copied_pairs = if is_dubbed { 0 } else { channels.div_ceil(2) };
+        // A dub is what plays, and the sound that it replaced is kept beside it.
+        dv_tracks.iter_mut().for_each(|track| track.enabled &= !is_dubbed);
         Ok(Self {
             options: options.clone(),
             memory: memory.clone(),
