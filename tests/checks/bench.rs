@@ -243,6 +243,8 @@ fn decoders_are_timed_and_checked() {
 fn ht_decoding_is_timed_beside_openjph() {
     let folder = folder();
     let libraries = which::which("ojph_compress").unwrap().canonicalize().unwrap().with_file_name("../lib");
+    let libraries =
+        format!("{}:{}", std::env::var("LD_LIBRARY_PATH").unwrap_or_default(), libraries.display());
     let run = |options: &str| {
         let mut command =
             command(&folder, &format!("short.y4m --decode --backend cpu --against openjph --json {options}"));

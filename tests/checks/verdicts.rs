@@ -372,7 +372,7 @@ fn a_tag_that_the_first_version_left_out_is_a_caveat() {
     fs::copy(released, folder.path("old.mj2")).unwrap();
     folder.ffmpeg("-i old.mj2 -c:v rawvideo -c:a pcm_s16le plain.nut");
     folder.mj2("encode plain.nut -o new.mj2");
-    folder.ffmpeg("-i plain.nut -c:v ffv1 -c:a copy -color_primaries bt709 -color_trc bt709 -colorspace bt709 -timecode 01:00:00:00 tagged.mov");
+    folder.ffmpeg("-i plain.nut -c:v ffv1 -c:a copy -vf setparams=color_primaries=bt709:color_trc=bt709:colorspace=bt709 -timecode 01:00:00:00 tagged.mov");
     let report = folder.json("verify old.mj2 --source tagged.mov");
     let caveats = report["caveats"].to_string();
     assert!(caveats.contains("source's timecode") && caveats.contains("source's colour tags"), "{report}");

@@ -48,8 +48,9 @@ fn framemd5_has_the_sums_that_ffmpeg_gives() {
 }
 
 fn the_record_has_the_run_and_the_sums_of_its_files() {
-    let folder =
-        Folder::with(&format!("{PICTURE} {SOUND} -c:v ffv1 -c:a pcm_s16le -color_primaries bt709 in.mkv"));
+    let folder = Folder::with(&format!(
+        "{PICTURE} {SOUND} -c:v ffv1 -c:a pcm_s16le -vf setparams=color_primaries=bt709 in.mkv"
+    ));
     let record = |arguments: &str| {
         folder.command(MJ2, &format!("encode {arguments} -y --report r.json")).output().unwrap();
         let record: Value = serde_json::from_slice(&folder.read("r.json")).unwrap();

@@ -181,7 +181,7 @@ fn sound_of_any_length_stays_in_step() {
 fn colour_and_labels_survive() {
     let folder = Folder::with(&format!(
         "{PICTURES} -f lavfi -i anoisesrc=r=48000:d=0.2,pan=5.1|c0=c0|c4=0.5*c0 -c:v ffv1 -pix_fmt yuv420p10le \
-         -color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc \
+         -vf setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc \
          -chroma_sample_location topleft -c:a pcm_s24le -metadata:s:a language=ger in.mov"
     ));
     assert_eq!(folder.encode("in.mov -o out.mxf --verify")["warnings"], serde_json::json!([]));

@@ -228,7 +228,8 @@ fn sound_inside_dv_frames_is_kept() {
     for (picture, options, tracks, containers) in kinds {
         folder.ffmpeg(&format!("-f lavfi -i color={picture}:d=0.1 {sound} {options} in.dv"));
         for container in containers {
-            folder.ffmpeg(&format!("-i in.dv -map_metadata -1 -map 0:v -c copy in.{container}"));
+            let rate = picture.split_once("r=").unwrap().1;
+            folder.ffmpeg(&format!("-i in.dv -map_metadata -1 -map 0:v -c copy -r {rate} in.{container}"));
             folder.encode(&format!("in.{container} {SMALL} -o out.mj2"));
             for track in 0..tracks {
                 let expected = folder.sound("in.dv", track, "s16le");
@@ -244,7 +245,7 @@ fn sound_inside_dv_frames_is_kept() {
     folder.encode(&format!("both.avi {SMALL} -o out.mj2"));
     assert!(!folder.stream("out.mj2", "a:1").is_null() && folder.stream("out.mj2", "a:2").is_null());
     // A track of other sound does not stand for that in the frames.
-    folder.ffmpeg("-i in.dv -f lavfi -i sine=r=48000:d=0.1 -map_metadata -1 -map 0:v -map 1 -ac 2 -c:v copy -c:a pcm_s16le dub.mov");
+    folder.ffmpeg("-i in.dv -f lavfi -i sine=r=48000:d=0.1 -map_metadata -1 -map 0:v -map 1 -ac 2 -c:v copy -r 25 -c:a pcm_s16le dub.mov");
     folder.encode(&format!("dub.mov {SMALL} -o out.mj2"));
     assert!(folder.sound("out.mj2", 0, "s16le") == folder.sound("dub.mov", 0, "s16le"));
     assert!(folder.sound("out.mj2", 1, "s16le") == folder.sound("in.dv", 0, "s16le"));

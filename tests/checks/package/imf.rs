@@ -64,9 +64,10 @@ fn imferno_passes_each_coding_and_fails_damage() {
 
 fn forbidden_formats_are_converted_or_refused() {
     let dir = TestDir::new();
-    dir.ffmpeg(&format!(
-        "-f lavfi -i color=white:s=96x64:r=24 -frames:v 2 -pix_fmt yuva444p12le {REC_709} -c:v ffv1 in.mkv"
-    ));
+    dir.ffmpeg(
+        "-f lavfi -i color=white:s=96x64:r=24 -frames:v 2 -pix_fmt yuva444p12le \
+         -vf setparams=color_primaries=bt709:color_trc=bt709:colorspace=bt709 -c:v ffv1 in.mkv",
+    );
     let report = dir.json("imf in.mkv -o imf --title Dog --verify");
     assert!(
         report["format"]["model"] == "rgb" && report["warnings"].to_string().contains("alpha"),
