@@ -68,9 +68,13 @@ fn the_cap_holds_and_changes_no_byte() {
         let device = Device::open(&options).unwrap();
         let (mut sender, packets) = Encoder::new(&config, &device).unwrap().split();
         let frames = frames.clone();
-        std::thread::spawn(move || frames.into_iter().try_for_each(|frame| sender.send(frame)));
-        let packets = packets.map(|packet| (packet.unwrap().data, device.gpu_memory()));
+        // The workers free their memory when the stream ends, so the sender lives until the last reading.
+        let sending = std::thread::spawn(move || {
+            frames.into_iter().try_for_each(|frame| sender.send(frame)).map(|()| sender)
+        });
+        let packets = packets.take(12).map(|packet| (packet.unwrap().data, device.gpu_memory()));
         let (codestreams, held): (Vec<_>, Vec<_>) = packets.unzip();
+        sending.join().unwrap().unwrap();
         (codestreams, held.into_iter().max().unwrap())
     });
     assert!(free.len() == 12 && capped == free);
